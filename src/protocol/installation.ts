@@ -1,0 +1,19 @@
+import { createRequire } from "node:module";
+import { homedir } from "node:os";
+import { dirname, join } from "node:path";
+
+const require = createRequire(import.meta.url);
+
+export const VERSION: string = require("swetrial/package.json").version;
+export const HARNESS_VERSION = "5.0.2";
+
+/** A file that ships with the package, by its path in the repository. */
+export function packagePath(...parts: string[]): string {
+  return join(dirname(require.resolve("swetrial/package.json")), ...parts);
+}
+
+/** A place for what can be made again: datasets, the harness's virtualenv, a private Redis. */
+export function cachePath(...parts: string[]): string {
+  const base = process.env.XDG_CACHE_HOME || join(homedir(), ".cache");
+  return join(process.env.SWETRIAL_CACHE || join(base, "swetrial"), ...parts);
+}
