@@ -1,0 +1,37 @@
+import type { ModelRequest, ScriptedReply } from "./model-server.ts";
+
+/**
+ * Plays a list of shell commands, one a step, and then submits. An inner list is one step of parallel calls.
+ * Its place comes from the request alone, so it is the same after a retry, a takeover or a compaction.
+ */
+export function playCommands(request: ModelRequest, commands: readonly (string | string[])[]): ScriptedReply {
+  const done = stepsDone(request);
+  if (request.tool_choice === "none") return { text: compact(request, `Go on after scripted_step_${done}.`) };
+  const step = commands[done];
+  const id = `scripted_step_${done + 1}`;
+  if (step === undefined) return { tool_calls: [{ id, name: "submit", arguments: {} }] };
+  return {
+    tool_calls: [step].flat().map((command, index) => ({ id: `${id}_${index}`, name: "bash", arguments: { command } })),
+  };
+}
+
+/** The message that holds the problem statement, by which a script tells tasks apart. */
+export function taskOf(request: ModelRequest): string {
+  return request.messages.find((message) => message.role === "user")?.text ?? "";
+}
+
+function stepsDone({ messages }: ModelRequest): number {
+  const marks = messages.flatMap(({ role, text, tool_calls }) => (role === "user" ? text : (tool_calls[0]?.id ?? [])));
+  const steps = marks.flatMap((mark) => [...mark.matchAll(/scripted_step_(\d+)/g)].map((match) => Number(match[1])));
+  return Math.max(0, ...steps);
+}
+
+function compact({ messages }: ModelRequest, next_action: string): string {
+  const version = messages.at(-1)?.text.match(/"base_version": (\d+)/)?.[1];
+  if (version === undefined) return next_action;
+  const operations = [
+    { op: "add_condition", text: "Every scripted command has run." },
+    { op: "set_plan", plan: ["Run the remaining scripted commands.", "Submit."], next_action },
+  ];
+  return JSON.stringify({ base_version: Number(version), operations });
+}
