@@ -1,0 +1,78 @@
+import normalQuantile from "@stdlib/stats-base-dists-normal-quantile";
+import tCdf from "@stdlib/stats-base-dists-t-cdf";
+import tQuantile from "@stdlib/stats-base-dists-t-quantile";
+
+export type Interval = [low: number, high: number];
+
+/** Two-sided. Every interval is 95%, and a one-sided test gets half of this. */
+export const ALPHA = 0.05;
+export const Z = normalQuantile(1 - ALPHA / 2, 0, 1);
+
+export function sum(values: readonly number[]): number {
+  return values.reduce((total, value) => total + value, 0);
+}
+
+export function mean(values: readonly number[]): number {
+  return sum(values) / values.length;
+}
+
+/** Interpolates between the two nearest values. */
+export function quantile(values: ArrayLike<number>, share: number): number {
+  const sorted = Float64Array.from(values).sort();
+  const place = share * (sorted.length - 1);
+  const [below = Number.NaN, above = below] = sorted.subarray(Math.floor(place));
+  return below + (above - below) * (place % 1);
+}
+
+export function wilson(resolved: number, tasks: number): Interval {
+  const centre = resolved + Z ** 2 / 2;
+  const reach = Z * Math.sqrt((resolved * (tasks - resolved)) / tasks + Z ** 2 / 4);
+  const scale = tasks + Z ** 2;
+  return [resolved === 0 ? 0 : (centre - reach) / scale, resolved === tasks ? 1 : (centre + reach) / scale];
+}
+
+/** Student's t interval for a mean; null for a single value, which shows no spread. */
+export function tInterval(values: readonly number[]): Interval | null {
+  if (values.length < 2) return null;
+  const reach = tQuantile(1 - ALPHA / 2, values.length - 1) * standardError(values);
+  return [mean(values) - reach, mean(values) + reach];
+}
+
+/**
+ * The t interval for values that lie within `range`. Tasks that happen to agree would shrink it to a point, so it
+ * always allows for the share of tasks, at either end of the range, that a sample of this size can miss.
+ */
+export function boundedInterval(values: readonly number[], range: Interval): Interval {
+  const [least, most] = range;
+  const [low, high] = tInterval(values) ?? range;
+  const unseen = 1 - (ALPHA / 2) ** (1 / values.length);
+  const centre = mean(values);
+  return [
+    Math.max(least, Math.min(low, centre - unseen * (centre - least))),
+    Math.min(most, Math.max(high, centre + unseen * (most - centre))),
+  ];
+}
+
+/** The one-sided p-value that goes with `boundedInterval`, for a mean above `bound`, of values from `least` up. */
+export function boundedTest(values: readonly number[], least: number, bound: number): number {
+  const centre = mean(values);
+  if (values.length < 2 || centre <= bound) return 1;
+  const error = standardError(values);
+  const student = error === 0 ? 0 : tCdf((bound - centre) / error, values.length - 1);
+  return Math.max(student, ((bound - least) / (centre - least)) ** values.length);
+}
+
+/** The point within `range` where `holds` turns from false to true. */
+export function bisect([low, high]: Interval, holds: (point: number) => boolean, precision: number): number {
+  while (high - low > precision) {
+    const middle = (low + high) / 2;
+    if (holds(middle)) high = middle;
+    else low = middle;
+  }
+  return high;
+}
+
+function standardError(values: readonly number[]): number {
+  const centre = mean(values);
+  return Math.sqrt(sum(values.map((value) => (value - centre) ** 2)) / (values.length - 1) / values.length);
+}
