@@ -1,0 +1,44 @@
+import { spawnSync } from "node:child_process";
+import { chmodSync, copyFileSync, existsSync, mkdirSync, realpathSync, symlinkSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { Refusal } from "../protocol/errors.ts";
+
+const REQUIRED = ["bash", "git", "patch"];
+const USUAL =
+  `awk base64 basename cat chmod chown cmp comm cp cut date dd df diff dirname du echo env expr false find flock
+  fold grep gzip head hostname id install join kill ln ls md5sum mkdir mkfifo mktemp mv nice nl nohup nproc od paste
+  pgrep pkill printenv printf ps pwd readlink realpath rm rmdir sed seq setsid sh sha1sum sha256sum shuf sleep sort split
+  stat stdbuf sync tac tail tar tee test timeout touch tr true truncate tty uname uniq wc whoami xargs yes`.split(
+    /\s+/,
+  );
+
+export const HOST_PROGRAMS = [...REQUIRED, ...USUAL];
+
+/** Fills `root` with a small Linux system: this machine's own programs, and the libraries that they load. */
+export function copyHostSystem(root: string): void {
+  for (const folder of ["usr/bin", "etc", "root", "tmp"]) mkdirSync(join(root, folder), { recursive: true });
+  chmodSync(join(root, "tmp"), 0o1777);
+  symlinkSync("usr/bin", join(root, "bin"));
+  writeFileSync(join(root, "etc/passwd"), "root:x:0:0:root:/root:/bin/bash\n");
+  writeFileSync(join(root, "etc/group"), "root:x:0:\n");
+
+  const files = new Set<string>();
+  for (const name of HOST_PROGRAMS) {
+    const file = locate(name);
+    if (file === undefined) continue;
+    files.add(file);
+    if (file !== `/usr/bin/${name}` && file !== `/bin/${name}`) symlinkSync(file, join(root, "usr/bin", name));
+  }
+  const libraries = spawnSync("ldd", [...files], { encoding: "utf8" }).stdout.match(/\/\S+(?= \(0x)/g) ?? [];
+  for (const file of new Set([...files, ...libraries])) {
+    mkdirSync(dirname(join(root, file)), { recursive: true });
+    copyFileSync(file, join(root, file));
+  }
+}
+
+function locate(name: string): string | undefined {
+  const folders = ["/usr/bin", "/bin", ...(process.env.PATH ?? "").split(":")];
+  const found = folders.map((folder) => join(folder, name)).find(existsSync);
+  if (!found && REQUIRED.includes(name)) throw new Refusal(`The demo's image needs ${name}. Install it and try again.`);
+  return found && realpathSync(found);
+}
