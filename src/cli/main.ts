@@ -1,0 +1,110 @@
+#!/usr/bin/env node
+import { Command, CommanderError, InvalidArgumentError, Option } from "commander";
+import { messageOf, Refusal } from "../protocol/errors.ts";
+import { VERSION } from "../protocol/installation.ts";
+import { plain } from "../report/terminal-text.ts";
+
+const program = new Command("swetrial")
+  .description("Run a SWE-bench experiment as a pre-registered trial. Commands work in the current folder.")
+  .version(VERSION)
+  .exitOverride()
+  .addHelpText("after", examples("demo", "report published", "init mine", "run mine --split tuning"));
+
+/**
+ * A command's file is loaded only when it is called, to keep start-up quick. Its default export gets the arguments
+ * and then the options. One that ends with work left undone sets `process.exitCode`.
+ */
+function command(usage: string, description: string, ...shown: string[]): Command {
+  const defined = program.command(usage).description(description);
+  return defined.addHelpText("after", examples(...shown)).action(async (...args) => {
+    const { default: action } = await import(`./${defined.name()}.js`);
+    await action(...args);
+  });
+}
+
+function examples(...lines: string[]): string {
+  return `\nExamples:\n${lines.map((line) => `  swetrial ${line}`).join("\n")}`;
+}
+
+function wholeNumber(text: string): number {
+  if (!/^[1-9]\d{0,3}$/.test(text)) throw new InvalidArgumentError("Give a whole number from 1 to 9999.");
+  return Number(text);
+}
+
+const split = () => new Option("--split <split>", "which tasks").choices(["tuning", "formal"]);
+const redis = (description: string) => new Option("--redis <url>", description).env("SWETRIAL_REDIS_URL");
+const fleet = () => redis("use a fleet's Redis, not a private one and a local worker");
+const concurrency = () =>
+  new Option("--concurrency <n>", "trials that this machine solves at once (default: 4)").argParser(wholeNumber);
+
+command("demo", "run a whole small experiment, offline, with a scripted model", "demo");
+command("doctor [name]", "check Docker, processor, disk, Redis, harness, key and model", "doctor", "doctor mine");
+command("init <name>", "write a commented experiments/NAME.yaml", "init mine");
+command("register <name>", "pin the dataset, draw both splits and open the ledger", "register mine");
+command("controls <name>", "prove each task: its gold patch resolves and a no-op does not", "controls mine")
+  .addOption(concurrency())
+  .addOption(fleet());
+command("run <name>", "run or resume a split", "run mine --split tuning", "run mine --split formal --dry-run")
+  .addOption(split().makeOptionMandatory())
+  .option("--arm <arm...>", "only these arms")
+  .addOption(concurrency())
+  .addOption(fleet())
+  .option("--dry-run", "list what would run, with its cost projected from tuning");
+command("freeze <name>", "lock all that can change a result", "freeze mine").option(
+  "--without-controls",
+  "freeze although the controls have not run; the ledger records it",
+);
+command("amend <name>", "record a change to the plan", 'amend mine --reason "Raise the budget"')
+  .requiredOption("--reason <text>", "why the plan changes")
+  .option("--repin", "drop the pinned images and context windows, to be pinned again at their next use");
+command("verify <name>", "check the ledger, plan and results against each other", "verify mine");
+command("status <name>", "show progress, spend and workers", "status mine").addOption(
+  redis("also list this fleet's workers"),
+);
+command("show <name> <task>", "show one trial, step by step", "show mine django__django-11095 --arm full")
+  .addOption(split())
+  .option("--arm <arm>", "which arm")
+  .option("--repeat <n>", "which repeat", wholeNumber);
+command(
+  "report <name|file>",
+  "give rates, intervals, costs and comparisons",
+  "report published",
+  "report mine --format html --out report.html",
+  "report outcomes.csv --compare new old",
+)
+  .addOption(split())
+  .addOption(new Option("--format <format>").choices(["table", "json", "md", "latex", "csv", "html"]).default("table"))
+  .option("--compare <arms...>", "ARM BASELINE: add an exploratory comparison")
+  .option("--out <file>", "write to a file");
+command(
+  "import <name> <file>",
+  "add another agent's predictions or outcomes as an arm",
+  "import mine preds.json --arm other",
+)
+  .requiredOption("--arm <arm>", "the new arm's name")
+  .addOption(split())
+  .addOption(concurrency())
+  .addOption(fleet());
+command(
+  "export <name>",
+  "write results in an outside format",
+  "export mine --format preds --arm full --out preds.jsonl",
+)
+  .addOption(new Option("--format <format>").choices(["preds", "atif", "leaderboard"]).makeOptionMandatory())
+  .addOption(split())
+  .option("--arm <arm>", "which arm")
+  .option("--out <path>", "where to write");
+command("worker", "join a fleet", "worker --redis rediss://:PASSWORD@redis.example.org:6379")
+  .addOption(redis("the fleet's Redis").makeOptionMandatory())
+  .addOption(concurrency());
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) {
+    process.exitCode = error.exitCode === 0 ? 0 : 2;
+  } else {
+    console.error(plain(messageOf(error)));
+    process.exitCode = error instanceof Refusal ? 2 : 1;
+  }
+}
