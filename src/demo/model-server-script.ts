@@ -11,6 +11,7 @@ export function playCommands(request: ModelRequest, commands: readonly (string |
   const id = `scripted_step_${done + 1}`;
   if (step === undefined) return { tool_calls: [{ id, name: "submit", arguments: {} }] };
   return {
+    text: id,
     tool_calls: [step].flat().map((command, index) => ({ id: `${id}_${index}`, name: "bash", arguments: { command } })),
   };
 }
@@ -21,7 +22,7 @@ export function taskOf(request: ModelRequest): string {
 }
 
 function stepsDone({ messages }: ModelRequest): number {
-  const marks = messages.flatMap(({ role, text, tool_calls }) => (role === "user" ? text : (tool_calls[0]?.id ?? [])));
+  const marks = messages.flatMap(({ role, text }) => (role === "tool" ? [] : text));
   const steps = marks.flatMap((mark) => [...mark.matchAll(/scripted_step_(\d+)/g)].map((match) => Number(match[1])));
   return Math.max(0, ...steps);
 }

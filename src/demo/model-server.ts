@@ -86,7 +86,9 @@ export async function startModelServer(script: Script, options: ModelServerOptio
     const { input, cached_input, remember } = countInput(conversation);
     if (window !== undefined && input + (conversation.max_output_tokens ?? 0) > window) {
       totals.overflows++;
-      return failure(400, "context_length_exceeded", `This model's maximum context length is ${window} tokens.`);
+      const asked = input < window ? `${input} and ${conversation.max_output_tokens} for the completion` : input;
+      const message = `This model's maximum context length is ${window} tokens. You requested ${asked}.`;
+      return failure(400, "context_length_exceeded", message);
     }
     const answer = await script({ ...conversation, api, body, input_tokens: input });
     if (answer.delay_ms) await sleep(answer.delay_ms, undefined, { ref: false });

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { State } from "./state.ts";
 
 export const JOURNAL_VERSION = 1;
 
@@ -30,6 +31,10 @@ export const Reply = z.object({
   replay: z.unknown().optional(),
 });
 export type Reply = z.infer<typeof Reply>;
+
+/** The parts of a request that some servers refuse and that a trial can do without. */
+export const Feature = z.enum(["schema", "prompt_cache_key", "encrypted_reasoning", "output_cap_name"]);
+export type Feature = z.infer<typeof Feature>;
 
 export const FileChange = z.object({
   /** Relative to the repository's root. */
@@ -95,8 +100,16 @@ export const JournalEvent = z.discriminatedUnion("type", [
     estimate: tokens,
     ms: z.number(),
   }),
-  event("call_failed", { message: z.string(), overflow: z.boolean(), possibly_billed: z.boolean() }),
-  /** One tool call. `id` counts actions from 1, so that it does not depend on retries and takeovers. */
+  event("call_failed", {
+    message: z.string(),
+    overflow: z.boolean(),
+    possibly_billed: z.boolean(),
+    /** The request that overflowed: its expected input, its output cap, and whether the server blamed that cap. */
+    size: z.object({ input: tokens, output: tokens, output_blamed: z.boolean() }).optional(),
+    /** What the server does not support, and later requests do without. */
+    unsupported: Feature.optional(),
+  }),
+  /** One tool call, but for `submit`, which leads to `exit`. `id` counts actions from 1, so that it does not depend on retries and takeovers. */
   event("action", {
     id: z.int().positive(),
     tool_call: z.string(),
@@ -108,14 +121,27 @@ export const JournalEvent = z.discriminatedUnion("type", [
     timed_out: z.boolean(),
     ms: z.number(),
   }),
-  /** The repository's files that an action changed. */
+  /** The repository's files that a shell action changed. It follows every such action, before the next one. */
   event("files", { action: z.int().positive(), changes: z.array(FileChange) }),
   /** `text` is what replaces the history; `state` is the structured state's new version, where there is one. */
   event("compaction", {
     method: z.enum(["patch", "rebuild", "handoff", "mask"]),
     text: z.string(),
-    state: z.unknown().optional(),
+    state: State.optional(),
+    /** How many of the last actions are repeated after `text`. */
+    kept: z.int().default(0),
+    /** Why each earlier reply of this compaction was rejected. */
+    rejections: z.array(z.string()).default([]),
+    /** A handoff in place of a rejected patch. */
+    fallback: z.boolean().default(false),
+    /** The ids of the state's entries that went stale since its last version, and of those that came back. */
+    stale: z.array(z.string()).default([]),
+    revived: z.array(z.string()).default([]),
   }),
+  /** The last resort, where a compaction left too little room: the history is cut down to `text` with no model. */
+  event("trim", { text: z.string() }),
+  /** The container died while this action ran, or before its files were known. */
+  event("container_died", { action: z.int().positive() }),
   /** `reason` is null for a patch that no agent of ours made: a control or an imported prediction. */
   event("exit", { reason: ExitReason.nullable(), patch: z.string(), left_out: z.array(z.string()) }),
   event("verdict", Verdict.shape),

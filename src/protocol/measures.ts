@@ -3,16 +3,80 @@ import { eventsOf, type JournalEvent, type Purpose, Usage } from "./events.ts";
 
 const Calls = Usage.extend({ calls: z.int(), cost: z.number().nullable() });
 
-/** Counts of one trial. Reports sum them before they take any ratio. */
+const count = z.int().default(0);
+
+/** Counts of one trial. Reports sum them before they take any ratio, but for the two that are maxima. */
 export const Measures = z.object({
   steps: z.int(),
+  /** These give compaction's share of the cost, and the cache hit rate. */
   usage: z.object({ agent: Calls, compaction: Calls }),
+  /** A maximum: one call's input plus output. */
+  peak_tokens: count,
+  /** A maximum: by how many tokens the server's count of an input passed our estimate. */
+  largest_underestimate: count,
+  /** Requests that the server refused as too long. */
+  overflows: count,
+  compactions: count,
+  /** Compactions that had no reply rejected. */
+  first_try: count,
+  fallbacks: count,
+  rebuilds: count,
+  trims: count,
+  stale_entries: count,
+  revived_entries: count,
+  hist_calls: count,
+  /** Repeated work is `repeated_actions` over `actions_after_compaction`. */
+  actions_after_compaction: count,
+  repeated_actions: count,
 });
 export type Measures = z.infer<typeof Measures>;
 
+const ACTIONS_AFTER_COMPACTION = 10;
+
 export function measure(events: readonly JournalEvent[]): Measures {
   const agent = sumCalls(events, "agent");
-  return { steps: agent.calls, usage: { agent, compaction: sumCalls(events, "compaction") } };
+  const counted = eventsOf(events, "call").flatMap(({ usage, estimate }) => (usage ? { ...usage, estimate } : []));
+  const compactions = eventsOf(events, "compaction");
+  return {
+    steps: agent.calls,
+    usage: { agent, compaction: sumCalls(events, "compaction") },
+    peak_tokens: Math.max(0, ...counted.map((call) => call.input + call.output)),
+    largest_underestimate: Math.max(0, ...counted.map((call) => call.input - call.estimate)),
+    overflows: eventsOf(events, "call_failed").filter((call) => call.overflow).length,
+    compactions: compactions.length,
+    first_try: compactions.filter((compaction) => compaction.rejections.length === 0).length,
+    fallbacks: compactions.filter((compaction) => compaction.fallback).length,
+    rebuilds: compactions.filter((compaction) => compaction.method === "rebuild").length,
+    trims: eventsOf(events, "trim").length,
+    stale_entries: compactions.flatMap((compaction) => compaction.stale).length,
+    revived_entries: compactions.flatMap((compaction) => compaction.revived).length,
+    hist_calls: eventsOf(events, "action").filter((action) => action.tool === "hist").length,
+    ...repeatedWork(events),
+  };
+}
+
+/** Shell actions soon after a compaction, and those that ran before it too with the repository unchanged since. */
+function repeatedWork(events: readonly JournalEvent[]) {
+  const work = { actions_after_compaction: 0, repeated_actions: 0 };
+  const firstRuns = new Map<string, number>();
+  let last = { id: 0, command: "" };
+  let compactedAfter = -Infinity;
+  for (const event of events) {
+    if (event.type === "compaction") compactedAfter = last.id;
+    if (event.type === "files" && event.changes.length > 0) {
+      firstRuns.clear();
+      firstRuns.set(last.command, last.id);
+    }
+    if (event.type !== "action") continue;
+    last = { id: event.id, command: event.command?.trim().replace(/\s+/g, " ") ?? "" };
+    if (event.command === null) continue;
+    const firstRun = firstRuns.get(last.command) ?? event.id;
+    firstRuns.set(last.command, firstRun);
+    if (event.id - compactedAfter > ACTIONS_AFTER_COMPACTION) continue;
+    work.actions_after_compaction++;
+    if (firstRun <= compactedAfter) work.repeated_actions++;
+  }
+  return work;
 }
 
 function sumCalls(events: readonly JournalEvent[], purpose: Purpose): z.infer<typeof Calls> {
