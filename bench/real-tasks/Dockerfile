@@ -1,11 +1,12 @@
 # A project's source release, laid out as the official SWE-bench images are.
 FROM swetrial-bench-base
 COPY micromamba /usr/local/bin/
-RUN micromamba create -qy -p /opt/miniconda3 --override-channels -c conda-forge conda && micromamba clean -afy >/dev/null
+RUN micromamba create -qy -r /tmp/mamba -p /opt/miniconda3 --override-channels -c conda-forge conda && rm -r /tmp/mamba
 
 ARG PYTHON
-RUN micromamba create -qy -p /opt/miniconda3/envs/testbed --override-channels -c conda-forge python=$PYTHON pip \
- && micromamba clean -afy >/dev/null \
+RUN micromamba create -qy -r /tmp/mamba -p /opt/miniconda3/envs/testbed --override-channels -c conda-forge \
+    python=$PYTHON pip \
+ && rm -r /tmp/mamba \
  && printf 'source /opt/miniconda3/etc/profile.d/conda.sh\nconda activate testbed\n' > /root/.bashrc \
  && git config --global user.name SWE-bench && git config --global user.email setup@example.com
 
