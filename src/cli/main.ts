@@ -56,7 +56,8 @@ command("freeze <name>", "lock all that can change a result", "freeze mine").opt
 );
 command("amend <name>", "record a change to the plan", 'amend mine --reason "Raise the budget"')
   .requiredOption("--reason <text>", "why the plan changes")
-  .option("--repin", "drop the pinned images and context windows, to be pinned again at their next use");
+  .option("--repin", "drop the pinned images and context windows, to be pinned again at their next use")
+  .option("--without-controls", "let the formal run go on although no controls cover the amended plan");
 command("verify <name>", "check the ledger, plan and results against each other", "verify mine");
 command("status <name>", "show progress, spend and workers", "status mine").addOption(
   redis("also list this fleet's workers"),
