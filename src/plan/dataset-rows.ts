@@ -1,0 +1,69 @@
+import { extname } from "node:path";
+import { messageOf, Refusal } from "../protocol/errors.ts";
+import { readBytes, readText } from "./input.ts";
+
+export const MAX_MEGABYTES = 500;
+export const MAX_TASKS = 100_000;
+const MAX_UNPACKED_MEGABYTES = 1500;
+
+export const DATASET_FILE = /\.(parquet|jsonl|ndjson|json)$/i;
+
+/** `place` says where the row is, for messages. */
+export interface Row {
+  place: string;
+  value: unknown;
+}
+
+export async function readRows(path: string): Promise<Row[]> {
+  const format = extname(path).toLowerCase();
+  if (format === ".parquet") return numbered(path, await readParquet(path));
+  const text = readText(path, MAX_MEGABYTES);
+  if (format === ".json") {
+    // The harness's own files are a list, or an object keyed by id.
+    const value = parseJson(text, path);
+    return numbered(path, Array.isArray(value) ? value : Object.values(value ?? {}));
+  }
+  const lines = text.split(/\r\n|\r|\n/, 2 * MAX_TASKS + 2);
+  refuseTooMany(path, lines.length / 2 - 0.5);
+  return lines.flatMap((line, index) => {
+    const place = `${path}:${index + 1}`;
+    return line.trim() === "" ? [] : [{ place, value: parseJson(line, place) }];
+  });
+}
+
+export function refuseTooMany(source: string, rows: number): void {
+  if (rows > MAX_TASKS) throw new Refusal(`${source} is over the limit of ${MAX_TASKS} tasks.`);
+}
+
+function numbered(path: string, values: unknown[]): Row[] {
+  refuseTooMany(path, values.length);
+  return values.map((value, index) => ({ place: `${path}, row ${index + 1}`, value }));
+}
+
+function parseJson(text: string, place: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    throw new Refusal(`${place}: not JSON (${messageOf(error)}). Use a list in .json, or one task a line in .jsonl.`);
+  }
+}
+
+async function readParquet(path: string): Promise<unknown[]> {
+  const [{ parquetMetadata, parquetReadObjects }, { compressors }] = await Promise.all([
+    import("hyparquet"),
+    import("hyparquet-compressors"),
+  ]);
+  const file = new Uint8Array(readBytes(path, MAX_MEGABYTES)).buffer;
+  try {
+    const metadata = parquetMetadata(file);
+    refuseTooMany(path, Number(metadata.num_rows));
+    const unpacked = metadata.row_groups.reduce((sum, group) => sum + Number(group.total_byte_size), 0);
+    if (unpacked > MAX_UNPACKED_MEGABYTES * 1e6) {
+      throw new Refusal(`${path} unpacks to over the limit of ${MAX_UNPACKED_MEGABYTES} MB.`);
+    }
+    return await parquetReadObjects({ file, metadata, compressors });
+  } catch (error) {
+    if (error instanceof Refusal) throw error;
+    throw new Refusal(`${path} cannot be read as Parquet (${messageOf(error)}). Download or write it again.`);
+  }
+}

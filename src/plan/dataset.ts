@@ -1,0 +1,105 @@
+import { existsSync } from "node:fs";
+import { isAbsolute, join, resolve } from "node:path";
+import { z } from "zod";
+import { Refusal } from "../protocol/errors.ts";
+import { byCodePoint, hashValue } from "../protocol/hash.ts";
+import { Task } from "../protocol/task.ts";
+import { DATASET_FILE, type Row, readRows, refuseTooMany } from "./dataset-rows.ts";
+import type { DatasetRequest } from "./experiment.ts";
+import { FolderName, findClash } from "./names.ts";
+import type { Plan } from "./plan.ts";
+
+export interface Dataset {
+  pin: Plan["dataset"];
+  tasks: Map<string, Task>;
+}
+
+const NEWER_COLUMNS = ["image", "eval_script", "log_parser", "eval_type"];
+const VERIFIED_REVISION = "78f471bf655a3137b2e8a75af1501690ec009ec3";
+
+const filled = z.string().regex(/\S/, { error: "is empty" });
+const optional = z
+  .string()
+  .nullish()
+  .transform((value) => value || null);
+
+/** Older releases hold these lists as JSON text. */
+const tests = z.preprocess(
+  (value) => {
+    try {
+      return typeof value === "string" ? JSON.parse(value) : value;
+    } catch {
+      return value;
+    }
+  },
+  z.array(z.string(), { error: "must be a list of test names" }),
+);
+
+const TaskRow = Task.extend({
+  instance_id: FolderName,
+  repo: filled,
+  version: z.union([z.string(), z.number(), z.bigint()]).transform(String),
+  base_commit: optional,
+  problem_statement: filled,
+  test_patch: optional.transform((patch) => patch ?? ""),
+  image: filled,
+  eval_script: filled,
+  log_parser: filled,
+  eval_type: filled,
+  FAIL_TO_PASS: tests.refine((names) => names.length > 0, { error: "is empty, so any patch would resolve the task" }),
+  PASS_TO_PASS: tests,
+  difficulty: optional,
+});
+
+const loosely = (column: string) => column.toLowerCase().replace(/[\s_-]/g, "");
+const COLUMNS = new Map(Object.keys(Task.shape).map((column) => [loosely(column), column]));
+
+export async function loadDataset(request: DatasetRequest): Promise<Dataset> {
+  const { source } = request;
+  const { revision, files } = DATASET_FILE.test(source)
+    ? { revision: null, files: [localFile(request)] }
+    : await (await import("./hub.ts")).fetchDataset(request);
+  const tasks: Task[] = [];
+  for (const file of files) {
+    for (const row of await readRows(file)) tasks.push(toTask(row));
+    refuseTooMany(source, tasks.length);
+  }
+  if (tasks.length === 0) throw new Refusal(`${source} holds no task.`);
+  const clash = findClash(tasks.map((task) => task.instance_id));
+  if (clash) throw new Refusal(`${source} holds the id ${[...new Set(clash)].join(" or ")} twice. Keep one row.`);
+  tasks.sort((a, b) => byCodePoint(a.instance_id, b.instance_id));
+  return {
+    pin: { source, revision, records: hashValue(tasks.map(hashValue)), tasks: tasks.length },
+    tasks: new Map(tasks.map((task) => [task.instance_id, task])),
+  };
+}
+
+function localFile({ source, revision, split }: DatasetRequest): string {
+  if (revision || split) throw new Refusal(`${source} is a file, so it has no revision or split. Remove that key.`);
+  const path = (isAbsolute(source) ? [source] : [source, join("experiments", source)]).find(existsSync);
+  if (!path) throw new Refusal(`There is no dataset at ${resolve(source)}. Correct dataset.source.`);
+  return path;
+}
+
+function toTask({ place, value }: Row): Task {
+  if (value === null || typeof value !== "object" || Array.isArray(value)) {
+    throw new Refusal(`${place}: a task must be an object with instance_id and the other columns.`);
+  }
+  const row: Record<string, unknown> = {};
+  for (const [key, cell] of Object.entries(value)) {
+    const column = COLUMNS.get(loosely(key));
+    if (column && column in row) throw new Refusal(`${place}: two columns are named ${column}. Keep one.`);
+    if (column) row[column] = cell;
+  }
+  const parsed = TaskRow.safeParse(row, { error: () => "must be text" });
+  if (parsed.success) return parsed.data;
+
+  const { path, message } = parsed.error.issues[0] as z.core.$ZodIssue;
+  const column = String(path[0]);
+  const task = typeof row.instance_id === "string" ? `${place} (${row.instance_id.slice(0, 120)})` : place;
+  if (row[column] != null) throw new Refusal(`${task}: ${path.join(".")} ${message}. Correct or remove the row.`);
+  const fix = NEWER_COLUMNS.includes(column)
+    ? `Use a release made for harness 5, such as SWE-bench/SWE-bench_Verified at revision ${VERIFIED_REVISION}`
+    : "Add it to every row";
+  throw new Refusal(`${task}: the column ${column} is missing.\n${fix}.`);
+}

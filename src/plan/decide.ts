@@ -1,0 +1,112 @@
+import { existsSync, readdirSync } from "node:fs";
+import { Refusal } from "../protocol/errors.ts";
+import { refuseDrift, refuseRedraw } from "./admit.ts";
+import { controlsGap } from "./controls.ts";
+import { difference } from "./difference.ts";
+import { draftPlan, everIn } from "./draft.ts";
+import { isFrozen, type LedgerEntry, latest } from "./entry.ts";
+import { experimentPath } from "./experiment-file.ts";
+import { appendEntry, PREREGISTRATION, readEntries, writeCopies } from "./ledger.ts";
+import { type Plan, tasksOf } from "./plan.ts";
+
+// What a person adds to the ledger. Each function gives the ledger as it leaves it.
+
+const MAX_REASON = 10_000;
+
+/** Registering an unchanged experiment again only rewrites plan.md and sample.json. */
+export async function register(name: string, ledger: LedgerEntry[]): Promise<LedgerEntry[]> {
+  const { plan, draw } = await draftPlan(name, ledger);
+  if (ledger.length === 0) {
+    const reason = "The experiment is registered.";
+    return appendEntry(name, ledger, { kind: "register", reason, plan, draw, ...tunedElsewhere(name, plan) });
+  }
+  if (difference(latest(ledger).plan, plan).length > 0) {
+    throw new Refusal(`${name} is already registered. Record a change with: swetrial amend ${name} --reason "..."`);
+  }
+  writeCopies(name, ledger);
+  return ledger;
+}
+
+export async function freeze(name: string, ledger: LedgerEntry[], withoutControls = false): Promise<LedgerEntry[]> {
+  const draft = await draftPlan(name, ledger);
+  const { plan } = draft;
+  if (isFrozen(ledger)) {
+    refuseDrift(name, latest(ledger).plan, plan);
+    return ledger;
+  }
+  refuseRedraw(name, ledger, draft);
+  refuseNoFormalTask(plan);
+  const gap = controlsGap(ledger, plan);
+  if (gap && !withoutControls) {
+    throw new Refusal(
+      `The tasks are not proved: ${gap}. Run: swetrial controls ${name}\n` +
+        `To go without, which the ledger records: swetrial freeze ${name} --without-controls`,
+    );
+  }
+  return appendEntry(name, ledger, {
+    kind: "freeze",
+    reason: gap ? "The plan is frozen without controls." : "The plan is frozen.",
+    plan,
+    without_controls: gap ? true : undefined,
+    ...tunedElsewhere(name, plan),
+  });
+}
+
+export interface AmendOptions {
+  reason: string;
+  repin?: boolean;
+  withoutControls?: boolean;
+}
+
+export async function amend(name: string, ledger: LedgerEntry[], options: AmendOptions): Promise<LedgerEntry[]> {
+  const reason = options.reason.trim();
+  if (!/[\p{L}\p{N}]/u.test(reason) || reason.length > MAX_REASON) {
+    throw new Refusal(`Say with --reason why the plan changes, in at most ${MAX_REASON} characters.`);
+  }
+  const { plan: drafted, draw } = await draftPlan(name, ledger);
+  const plan = options.repin ? { ...drafted, pins: { images: {}, windows: {} } } : drafted;
+  const waives = options.withoutControls && isFrozen(ledger) && controlsGap(ledger, plan);
+  if (difference(latest(ledger).plan, plan).length === 0 && !waives) {
+    throw new Refusal(
+      `There is nothing to amend: the plan is as the ledger has it. Edit ${experimentPath(name)} first.`,
+    );
+  }
+  refuseNoFormalTask(plan);
+  const without_controls = waives ? true : undefined;
+  return appendEntry(name, ledger, {
+    kind: "amend",
+    reason,
+    plan,
+    draw,
+    without_controls,
+    ...tunedElsewhere(name, plan),
+  });
+}
+
+function refuseNoFormalTask(plan: Plan): void {
+  if (tasksOf(plan, "formal").length > 0) return;
+  throw new Refusal("Every formal task is excluded, so nothing could run. Remove an exclusion, or rerun the controls.");
+}
+
+/** A new experiment may reuse another's tuning tasks, as one over the whole dataset must, but its plan says so. */
+function tunedElsewhere(name: string, plan: Plan): Pick<LedgerEntry, "tuned_elsewhere"> {
+  const formal = new Set(plan.sample.formal);
+  const overlaps = otherLedgers(name).map(([experiment, ledger]) => ({
+    experiment,
+    tasks: everIn(ledger, "tuning").filter((task) => formal.has(task)),
+  }));
+  return { tuned_elsewhere: overlaps.filter(({ tasks }) => tasks.length > 0) };
+}
+
+function otherLedgers(name: string): [string, LedgerEntry[]][] {
+  const names = existsSync(PREREGISTRATION) ? readdirSync(PREREGISTRATION).sort() : [];
+  return names.flatMap((other): [string, LedgerEntry[]][] => {
+    try {
+      return other === name ? [] : [[other, readEntries(other)]];
+    } catch (error) {
+      // Another experiment's damaged ledger is for its own `verify` to report.
+      if (error instanceof Refusal) return [];
+      throw error;
+    }
+  });
+}

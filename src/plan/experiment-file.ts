@@ -1,0 +1,116 @@
+import { existsSync } from "node:fs";
+import { closest } from "fastest-levenshtein";
+import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml";
+import { z } from "zod";
+import { messageOf, Refusal } from "../protocol/errors.ts";
+import { Experiment } from "./experiment.ts";
+import { readText } from "./input.ts";
+import { checkName, NAME_RULE } from "./names.ts";
+
+const MAX_MEGABYTES = 1;
+const MAX_NESTING = 16;
+
+type Path = readonly PropertyKey[];
+
+export interface ExperimentFile {
+  name: string;
+  experiment: Experiment;
+  /** A refusal that points at the line of `path`. */
+  refusal(path: Path, problem: string): Refusal;
+}
+
+export function experimentPath(name: string): string {
+  return `experiments/${checkName(name)}.yaml`;
+}
+
+export function readExperiment(name: string): ExperimentFile {
+  const file = experimentPath(name);
+  if (!existsSync(file)) throw new Refusal(`There is no ${file}. Write one with: swetrial init ${name}`);
+  const lineCounter = new LineCounter();
+  const source = readText(file, MAX_MEGABYTES).replace(/\r\n?/g, "\n");
+  const document = parseDocument(source, { lineCounter, merge: true, uniqueKeys: false, prettyErrors: false });
+  const at = (offset: number, problem: string) =>
+    new Refusal(`${file}:${lineCounter.linePos(offset).line}: ${problem}`);
+  const refusal = (path: Path, problem: string) =>
+    at(offsetOf(document, path), `${path.join(".") || "the file"} ${problem}.`);
+
+  const parsed = Experiment.safeParse(plainValue(document, at), { reportInput: true });
+  if (parsed.success) return { name, experiment: parsed.data, refusal };
+  // A misspelt key also makes the right one missing, and is the better clue.
+  const { issues } = parsed.error;
+  throw refusal(...explain(issues.find(({ code }) => code === "unrecognized_keys") ?? (issues[0] as z.core.$ZodIssue)));
+}
+
+function plainValue(document: Document, at: (offset: number, problem: string) => Refusal): unknown {
+  const [error] = [...document.errors, ...document.warnings];
+  if (error) throw at(error.pos[0], `not valid YAML: ${error.message}.`);
+  visit(document, {
+    Collection(_key, node, ancestors) {
+      const start = node.range?.[0] ?? 0;
+      if (ancestors.length > 2 * MAX_NESTING) throw at(start, `nested more than ${MAX_NESTING} levels deep.`);
+      const keys = new Set<string>();
+      for (const { key } of isMap(node) ? node.items : []) {
+        if (!isScalar(key) || key.value === "__proto__") throw at(start, "a key here is not a plain name.");
+        if (keys.has(String(key))) throw at(key.range?.[0] ?? start, `${key.source} is given twice. Keep one.`);
+        keys.add(String(key));
+      }
+    },
+  });
+  try {
+    return document.toJS();
+  } catch (error) {
+    throw at(0, `not valid YAML: ${messageOf(error)}.`);
+  }
+}
+
+function explain(issue: z.core.$ZodIssue): [Path, string] {
+  const { path, input } = issue;
+  if (issue.code === "unrecognized_keys") {
+    const key = issue.keys[0] as string;
+    const hint = /^\d+$/.test(key)
+      ? "Write numbers with no comma"
+      : `The nearest is ${closest(key.toLowerCase(), keysAt(Experiment, path))}`;
+    return [[...path, key], `is not a known key. ${hint}`];
+  }
+  if (issue.code === "invalid_key") return [path, NAME_RULE];
+  if (input === undefined) return [path, "is missing"];
+  const given = input !== null && typeof input === "object" ? "" : `, not ${JSON.stringify(input).slice(0, 60)}`;
+  if (issue.code === "invalid_value") return [path, `must be one of ${issue.values.join(", ")}${given}`];
+  if (issue.code === "invalid_type") return [path, `must be ${KINDS[issue.expected] ?? issue.expected}${given}`];
+  if (issue.code === "invalid_union") return [path, `${issue.message}${given}`];
+  return [path, `is not valid: ${issue.message}`];
+}
+
+const KINDS: Record<string, string> = {
+  string: "text (put it in quotes)",
+  number: "a plain number, such as 16000 or 0.5",
+  int: "a whole number",
+  boolean: "true or false",
+  array: "a list",
+  object: "keys with values",
+  record: "keys with values",
+};
+
+function keysAt(schema: unknown, path: Path): string[] {
+  if (schema instanceof z.ZodOptional || schema instanceof z.ZodNullable || schema instanceof z.ZodDefault) {
+    return keysAt(schema.unwrap(), path);
+  }
+  const [step, ...rest] = path;
+  if (schema instanceof z.ZodArray) return keysAt(schema.element, rest);
+  if (schema instanceof z.ZodRecord) return keysAt(schema.valueType, rest);
+  const { shape } = schema as z.ZodObject;
+  return step === undefined ? Object.keys(shape) : keysAt(shape[String(step)], rest);
+}
+
+/** Where the deepest part of `path` that the file has begins. */
+function offsetOf(document: Document, path: Path): number {
+  let node: unknown = document.contents;
+  let offset = 0;
+  for (const step of path) {
+    const pair = isMap(node) ? node.items.find(({ key }) => String(key) === String(step)) : undefined;
+    node = isSeq(node) ? node.items[Number(step)] : pair?.value;
+    const start = pair?.key ?? node;
+    if (isNode(start)) offset = start.range?.[0] ?? offset;
+  }
+  return offset;
+}

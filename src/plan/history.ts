@@ -1,0 +1,56 @@
+import { type Change, difference } from "./difference.ts";
+import { type Entry, isFrozen, latest } from "./entry.ts";
+import type { Plan } from "./plan.ts";
+
+export const AMENDMENT_CLASSES = {
+  before_freeze: "before the freeze",
+  before_formal: "before any formal trial",
+  post_hoc: "post hoc",
+};
+
+export interface Amendment {
+  /** The entry's line in the ledger. */
+  entry: number;
+  time: string;
+  author: string;
+  reason: string;
+  changes: Change[];
+  class: keyof typeof AMENDMENT_CLASSES;
+  /** Imported arms whose formal results were already known. */
+  after_imports: string[];
+}
+
+/** The plan in force when the formal run started; until then, the latest. */
+export function registeredPlan(ledger: readonly Entry[]): Plan {
+  return (ledger.find(({ kind }) => kind === "start") ?? latest(ledger)).plan;
+}
+
+/** The plan after each amendment or import that followed the formal run's start, oldest first. */
+export function laterPlans(ledger: readonly Entry[]): Plan[] {
+  const start = ledger.findIndex(({ kind }) => kind === "start");
+  const later = start < 0 ? [] : ledger.slice(start);
+  return later.filter(({ kind }) => kind === "amend" || kind === "import").map(({ plan }) => plan);
+}
+
+/** An amendment's class follows from its place in the chain, so no clock and no author decides it. */
+export function amendments(ledger: readonly Entry[]): Amendment[] {
+  return ledger.flatMap(({ kind, time, author, reason, plan }, index) => {
+    if (kind !== "amend") return [];
+    const earlier = ledger.slice(0, index);
+    const before = latest(earlier).plan;
+    return {
+      entry: index + 1,
+      time,
+      author,
+      reason,
+      changes: difference(before, plan),
+      class: classAfter(earlier),
+      after_imports: before.imports.filter(({ split }) => split === "formal").map(({ name }) => name),
+    };
+  });
+}
+
+function classAfter(earlier: readonly Entry[]): Amendment["class"] {
+  if (earlier.some(({ kind }) => kind === "start")) return "post_hoc";
+  return isFrozen(earlier) ? "before_formal" : "before_freeze";
+}

@@ -1,0 +1,125 @@
+import { existsSync, mkdirSync, readFileSync } from "node:fs";
+import { extname, join } from "node:path";
+import type { ListFileEntry } from "@huggingface/hub";
+import writeFileAtomic from "write-file-atomic";
+import { z } from "zod";
+import { messageOf, Refusal } from "../protocol/errors.ts";
+import { byCodePoint, hashValue, sha256 } from "../protocol/hash.ts";
+import { cachePath } from "../protocol/installation.ts";
+import { MAX_MEGABYTES } from "./dataset-rows.ts";
+import type { DatasetRequest } from "./experiment.ts";
+
+const ALIASES = new Map([
+  ["verified", "SWE-bench/SWE-bench_Verified"],
+  ["lite", "SWE-bench/SWE-bench_Lite"],
+  ["full", "SWE-bench/SWE-bench"],
+  ["multilingual", "SWE-bench/SWE-bench_Multilingual"],
+]);
+const HUB_ID = /^\w[\w.-]*\/\w[\w.-]*$/;
+const COMMIT = /^[0-9a-f]{40}$/;
+
+/** The cached files of one split at one commit, each named by its SHA-256. */
+const Listing = z.array(z.string().regex(/^[0-9a-f]{64}\.\w+$/));
+
+export interface Download {
+  revision: string;
+  files: string[];
+}
+
+/** Gives a split's files in the cache. A commit that is already there needs no network. */
+export async function fetchDataset(request: DatasetRequest): Promise<Download> {
+  const id = ALIASES.get(request.source.toLowerCase()) ?? request.source;
+  if (!HUB_ID.test(id)) {
+    const aliases = [...ALIASES.keys()].join(", ");
+    throw new Refusal(`The dataset ${id} is not one of ${aliases}, a Hugging Face id, or a Parquet or JSON(L) file.`);
+  }
+  const [revision, split] = [request.revision ?? "main", request.split ?? "test"];
+  try {
+    return cached(id, revision, split) ?? (await download(id, revision, split));
+  } catch (error) {
+    throw explain(error, `${id} at ${revision}`);
+  }
+}
+
+function listingPath(id: string, commit: string, split: string): string {
+  return cachePath("datasets", `${hashValue([id, commit, split])}.listing`);
+}
+
+function cached(id: string, revision: string, split: string): Download | undefined {
+  const path = listingPath(id, revision, split);
+  const names = existsSync(path) ? Listing.safeParse(readFileSync(path, "utf8").split("\n")).data : undefined;
+  const intact = names?.every((name) => {
+    const file = cachePath("datasets", name);
+    return existsSync(file) && name.startsWith(sha256(readFileSync(file)));
+  });
+  return names && intact ? { revision, files: names.map((name) => cachePath("datasets", name)) } : undefined;
+}
+
+async function download(id: string, revision: string, split: string): Promise<Download> {
+  const [hub, undici] = await Promise.all([import("@huggingface/hub"), import("undici")]);
+  const dispatcher = new undici.EnvHttpProxyAgent({ headersTimeout: 60_000, bodyTimeout: 60_000 });
+  const access = {
+    hubUrl: process.env.HF_ENDPOINT?.replace(/\/+$/, "") || undefined,
+    accessToken: process.env.HF_TOKEN?.trim() || undefined,
+    fetch: ((url: string, init: object) => undici.fetch(url, { ...init, dispatcher })) as unknown as typeof fetch,
+  };
+  const commit = COMMIT.test(revision)
+    ? revision
+    : (await hub.datasetInfo({ ...access, name: id, revision, additionalFields: ["sha"] })).sha;
+  if (!COMMIT.test(commit)) throw new Error("the hub named no commit");
+  const known = cached(id, commit, split);
+  if (known) return known;
+
+  const where = { ...access, repo: { type: "dataset", name: id }, revision: commit } as const;
+  const entries = [];
+  for await (const entry of hub.listFiles({ ...where, recursive: true })) entries.push(entry);
+  const folder = cachePath("datasets");
+  mkdirSync(folder, { recursive: true });
+  const names = [];
+  for (const { path, size, lfs } of shardsOf(entries, id, split)) {
+    const blob = await hub.downloadFile({ ...where, path, xet: false });
+    if (blob?.size !== size) throw new Error(`${path} is not as the hub lists it`);
+    const bytes = Buffer.from(await blob.arrayBuffer());
+    const digest = sha256(bytes);
+    if (bytes.length !== size || (lfs && lfs.oid !== digest)) throw new Error(`${path} arrived damaged`);
+    names.push(digest + extname(path));
+    await writeFileAtomic(join(folder, digest + extname(path)), bytes);
+  }
+  await writeFileAtomic(listingPath(id, commit, split), names.join("\n"));
+  return { revision: commit, files: names.map((name) => join(folder, name)) };
+}
+
+/** Finds `data/test-00000-of-00002.parquet`, `test.jsonl`, `default/test/0000.parquet` and their like. */
+function shardsOf(entries: ListFileEntry[], id: string, split: string): ListFileEntry[] {
+  const ofSplit = entries.filter(({ type, path }) => {
+    const parts = path.replace(/(-\d+-of-\d+(-\w+)?)?\.\w+$/, "").split("/");
+    return type === "file" && parts.slice(-2).includes(split);
+  });
+  const shards = [".parquet", ".jsonl", ".json"]
+    .map((format) => ofSplit.filter(({ path }) => extname(path) === format))
+    .find((files) => files.length > 0);
+  if (!shards) throw new Refusal(`${id} has no Parquet or JSON(L) file of the split ${split}. Set dataset.split.`);
+  if (new Set(shards.map(({ path }) => join(path, ".."))).size > 1) {
+    throw new Refusal(`${id} has the split ${split} in several folders. Download the one you mean and give its path.`);
+  }
+  if (shards.reduce((sum, { size }) => sum + size, 0) > MAX_MEGABYTES * 1e6) {
+    throw new Refusal(`${id} is over the limit of ${MAX_MEGABYTES} MB.`);
+  }
+  return shards.sort((a, b) => byCodePoint(a.path, b.path));
+}
+
+function explain(error: unknown, dataset: string): Error {
+  if (error instanceof Refusal) return error;
+  const { statusCode, cause } = error as { statusCode?: number; cause?: unknown };
+  if (statusCode === 401 || statusCode === 403 || statusCode === 404) {
+    return new Refusal(
+      `Hugging Face does not give ${dataset} (HTTP ${statusCode}).\n` +
+        "Check dataset.source and dataset.revision; a private or gated dataset needs HF_TOKEN.",
+    );
+  }
+  const reason = statusCode ? `HTTP ${statusCode}` : messageOf(cause ?? error);
+  return new Error(
+    `Could not download ${dataset} from Hugging Face (${reason}).\n` +
+      "Try again, set HF_ENDPOINT to a mirror, or give the path of a local file as dataset.source.",
+  );
+}

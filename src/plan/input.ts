@@ -1,0 +1,24 @@
+import { readFileSync, statSync } from "node:fs";
+import { Refusal } from "../protocol/errors.ts";
+
+export function readBytes(path: string, megabytes: number): Buffer {
+  const stats = statSync(path);
+  if (!stats.isFile()) throw new Refusal(`${path} is not a file.`);
+  if (stats.size > megabytes * 1e6) throw new Refusal(`${path} is over the limit of ${megabytes} MB.`);
+  return readFileSync(path);
+}
+
+export function readText(path: string, megabytes: number): string {
+  const bytes = readBytes(path, megabytes);
+  try {
+    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+  } catch {
+    throw new Refusal(`${path} is not UTF-8 text. Save it as UTF-8.`);
+  }
+}
+
+/** The first few items, for a message that must stay short. */
+export function someOf(items: readonly string[], shown = 3): string {
+  const more = items.length > shown ? ` and ${items.length - shown} more` : "";
+  return items.slice(0, shown).join(", ") + more;
+}
