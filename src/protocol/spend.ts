@@ -55,3 +55,8 @@ export function sumSpend(spends: Iterable<Spend>): Spend {
   for (const spend of spends) for (const key of Spend.keyof().options) sum[key] += spend[key];
   return sum;
 }
+
+/** The most that the calls can have cost: what counts against the budget. */
+export function atMost({ confirmed, possibly_billed, in_flight }: Spend): number {
+  return confirmed + possibly_billed + in_flight;
+}

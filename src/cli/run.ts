@@ -1,0 +1,61 @@
+import type { Where } from "../controller/conduct.ts";
+import { forecast } from "../controller/forecast.ts";
+import { describeSpend, dollars } from "../controller/progress.ts";
+import { runSplit } from "../controller/split.ts";
+import { plannedWork, takeStock, titleOf } from "../controller/work.ts";
+import { planToRun } from "../plan/admit.ts";
+import { lockExperiment } from "../plan/lock.ts";
+import { type Arm, type Plan, type Split, tasksOf } from "../plan/plan.ts";
+import { recordStart } from "../plan/record.ts";
+import { Refusal } from "../protocol/errors.ts";
+import { Store } from "../results/store.ts";
+import { readAnchoredLedger } from "../results/verify-anchors.ts";
+
+interface Options extends Where {
+  split: Split;
+  arm?: string[];
+  dryRun?: boolean;
+}
+
+export default async function run(name: string, { split, arm, dryRun, ...where }: Options): Promise<void> {
+  await using _lock = dryRun ? undefined : await lockExperiment(name);
+  readAnchoredLedger(name);
+  const { plan, tasks } = await planToRun(name, split);
+  if (tasksOf(plan, split).length === 0)
+    throw new Refusal(`The ${split} split of ${name} has no tasks. See its sample.`);
+  const arms = chosenArms(plan, arm);
+  const store = new Store(name);
+  if (dryRun) return printForecast(store, plan, split, arms);
+
+  if (split === "formal") recordStart(name);
+  const work = plannedWork(plan, split, arms);
+  await runSplit(split, { store, plan, tasks, work, ...where });
+  console.log(`All ${takeStock(store, work).results.length} ${split} trials are done.`);
+  console.error(`See the results with: swetrial report ${name} --split ${split}`);
+}
+
+function chosenArms(plan: Plan, chosen: string[] | undefined): Arm[] {
+  const names = plan.arms.map((arm) => arm.name);
+  const unknown = chosen?.find((name) => !names.includes(name));
+  if (unknown !== undefined) throw new Refusal(`There is no arm ${unknown}. The arms are ${names.join(", ")}.`);
+  return plan.arms.filter((arm) => chosen?.includes(arm.name) ?? true);
+}
+
+function printForecast(store: Store, plan: Plan, split: Split, arms: Arm[]): void {
+  const { pending } = takeStock(store, plannedWork(plan, split, arms));
+  console.log(
+    [`${pending.length} ${split} trials would run.`, ...pending.map(({ id }) => `  ${titleOf(id)}`)].join("\n"),
+  );
+  const forecasts = arms.map((arm) => forecast(store, plan, split, arm));
+  for (const { arm, pending, tuned, cost } of forecasts.filter(({ pending }) => pending.length > 0)) {
+    const projected =
+      cost === null
+        ? "cost unknown, as no priced tuning trial has this configuration"
+        : `about ${dollars(cost)}, projected from ${tuned} tuning trials`;
+    console.log(`${arm.name}: ${pending.length} trials, ${projected}.`);
+  }
+  const known = forecasts.flatMap(({ cost }) => cost ?? []);
+  const total = known.length === forecasts.length ? dollars(known.reduce((sum, cost) => sum + cost, 0)) : "unknown";
+  const budget = plan.budget === null ? "no budget" : `a budget of ${dollars(plan.budget)}`;
+  console.log(`Projected cost: ${total}. So far: ${describeSpend(store.spend())}, with ${budget}.`);
+}

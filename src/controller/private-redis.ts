@@ -1,0 +1,116 @@
+import { spawn, spawnSync } from "node:child_process";
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { type AddressInfo, createServer } from "node:net";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { messageOf } from "../protocol/errors.ts";
+import { connectRedis } from "../protocol/redis.ts";
+import { type KeptChild, keepRunning } from "./child.ts";
+
+export const REDIS_IMAGE = process.env.SWETRIAL_REDIS_IMAGE || "redis:7-alpine";
+
+const SETTINGS = ["--appendonly", "yes", "--appendfsync", "always", "--maxmemory-policy", "noeviction", "--save", ""];
+
+// Redis ends when the controller's pipe closes, so that not even kill -9 leaves it behind.
+const TETHER = `exec 3<&0; "$@" >&2 & server=$!; (read -r _ <&3; kill -9 $server) >/dev/null 2>&1 & wait $server`;
+
+// A socket's path has at most 104 bytes on macOS and 108 on Linux.
+const LONGEST_TMPDIR = 70;
+
+interface Launch {
+  address: string;
+  command: [string, ...string[]];
+  cleanUp?(): void;
+}
+
+export function findRedisServer(): string | undefined {
+  return ["redis-server", "valkey-server"].find((program) => !spawnSync(program, ["--version"]).error);
+}
+
+export function dropRedisData(folder: string): void {
+  rmSync(dataFolder(folder), { recursive: true, force: true });
+}
+
+/** Where the private Redis of the last run in `folder` listened. */
+export function privateAddress(folder: string): string | undefined {
+  return existsSync(addressFile(folder)) ? readFileSync(addressFile(folder), "utf8") : undefined;
+}
+
+/** A Redis that only this user can reach. Its data stays in `folder`, so that it outlives a crash. */
+export async function startPrivateRedis(folder: string, signal: AbortSignal): Promise<KeptChild & { address: string }> {
+  mkdirSync(dataFolder(folder), { recursive: true, mode: 0o700 });
+  const server = findRedisServer();
+  const { address, command, cleanUp } = server ? onHost(server, folder) : await inContainer(folder);
+  const [program, ...args] = command;
+  const child = keepRunning(
+    () => spawn(program, args, { stdio: ["pipe", "ignore", "pipe"], detached: true }),
+    ({ stdin }) => stdin?.destroy(),
+  );
+  async function stop(): Promise<void> {
+    await child[Symbol.asyncDispose]();
+    rmSync(addressFile(folder), { force: true });
+    cleanUp?.();
+  }
+  try {
+    await untilReady(address, AbortSignal.any([signal, child.failed]));
+  } catch (error) {
+    await stop();
+    signal.throwIfAborted();
+    const fix = server ? "Give --redis to use another." : "Install redis-server or valkey-server, or give --redis.";
+    throw new Error(`The private Redis did not start: ${messageOf(error).split("\n").slice(-2).join(" ")}\n${fix}`);
+  }
+  writeFileSync(addressFile(folder), address, { mode: 0o600 });
+  return { address, failed: child.failed, [Symbol.asyncDispose]: stop };
+}
+
+function onHost(server: string, folder: string): Launch {
+  const parent = Buffer.byteLength(tmpdir()) <= LONGEST_TMPDIR ? tmpdir() : "/tmp";
+  const socketFolder = mkdtempSync(join(parent, "swetrial-"));
+  const address = join(socketFolder, "redis.sock");
+  const place = ["--port", "0", "--unixsocket", address, "--dir", dataFolder(folder)];
+  return {
+    address,
+    command: ["sh", "-c", TETHER, "sh", server, ...place, ...SETTINGS],
+    cleanUp: () => rmSync(socketFolder, { recursive: true, force: true }),
+  };
+}
+
+/** A socket does not cross Docker Desktop's virtual machine, so this listens on loopback, behind a password. */
+async function inContainer(folder: string): Promise<Launch> {
+  const [port, password, data] = [await freePort(), randomBytes(24).toString("hex"), dataFolder(folder)];
+  writeFileSync(join(data, "redis.conf"), `requirepass ${password}\ndir /data\n`, { mode: 0o600 });
+  const access = ["--publish", `127.0.0.1:${port}:6379`, "--volume", `${data}:/data`];
+  const user = ["--user", `${process.getuid?.()}:${process.getgid?.()}`];
+  const redis = ["sh", "-c", TETHER, "sh", "redis-server", "/data/redis.conf", ...SETTINGS];
+  return {
+    address: `redis://:${password}@127.0.0.1:${port}`,
+    command: ["docker", "run", "--rm", "--interactive", ...access, ...user, REDIS_IMAGE, ...redis],
+  };
+}
+
+async function freePort(): Promise<number> {
+  const server = createServer().listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const { port } = server.address() as AddressInfo;
+  await once(server.close(), "close");
+  return port;
+}
+
+async function untilReady(address: string, signal: AbortSignal): Promise<void> {
+  for (;;) {
+    signal.throwIfAborted();
+    const redis = await connectRedis(address).catch(() => sleep(10));
+    if (redis) return redis.disconnect();
+  }
+}
+
+function dataFolder(folder: string): string {
+  return join(folder, "redis");
+}
+
+function addressFile(folder: string): string {
+  return join(folder, "redis-address");
+}

@@ -1,0 +1,78 @@
+import type { Queue } from "bullmq";
+import type { Redis } from "ioredis";
+import type { Plan } from "../plan/plan.ts";
+import {
+  ATTEMPTS,
+  type GradeJob,
+  openQueue,
+  queuePrefix,
+  type SolveJob,
+  type Stage,
+  windowKey,
+} from "../protocol/jobs.ts";
+import { Problem, type Task } from "../protocol/task.ts";
+import { taskOf, titleOf, type Work } from "./work.ts";
+
+// A failed job is kept until the controller has read why it failed.
+const RETRIES = { attempts: ATTEMPTS, backoff: { type: "exponential", delay: 1000 }, removeOnComplete: true };
+
+export interface Sender {
+  name: string;
+  experiment: string;
+  controller: string;
+}
+
+/** An experiment's jobs in the `solve` and `grade` queues, which other experiments may share. */
+export class Queues {
+  readonly #queues: Record<Stage, Queue>;
+  readonly #plan: Plan;
+  readonly #tasks: Map<string, Task>;
+  readonly #sender: Sender;
+
+  constructor(redis: Redis, plan: Plan, tasks: Map<string, Task>, sender: Sender) {
+    const prefix = queuePrefix(plan.fingerprint.code, plan.platform);
+    this.#queues = { solve: openQueue(redis, "solve", prefix), grade: openQueue(redis, "grade", prefix) };
+    this.#plan = plan;
+    this.#tasks = tasks;
+    this.#sender = sender;
+  }
+
+  /** Does nothing where the job is there already. */
+  async add(stage: Stage, key: string, work: Work): Promise<void> {
+    await this.#queues[stage].add(stage, this.#job(stage, key, work), { jobId: key, ...RETRIES });
+  }
+
+  async state(stage: Stage, key: string): Promise<"live" | "gone" | { failed: string }> {
+    const state = await this.#queues[stage].getJobState(key);
+    if (state === "failed") return { failed: (await this.#queues[stage].getJob(key))?.failedReason ?? "" };
+    return state === "unknown" ? "gone" : "live";
+  }
+
+  /** A job that a worker has stays, and ends once the worker finds the trial's stream gone. */
+  async remove(key: string): Promise<void> {
+    await Promise.all(Object.values(this.#queues).map((queue) => queue.remove(key)));
+  }
+
+  /** For a Redis that no one else uses: a dead worker's locks need not be waited out. */
+  async empty(): Promise<void> {
+    await Promise.all(Object.values(this.#queues).map((queue) => queue.obliterate({ force: true })));
+  }
+
+  #job(stage: Stage, trial: string, { id, setup }: Work): SolveJob | GradeJob {
+    const task = taskOf(this.#tasks, id.task);
+    const { name, experiment, controller } = this.#sender;
+    const { platform, pins } = this.#plan;
+    const job = {
+      experiment,
+      controller,
+      trial,
+      title: `${name} ${titleOf(id)}`,
+      platform,
+      image: pins.images[task.image],
+    };
+    if (setup.source !== "agent") return { ...job, task, grading: setup.grading };
+    const { config } = setup;
+    if (stage === "grade") return { ...job, task, grading: config.grading };
+    return { ...job, problem: Problem.parse(task), config, window: pins.windows[windowKey(config)] };
+  }
+}

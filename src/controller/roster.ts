@@ -1,0 +1,54 @@
+import type { Redis } from "ioredis";
+import type { Plan } from "../plan/plan.ts";
+import { Refusal } from "../protocol/errors.ts";
+import { listWorkers, type WorkerInfo } from "../protocol/workers.ts";
+
+const GRACE_MS = 4000;
+
+/** Watches for workers that can take a plan's jobs, and says when there is none. */
+export class Roster {
+  /** The trials that those workers can run at once. */
+  capacity = 0;
+  readonly #plan: Plan;
+  readonly #tell: (news: string) => void;
+  readonly #told = new Set<string>();
+  #everStaffed = false;
+  #staffedAt = Date.now();
+
+  constructor(plan: Plan, tell: (news: string) => void) {
+    this.#plan = plan;
+    this.#tell = tell;
+  }
+
+  async update(redis: Redis, local: boolean): Promise<void> {
+    const workers = await listWorkers(redis);
+    const refusals = workers.flatMap((worker) => refusal(worker, this.#plan) ?? []);
+    const able = workers.filter((worker) => !refusal(worker, this.#plan));
+    this.capacity = able.reduce((sum, worker) => sum + worker.concurrency, 0);
+    if (able.length > 0) {
+      this.#everStaffed = true;
+      this.#staffedAt = Date.now();
+      this.#told.delete(NO_WORKER);
+    }
+    const waited = Date.now() - this.#staffedAt >= GRACE_MS;
+    if (refusals[0] && !this.#everStaffed && (local || waited)) throw new Refusal(refusals[0]);
+    for (const news of waited && !local ? [...refusals, NO_WORKER] : refusals) {
+      if (!this.#told.has(news)) this.#tell(news);
+      this.#told.add(news);
+    }
+  }
+}
+
+const NO_WORKER = "No worker is connected, so the trials wait. Start one with `swetrial worker --redis URL`.";
+
+function refusal({ id, code, platform }: WorkerInfo, plan: Plan): string | undefined {
+  if (code !== plan.fingerprint.code) {
+    const fix = "Install the plan's release there, or upgrade both and record it with `swetrial amend`.";
+    return `Worker ${id} refuses the jobs: its code (${code}) differs from the plan's (${plan.fingerprint.code}). ${fix}`;
+  }
+  if (platform !== plan.platform) {
+    const fix = `Use a ${plan.platform} machine, or a fleet of them with --redis.`;
+    return `Worker ${id} refuses the jobs: its architecture is ${platform}, and the plan's platform is ${plan.platform}. ${fix}`;
+  }
+  return undefined;
+}

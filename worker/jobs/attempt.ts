@@ -1,0 +1,58 @@
+import { messageOf, Pause } from "../../src/protocol/errors.ts";
+import { eventsOf } from "../../src/protocol/events.ts";
+import type { Job, Stage } from "../../src/protocol/jobs.ts";
+import { keysOf } from "../../src/protocol/redis.ts";
+import type { Journal } from "../agent/trial.ts";
+import { asPause } from "../sandbox/docker.ts";
+import { reap } from "../sandbox/reap.ts";
+import { Postponed, RedisJournal, Replaced } from "./journal.ts";
+import { type Host, labelsOf } from "./stages.ts";
+
+const LAST_EVENT = { solve: "exit", grade: "verdict" } as const;
+
+/**
+ * Claims a trial and does one stage of it. Only an infrastructure fault throws, and so uses up an attempt.
+ * A job that ends with its stage undone is queued again by the controller, unless the run is paused.
+ */
+export async function attempt(
+  host: Host,
+  stage: Stage,
+  job: Job,
+  work: (journal: Journal) => Promise<void>,
+): Promise<"ended" | "postponed"> {
+  const { redis, signal } = host;
+  const keys = keysOf(job.experiment);
+  const [code, pause] = await redis.hmget(keys.run, "code", "pause");
+  // Grading costs nothing, so it goes on through a pause.
+  if (code !== host.code || (pause && stage === "solve")) return "ended";
+  let journal: Journal | undefined;
+  try {
+    signal.throwIfAborted();
+    journal = await RedisJournal.read({ redis, keys, trial: job.trial, signal });
+    if (eventsOf(journal.events, LAST_EVENT[stage]).length > 0) return "ended";
+    const takenOver = !["open", "exit"].includes(journal.events.at(-1)?.type ?? "");
+    await journal.append({ type: "claim", worker: host.id, code: host.code });
+    if (takenOver) await reap(host.docker, labelsOf(job));
+    await work(journal);
+    return "ended";
+  } catch (thrown) {
+    if (thrown instanceof Replaced) return "ended";
+    if (thrown instanceof Postponed || signal.aborted) return "postponed";
+    const error = asPause(thrown);
+    if (!(await noteFault(journal, error))) return "ended";
+    if (!(error instanceof Pause)) throw error;
+    await redis.hsetnx(keys.run, "pause", error.message);
+    return "ended";
+  }
+}
+
+/** False where the trial is no longer ours: the fault is then only the new owner removing our container. */
+async function noteFault(journal: Journal | undefined, error: unknown): Promise<boolean> {
+  try {
+    await journal?.append({ type: "fault", message: messageOf(error) });
+    return true;
+  } catch (refusal) {
+    if (refusal instanceof Replaced) return false;
+    throw refusal;
+  }
+}

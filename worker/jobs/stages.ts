@@ -1,0 +1,73 @@
+import type Docker from "dockerode";
+import type { Redis } from "ioredis";
+import { eventsOf } from "../../src/protocol/events.ts";
+import { type GradeJob, type Job, type SolveJob, windowKey } from "../../src/protocol/jobs.ts";
+import { keysOf } from "../../src/protocol/redis.ts";
+import { solve } from "../agent/solve.ts";
+import type { Journal } from "../agent/trial.ts";
+import type { Grader } from "../grader/grader.ts";
+import { openSandbox } from "../sandbox/container.ts";
+import type { Images } from "../sandbox/images.ts";
+import { sharedBackoff } from "./backoff.ts";
+
+/** What all of a worker's jobs share. */
+export interface Host {
+  id: string;
+  code: string;
+  redis: Redis;
+  docker: Docker;
+  images: Images;
+  grader: Grader;
+  signal: AbortSignal;
+}
+
+export function labelsOf(job: Job): Record<string, string> {
+  return { "swetrial.controller": job.controller, "swetrial.trial": job.trial };
+}
+
+export async function solveTrial(host: Host, job: SolveJob, journal: Journal): Promise<void> {
+  const { redis, docker, signal } = host;
+  const { problem, config } = job;
+  host.grader.warm();
+  using image = await pinnedImage(host, job, problem.image);
+  await solve({
+    key: job.trial,
+    problem,
+    config,
+    image: image.pin,
+    journal,
+    backoff: sharedBackoff(redis, windowKey(config)),
+    openSandbox: () => openSandbox(docker, { image: image.id, limits: config.sandbox, labels: labelsOf(job), signal }),
+    async window(discover) {
+      if (job.window !== undefined) return job.window;
+      const [key, model] = [keysOf(job.experiment).windows, windowKey(config)];
+      return JSON.parse((await redis.hget(key, model)) ?? (await pin(redis, key, model, `${await discover()}`)));
+    },
+    signal,
+  });
+}
+
+export async function gradeTrial(host: Host, job: GradeJob, journal: Journal): Promise<void> {
+  const { task, grading } = job;
+  const [exit] = eventsOf(journal.events, "exit");
+  if (!exit) throw new Error("The journal has no patch to grade.");
+  using image = await pinnedImage(host, job, task.image);
+  const request = { task, patch: exit.patch, imageId: image.id, config: grading, labels: labelsOf(job) };
+  const verdict = await host.grader.grade({ ...request, signal: host.signal });
+  await journal.append({ type: "verdict", ...verdict, image: image.pin });
+}
+
+/** The ledger's image or, where the ledger has none yet, the one that the first worker to need it found. */
+async function pinnedImage({ redis, images, signal }: Host, job: Job, name: string) {
+  const key = keysOf(job.experiment).images;
+  const known = job.image ?? (await redis.hget(key, name));
+  if (known) return images.use(name, known, job.platform, signal);
+  using found = await images.use(name, undefined, job.platform, signal);
+  return await images.use(name, await pin(redis, key, name, found.pin), job.platform, signal);
+}
+
+/** The first value offered wins. */
+async function pin(redis: Redis, key: string, field: string, value: string): Promise<string> {
+  await redis.hsetnx(key, field, value);
+  return (await redis.hget(key, field)) ?? value;
+}
