@@ -10,6 +10,8 @@ export const Measures = z.object({
   steps: z.int(),
   /** These give compaction's share of the cost, and the cache hit rate. */
   usage: z.object({ agent: Calls, compaction: Calls }),
+  /** With any of these, `usage` is too low. */
+  calls_without_usage: count,
   /** A maximum: one call's input plus output. */
   peak_tokens: count,
   /** A maximum: by how many tokens the server's count of an input passed our estimate. */
@@ -40,6 +42,7 @@ export function measure(events: readonly JournalEvent[]): Measures {
   return {
     steps: agent.calls,
     usage: { agent, compaction: sumCalls(events, "compaction") },
+    calls_without_usage: eventsOf(events, "call").length - counted.length,
     peak_tokens: Math.max(0, ...counted.map((call) => call.input + call.output)),
     largest_underestimate: Math.max(0, ...counted.map((call) => call.input - call.estimate)),
     overflows: eventsOf(events, "call_failed").filter((call) => call.overflow).length,
