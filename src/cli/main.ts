@@ -76,6 +76,7 @@ command(
   .addOption(split())
   .addOption(new Option("--format <format>").choices(["table", "json", "md", "latex", "csv", "html"]).default("table"))
   .option("--compare <arms...>", "ARM BASELINE: add an exploratory comparison")
+  .option("--prices <prices>", "price the tokens again, as in input=4,cached_input=0.4,output=20")
   .option("--out <file>", "write to a file");
 command(
   "import <name> <file>",
@@ -94,6 +95,7 @@ command(
   .addOption(new Option("--format <format>").choices(["preds", "atif", "leaderboard"]).makeOptionMandatory())
   .addOption(split())
   .option("--arm <arm>", "which arm")
+  .option("--repeat <n>", "which repeat", wholeNumber, 1)
   .option("--out <path>", "where to write");
 command("worker", "join a fleet", "worker --redis rediss://:PASSWORD@redis.example.org:6379")
   .addOption(redis("the fleet's Redis").makeOptionMandatory())
