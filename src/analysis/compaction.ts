@@ -1,0 +1,40 @@
+import type { Measures } from "../protocol/measures.ts";
+import { sum } from "./intervals.ts";
+import { known, type Trial } from "./trials.ts";
+
+export type Compaction = NonNullable<ReturnType<typeof compactionOf>>;
+
+type Count = Exclude<keyof Measures, "usage">;
+type Usage = Measures["usage"];
+
+/** Totals over all runs. A ratio is one of totals, and null where it has no denominator or a count is unknown. */
+export function compactionOf(runs: readonly Trial[]) {
+  if (runs.every(({ measures }) => measures === null)) return null;
+  const each = (count: Count) => runs.map(({ measures }) => measures?.[count] ?? Number.NaN);
+  const total = (count: Count) => sum(each(count));
+  const most = (count: Count) => each(count).reduce((a, b) => Math.max(a, b));
+  const used = (purpose: keyof Usage, amount: keyof Usage["agent"]) =>
+    sum(runs.map(({ measures }) => measures?.usage?.[purpose][amount] ?? Number.NaN));
+  const inAll = (amount: keyof Usage["agent"]) => used("agent", amount) + used("compaction", amount);
+  return {
+    steps: known(total("steps")),
+    input_tokens: known(inAll("input")),
+    output_tokens: known(inAll("output")),
+    cache_hit_rate: known(inAll("cached_input") / inAll("input")),
+    peak_tokens: known(most("peak_tokens")),
+    largest_underestimate: known(most("largest_underestimate")),
+    overflows: known(total("overflows")),
+    compactions: known(total("compactions")),
+    first_try_rate: known(total("first_try") / total("compactions")),
+    fallbacks: known(total("fallbacks")),
+    rebuilds: known(total("rebuilds")),
+    trims: known(total("trims")),
+    stale_entries: known(total("stale_entries")),
+    revived_entries: known(total("revived_entries")),
+    hist_calls: known(total("hist_calls")),
+    cost_share: known(used("compaction", "cost") / inAll("cost")),
+    actions_after_compaction: known(total("actions_after_compaction")),
+    repeated_actions: known(total("repeated_actions")),
+    repeated_work: known(total("repeated_actions") / total("actions_after_compaction")),
+  };
+}

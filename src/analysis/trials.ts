@@ -1,0 +1,83 @@
+import type { Split } from "../plan/plan.ts";
+import { overflowed } from "../plan/setup.ts";
+import type { ExitReason, Flag, Outcome } from "../protocol/events.ts";
+import type { Measures } from "../protocol/measures.ts";
+import { mean } from "./intervals.ts";
+
+/** A finished trial, whether it comes from our results or from a table, which may know less. */
+export interface Trial {
+  task: string;
+  repeat: number;
+  repo: string | null;
+  difficulty: string | null;
+  exit_reason: ExitReason | null;
+  resolved: boolean;
+  outcome: Outcome | null;
+  flags: Flag[];
+  cost: number | null;
+  code: string | null;
+  measures: Partial<Measures> | null;
+  /** Where its journal is stored. */
+  id: { split: Split | "controls"; arm: string; config: string; task: string; repeat: number } | null;
+  /** The run that overflowed, where this is its rerun. */
+  replaced?: Trial;
+}
+
+/** The trials that were planned, and those of them that have finished. */
+export interface Sample {
+  tasks: readonly string[];
+  repeats: number;
+  trials: readonly Trial[];
+}
+
+export function trialOf(given: Pick<Trial, "task" | "resolved"> & Partial<Trial>): Trial {
+  // SWE-bench's ids are OWNER__REPOSITORY-NUMBER.
+  const repo = /^([\w.-]{1,100})__([\w.-]{1,100})-\d+$/.exec(given.task)?.slice(1).join("/") ?? null;
+  const unknown = { difficulty: null, exit_reason: null, outcome: null, cost: null, code: null, measures: null };
+  return { repeat: 1, repo, flags: [], id: null, ...unknown, ...given };
+}
+
+export function keyOf({ task, repeat }: Pick<Trial, "task" | "repeat">): string {
+  return `${repeat}/${task}`;
+}
+
+/** A rerun's outcome replaces the first even where it is worse. Until it has one, the trial is missing. */
+export function withReruns(first: readonly Trial[], reruns: readonly Trial[]): Trial[] {
+  const rerunOf = new Map(reruns.map((rerun) => [keyOf(rerun), rerun]));
+  return first.flatMap((trial) => {
+    if (!overflowed(trial.exit_reason)) return [trial];
+    const rerun = rerunOf.get(keyOf(trial));
+    return rerun ? [{ ...rerun, replaced: trial }] : [];
+  });
+}
+
+/** All that was paid for to get this trial's verdict. */
+export function runsOf(trial: Trial): Trial[] {
+  return trial.replaced ? [trial.replaced, trial] : [trial];
+}
+
+export function groupBy<Item, Key>(items: readonly Item[], keyFor: (item: Item) => Key): Map<Key, Item[]> {
+  const groups = new Map<Key, Item[]>();
+  for (const item of items) {
+    const key = keyFor(item);
+    const group = groups.get(key);
+    if (group) group.push(item);
+    else groups.set(key, [item]);
+  }
+  return groups;
+}
+
+/** The task is the unit of analysis: each one whose repeats have all finished gives one mean. */
+export function taskMeans({ trials, repeats }: Sample, valueFor: (trial: Trial) => number): Map<string, number> {
+  const complete = [...groupBy(trials, ({ task }) => task)].filter(([, group]) => group.length === repeats);
+  return new Map(complete.map(([task, group]) => [task, mean(group.map(valueFor))]));
+}
+
+export function missingOf({ tasks, repeats, trials }: Sample): number {
+  return tasks.length * repeats - trials.length;
+}
+
+/** An unknown amount is NaN while it is computed with, so that it spreads to every sum that it enters. */
+export function known(amount: number): number | null {
+  return Number.isFinite(amount) ? amount : null;
+}
