@@ -1,0 +1,63 @@
+import { statSync } from "node:fs";
+import type { Split } from "../plan/plan.ts";
+import { Prices } from "../protocol/config.ts";
+import { Refusal } from "../protocol/errors.ts";
+import { refuseToOverwrite, writeOutput } from "../report/output.ts";
+import { FORMATS } from "../report/render.ts";
+import { reportOf } from "../report/report.ts";
+import type { Source } from "../report/source.ts";
+
+interface Options {
+  split?: Split;
+  format: keyof typeof FORMATS;
+  compare?: string[];
+  prices?: string;
+  out?: string;
+}
+
+export default async function report(target: string, { split, format, compare, prices, out }: Options): Promise<void> {
+  const isFile = statSync(target, { throwIfNoEntry: false })?.isFile() && !/^[\w-]+$/.test(target);
+  if (out) refuseToOverwrite(out, isFile ? target : undefined);
+  const source = await (isFile ? fileSource(target, split) : namedSource(target, split));
+  const made = reportOf({
+    ...source,
+    comparisons: withAsked(source.comparisons, compare ?? []),
+    prices: prices === undefined ? source.prices : parsePrices(prices),
+  });
+  writeOutput(await FORMATS[format](made, out), out);
+  if (!made.finished) console.error("Unfinished: trials are missing, so some rows have bounds and no rate.");
+}
+
+async function fileSource(file: string, split: Split | undefined): Promise<Source> {
+  if (split) throw new Refusal("A table of outcomes has no splits. Leave out --split.");
+  return (await import("../report/outcomes.ts")).outcomesSource(file);
+}
+
+async function namedSource(name: string, split: Split | undefined): Promise<Source> {
+  if (/[\\/]|\.(csv|tsv|jsonl?)$/i.test(name)) throw new Refusal(`There is no file ${name}.`);
+  if (name !== "published") return (await import("../report/experiment.ts")).experimentSource(name, split);
+  if (split === "tuning") throw new Refusal("The published figures have no tuning split. Leave out --split.");
+  return (await import("../report/published.ts")).publishedSource();
+}
+
+/** A pair that is compared already keeps its standing. */
+function withAsked(comparisons: Source["comparisons"], [arm, baseline, ...more]: string[]): Source["comparisons"] {
+  if (arm === undefined) return comparisons;
+  if (baseline === undefined || arm === baseline)
+    throw new Refusal("--compare takes two different arms: ARM BASELINE.");
+  const isNew = !comparisons.some((one) => one.arm === arm && one.baseline === baseline);
+  return withAsked(
+    isNew ? [...comparisons, { arm, baseline, margin: null, standing: "exploratory" }] : comparisons,
+    more,
+  );
+}
+
+function parsePrices(text: string): Prices {
+  const pairs = text.split(",").map((pair) => pair.split("=").map((part) => part.trim()));
+  const given = Object.fromEntries(pairs.map(([name, price]) => [name, Number(price || Number.NaN)]));
+  const { data } = Prices.safeParse({ cached_input: given.input, cache_write: given.input, ...given });
+  if (data) return data;
+  throw new Refusal(
+    "--prices takes US dollars a million tokens, as in input=4,cached_input=0.4,cache_write=5,output=20.",
+  );
+}

@@ -1,0 +1,158 @@
+import { runsOf } from "../analysis/trials.ts";
+import { describeChange, difference } from "../plan/difference.ts";
+import { type Entry, latest } from "../plan/entry.ts";
+import { readExperiment } from "../plan/experiment-file.ts";
+import { amendments, laterPlans, registeredPlan } from "../plan/history.ts";
+import { readLedger } from "../plan/ledger.ts";
+import { type Plan, type Split, tasksOf } from "../plan/plan.ts";
+import { resolveSettings } from "../plan/resolve.ts";
+import { Refusal } from "../protocol/errors.ts";
+import { fingerprint } from "../protocol/fingerprint.ts";
+import { listSetups, readSetup } from "../results/folders.ts";
+import { Store } from "../results/store.ts";
+import type { Provenance, Row, Source, Standing } from "./source.ts";
+import { type Variant, Variants } from "./variants.ts";
+
+export type StoredRow = Row & Variant;
+
+export interface ExperimentSource extends Source {
+  rows: StoredRow[];
+  provenance: Provenance;
+}
+
+export function experimentSource(name: string, wanted: Split | undefined): ExperimentSource {
+  const ledger = readLedger(name);
+  const store = new Store(name);
+  const split = wanted ?? defaultSplit(ledger, store);
+  const plans: Plans =
+    split === "formal" ? [registeredPlan(ledger), ...laterPlans(ledger)] : [tuningPlan(name, ledger)];
+  const [plan] = plans;
+  if (plans.some((one) => tasksOf(one, split).length === 0)) {
+    throw new Refusal(`The ${split} split of ${name} has no tasks. Choose the other with --split.`);
+  }
+  const variants = new Variants(split, ledger, store.results.values());
+  const { rows, comparisons } = rowsOf(plans, variants, ledger, split);
+  if (split === "tuning") rows.push(...earlierPasses(name, plan, rows, variants));
+  const { source, revision } = plan.dataset;
+  return {
+    title: plan.title,
+    question: plan.question,
+    notices: noticesOf(rows, ledger, split),
+    rows,
+    references: (plans.at(-1) ?? plan).references,
+    comparisons,
+    prices: null,
+    provenance: {
+      experiment: name,
+      split,
+      dataset: revision ? `${source} at ${revision}` : source,
+      ledger_head: latest(ledger).hash,
+      exclusions: plan.exclusions.filter(({ task }) => plan.sample[split].includes(task)),
+      amendments: amendments(ledger),
+      spend: store.spend(),
+    },
+  };
+}
+
+/** Formal once it has started, or where it alone has anything to show. */
+export function defaultSplit(ledger: readonly Entry[], store: Store): Split {
+  const splits = new Set([...store.results.values()].map(({ split }) => split));
+  const started = ledger.some(({ kind }) => kind === "start");
+  const onlyFormal = latest(ledger).plan.sample.tuning.length === 0 || (splits.has("formal") && !splits.has("tuning"));
+  return started || onlyFormal ? "formal" : "tuning";
+}
+
+/** The plan that the report leads with, and those that followed it. */
+type Plans = [Plan, ...Plan[]];
+
+/** Tuning follows the experiment file as it is now. The dataset is not needed, and may be out of reach. */
+function tuningPlan(name: string, ledger: readonly Entry[]): Plan {
+  const { plan } = latest(ledger);
+  const imported = new Set(plan.imports.map((arm) => arm.name));
+  return { ...plan, ...resolveSettings(readExperiment(name), [...imported]), fingerprint: fingerprint() };
+}
+
+function rowsOf(plans: Plans, variants: Variants, ledger: readonly Entry[], split: Split) {
+  const current = new Set(variants.of(plans.at(-1) ?? plans[0]).map(({ key }) => key));
+  const rows = new Map<string, StoredRow>();
+  const comparisons = new Map<string, Source["comparisons"][number]>();
+  for (const plan of plans) {
+    const later = plan !== plans[0];
+    const ofPlan = variants.of(plan);
+    const entry = ledger.findIndex((one) => one.plan === plan) + 1;
+    for (const variant of ofPlan) {
+      const superseded = !current.has(variant.key);
+      if (rows.has(variant.key) || (later && superseded && variant.trials.length === 0)) continue;
+      const own: Standing = variant.settings.imported ? "imported" : split === "formal" ? "registered" : "tuning";
+      rows.set(variant.key, {
+        ...variant,
+        name: nameFor(variant, [...rows.values()], entry),
+        standing: later ? "post_hoc" : own,
+        settings: { ...variant.settings, superseded },
+      });
+    }
+    for (const { margin, ...names } of plan.comparisons) {
+      const rowOf = (name: string) => rows.get(ofPlan.find(({ arm }) => arm === name)?.key ?? "");
+      const [arm, baseline] = [rowOf(names.arm), rowOf(names.baseline)];
+      const key = JSON.stringify([arm?.name, baseline?.name, margin]);
+      if (!arm || !baseline || comparisons.has(key)) continue;
+      // Two imported arms' results were both known before they could be named in a comparison.
+      const planned = split === "formal" && !(arm.settings.imported && baseline.settings.imported);
+      const standing = later ? "post_hoc" : planned ? "registered" : "exploratory";
+      comparisons.set(key, { arm: arm.name, baseline: baseline.name, margin, standing });
+    }
+  }
+  return { rows: [...rows.values()], comparisons: [...comparisons.values()] };
+}
+
+/** An arm's first row bears its plain name. The others say what sets them apart. */
+function nameFor(variant: Variant, earlier: readonly StoredRow[], entry: number): string {
+  const ofArm = earlier.filter(({ arm }) => arm === variant.arm);
+  if (ofArm.length === 0) return variant.arm;
+  const firstRuns = ({ configs, tasks, repeats }: Variant) => JSON.stringify([configs[0], tasks, repeats]);
+  const twin = ofArm.find((row) => firstRuns(row) === firstRuns(variant));
+  const name = `${twin?.name} (${variant.settings.on_overflow ? "with reruns" : "first runs"})`;
+  const isNew = twin && twin.configs.length !== variant.configs.length && !ofArm.some((row) => row.name === name);
+  return isNew ? name : `${variant.arm} (entry ${entry})`;
+}
+
+/** Every tuning configuration with results that the experiment file no longer describes. */
+function earlierPasses(name: string, plan: Plan, current: readonly StoredRow[], variants: Variants): StoredRow[] {
+  const runs = current.flatMap(({ trials }) => trials.flatMap(runsOf));
+  const shown = new Set(runs.map(({ id }) => id));
+  return listSetups(name).flatMap((id) => {
+    const setup = id.split === "tuning" ? readSetup(name, id) : null;
+    if (setup?.source !== "agent") return [];
+    const arm = { name: id.arm, config: setup.config, on_overflow: null };
+    const then: Plan = {
+      ...plan,
+      platform: setup.config.platform,
+      grading: setup.config.grading,
+      arms: [arm],
+      dataset: { ...plan.dataset, records: setup.dataset },
+      fingerprint: { ...plan.fingerprint, prompts: setup.prompts ?? "" },
+    };
+    const variant = variants.ofArm({ ...then, repeats: variants.repeatsIn(id.arm, id.config) }, arm);
+    if (variant.trials.every((trial) => shown.has(trial.id))) return [];
+    const now = plan.arms.find((one) => one.name === id.arm);
+    const changes = now && difference(then, { ...plan, arms: [{ ...now, on_overflow: null }] }).map(describeChange);
+    const note = changes ? `since then, ${changes.join("; ") || "fewer repeats"}` : "the arm has since been removed";
+    const settings = { ...variant.settings, superseded: true, note };
+    return { ...variant, name: `${id.arm}@${id.config}`, standing: "tuning", settings };
+  });
+}
+
+function noticesOf(rows: readonly Row[], ledger: readonly Entry[], split: Split): string[] {
+  if (split === "tuning") return ["Tuning results: exploratory, and not the registered result."];
+  const codes = new Set(
+    rows.flatMap(({ trials, settings }) => (settings.imported ? [] : trials.flatMap(runsOf))).map(({ code }) => code),
+  );
+  const tuned = new Set(ledger.flatMap((entry) => entry.tuned_elsewhere ?? []).flatMap(({ tasks }) => tasks));
+  const seen = rows[0]?.tasks.filter((task) => tuned.has(task)).length;
+  const waived = ledger.some((entry) => entry.without_controls) && !ledger.some((entry) => entry.controls);
+  return [
+    waived && "No controls were run: the tasks are not proved on this host.",
+    seen && `Formal tasks that another experiment had in its tuning split: ${seen}.`,
+    codes.size > 1 && `The trials ran under ${codes.size} versions of the code: see Settings.`,
+  ].filter((notice) => typeof notice === "string");
+}

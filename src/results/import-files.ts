@@ -1,0 +1,53 @@
+import { z } from "zod";
+import { DATASET_FILE, MAX_MEGABYTES, type Row, readRows } from "../plan/dataset-rows.ts";
+import { readText } from "../plan/input.ts";
+import { Refusal } from "../protocol/errors.ts";
+import { columnName, delimitedRows, type ImportedOutcome, outcomesOf, type TableRow } from "./import-outcomes.ts";
+
+const MAX_TABLE_MEGABYTES = 50;
+
+/** A null patch is an empty one, as it is to the harness. */
+const Prediction = z.object({ instance_id: z.string().trim().min(1), model_patch: z.string().nullable() });
+
+export type ImportedFile =
+  { kind: "predictions"; patches: Map<string, string> } | { kind: "outcomes"; outcomes: ImportedOutcome[] };
+
+/** Rows with a `model_patch` are predictions, whatever verdict they claim beside it. */
+export async function readImport(file: string): Promise<ImportedFile> {
+  if (!DATASET_FILE.test(file)) {
+    return { kind: "outcomes", outcomes: outcomesOf(delimitedRows(readText(file, MAX_TABLE_MEGABYTES), file), file) };
+  }
+  const rows = await readRows(file);
+  if (/\.json$/i.test(file)) refuseRepeatedKeys(file, rows);
+  const has = (column: string) => rows.some((row) => tableRow(row).cells.has(column));
+  if (has("model_patch")) return { kind: "predictions", patches: patchesOf(rows) };
+  if (has("resolved")) return { kind: "outcomes", outcomes: outcomesOf(rows.map(tableRow), file) };
+  throw new Refusal(`${file} has no rows with instance_id and either model_patch or resolved.`);
+}
+
+function tableRow({ place, value }: Row): TableRow {
+  const text = (cell: unknown) => (cell === null ? "" : typeof cell === "object" ? "a list or object" : String(cell));
+  const cells = Object.entries(typeof value === "object" ? (value ?? {}) : {});
+  return { place, cells: new Map(cells.map(([name, cell]) => [columnName(name), text(cell).trim()])) };
+}
+
+function patchesOf(rows: readonly Row[]): Map<string, string> {
+  const patches = new Map<string, string>();
+  for (const { place, value } of rows) {
+    const { data, error } = Prediction.safeParse(value);
+    if (error) throw new Refusal(`${place} needs both instance_id and model_patch, as text.`);
+    if (patches.has(data.instance_id)) throw new Refusal(`${place} is a duplicate of ${data.instance_id}. Keep one.`);
+    patches.set(data.instance_id, data.model_patch ?? "");
+  }
+  return patches;
+}
+
+/** In an object keyed by task, JSON.parse would keep the last of two without a word. */
+function refuseRepeatedKeys(file: string, rows: readonly Row[]): void {
+  const tasks = new Set(rows.map((row) => tableRow(row).cells.get("instance_id")));
+  const seen = new Set<string | undefined>();
+  for (const [, key] of readText(file, MAX_MEGABYTES).matchAll(/"([\w.-]{1,200})"\s*:\s*\{/g)) {
+    if (tasks.has(key) && seen.has(key)) throw new Refusal(`${file} has a duplicate of ${key}. Keep one.`);
+    seen.add(key);
+  }
+}
