@@ -6,6 +6,7 @@ import { byCodePoint, hashValue } from "../protocol/hash.ts";
 import { Task } from "../protocol/task.ts";
 import { DATASET_FILE, type Row, readRows, refuseTooMany } from "./dataset-rows.ts";
 import type { DatasetRequest } from "./experiment.ts";
+import { type Copy, cachedDataset, fetchDataset } from "./hub.ts";
 import { FolderName, findClash } from "./names.ts";
 import type { Plan } from "./plan.ts";
 
@@ -55,10 +56,21 @@ const loosely = (column: string) => column.toLowerCase().replace(/[\s_-]/g, "");
 const COLUMNS = new Map(Object.keys(Task.shape).map((column) => [loosely(column), column]));
 
 export async function loadDataset(request: DatasetRequest): Promise<Dataset> {
-  const { source } = request;
-  const { revision, files } = DATASET_FILE.test(source)
-    ? { revision: null, files: [localFile(request)] }
-    : await (await import("./hub.ts")).fetchDataset(request);
+  const { source, revision, split } = request;
+  if (!DATASET_FILE.test(source)) return readDataset(source, await fetchDataset(request));
+  if (revision || split) throw new Refusal(`${source} is a file, so it has no revision or split. Remove that key.`);
+  const copy = localCopy(source);
+  if (!copy) throw new Refusal(`There is no dataset at ${resolve(source)}. Correct dataset.source.`);
+  return readDataset(source, copy);
+}
+
+/** The dataset, if it can be had without a network. */
+export async function loadStoredDataset(request: DatasetRequest): Promise<Dataset | undefined> {
+  const copy = DATASET_FILE.test(request.source) ? localCopy(request.source) : cachedDataset(request);
+  return copy && readDataset(request.source, copy);
+}
+
+async function readDataset(source: string, { revision, files }: Copy): Promise<Dataset> {
   const tasks: Task[] = [];
   for (const file of files) {
     for (const row of await readRows(file)) tasks.push(toTask(row));
@@ -74,11 +86,9 @@ export async function loadDataset(request: DatasetRequest): Promise<Dataset> {
   };
 }
 
-function localFile({ source, revision, split }: DatasetRequest): string {
-  if (revision || split) throw new Refusal(`${source} is a file, so it has no revision or split. Remove that key.`);
+function localCopy(source: string): Copy | undefined {
   const path = (isAbsolute(source) ? [source] : [source, join("experiments", source)]).find(existsSync);
-  if (!path) throw new Refusal(`There is no dataset at ${resolve(source)}. Correct dataset.source.`);
-  return path;
+  return path === undefined ? undefined : { revision: null, files: [path] };
 }
 
 function toTask({ place, value }: Row): Task {

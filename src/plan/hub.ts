@@ -21,19 +21,19 @@ const COMMIT = /^[0-9a-f]{40}$/;
 /** The cached files of one split at one commit, each named by its SHA-256. */
 const Listing = z.array(z.string().regex(/^[0-9a-f]{64}\.\w+$/));
 
-export interface Download {
-  revision: string;
+/** A dataset's files on this machine. */
+export interface Copy {
+  revision: string | null;
   files: string[];
 }
 
 /** Gives a split's files in the cache. A commit that is already there needs no network. */
-export async function fetchDataset(request: DatasetRequest): Promise<Download> {
-  const id = ALIASES.get(request.source.toLowerCase()) ?? request.source;
+export async function fetchDataset(request: DatasetRequest): Promise<Copy> {
+  const [id, revision, split] = locate(request);
   if (!HUB_ID.test(id)) {
     const aliases = [...ALIASES.keys()].join(", ");
     throw new Refusal(`The dataset ${id} is not one of ${aliases}, a Hugging Face id, or a Parquet or JSON(L) file.`);
   }
-  const [revision, split] = [request.revision ?? "main", request.split ?? "test"];
   try {
     return cached(id, revision, split) ?? (await download(id, revision, split));
   } catch (error) {
@@ -41,11 +41,19 @@ export async function fetchDataset(request: DatasetRequest): Promise<Download> {
   }
 }
 
+export function cachedDataset(request: DatasetRequest): Copy | undefined {
+  return cached(...locate(request));
+}
+
+function locate({ source, revision, split }: DatasetRequest): [id: string, revision: string, split: string] {
+  return [ALIASES.get(source.toLowerCase()) ?? source, revision ?? "main", split ?? "test"];
+}
+
 function listingPath(id: string, commit: string, split: string): string {
   return cachePath("datasets", `${hashValue([id, commit, split])}.listing`);
 }
 
-function cached(id: string, revision: string, split: string): Download | undefined {
+function cached(id: string, revision: string, split: string): Copy | undefined {
   const path = listingPath(id, revision, split);
   const names = existsSync(path) ? Listing.safeParse(readFileSync(path, "utf8").split("\n")).data : undefined;
   const intact = names?.every((name) => {
@@ -55,7 +63,7 @@ function cached(id: string, revision: string, split: string): Download | undefin
   return names && intact ? { revision, files: names.map((name) => cachePath("datasets", name)) } : undefined;
 }
 
-async function download(id: string, revision: string, split: string): Promise<Download> {
+async function download(id: string, revision: string, split: string): Promise<Copy> {
   const [hub, undici] = await Promise.all([import("@huggingface/hub"), import("undici")]);
   const dispatcher = new undici.EnvHttpProxyAgent({ headersTimeout: 60_000, bodyTimeout: 60_000 });
   const access = {

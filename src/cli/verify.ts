@@ -1,0 +1,33 @@
+import { amendments } from "../plan/history.ts";
+import { latest } from "../plan/ledger.ts";
+import { Refusal } from "../protocol/errors.ts";
+import { plain } from "../report/terminal-text.ts";
+import { TrialId } from "../results/result.ts";
+import { verify } from "../results/verify.ts";
+
+const SHOWN = 20;
+
+export default async function (name: string): Promise<void> {
+  const { ledger, results, problems, notes } = await verify(name);
+  if (problems.length > 0) {
+    const shown = problems.slice(0, SHOWN).map((problem) => problem.replace(/\.?$/, "."));
+    const more = problems.length > SHOWN ? [`And ${problems.length - SHOWN} more.`] : [];
+    const fix = `${name} does not verify. Restore these files from version control or a backup.`;
+    throw new Refusal([...shown, ...more, fix].join("\n"));
+  }
+  const { plan, hash } = latest(ledger);
+  const changes = amendments(ledger);
+  const postHoc = changes.filter((amendment) => amendment.class === "post_hoc").length;
+  const splits = [...results.values()].map(({ split }) => split);
+  const counts = TrialId.shape.split.options.map((split) => `${splits.filter((one) => one === split).length} ${split}`);
+  const lines = [
+    `${name} verifies.`,
+    `  Ledger: an unbroken chain. Entries: ${ledger.length}; amendments: ${changes.length}, post hoc: ${postHoc}.`,
+    `  Sample: as its seed (${plan.sample.seed}) or its lists give it, and no task has changed its split.`,
+    `  Trials: ${counts.join(", ")}; each agrees with its plan, journal, patch and verdict.`,
+    ...notes.map((note) => `  Note: ${note}`),
+    `Ledger head: ${hash}`,
+  ];
+  console.log(plain(lines.join("\n")));
+  console.error("Compare this head with the one that was published: only that shows a history rewritten whole.");
+}

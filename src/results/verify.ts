@@ -1,0 +1,137 @@
+import { existsSync } from "node:fs";
+import { latest } from "../plan/entry.ts";
+import { someOf } from "../plan/input.ts";
+import { type LedgerEntry, readLedger } from "../plan/ledger.ts";
+import { configHash, overflowed, type Setup } from "../plan/setup.ts";
+import { Refusal } from "../protocol/errors.ts";
+import { eventsOf, type JournalEvent } from "../protocol/events.ts";
+import type { Task } from "../protocol/task.ts";
+import { listTrials, readSetup, setupFile, trialFile, trialPath } from "./folders.ts";
+import { type IndexEntry, indexFile, readIndex } from "./index.ts";
+import type { Result } from "./result.ts";
+import { checkAnchors } from "./verify-anchors.ts";
+import { checkFiles } from "./verify-files.ts";
+import { checkDataset, ledgerProblems } from "./verify-ledger.ts";
+import { formalTrials, PlannedTrials } from "./verify-plan.ts";
+
+export interface Verification {
+  ledger: LedgerEntry[];
+  /** The finished trials that passed every check, by `trialPath`. */
+  results: Map<string, Result>;
+  /** Each names a place and what is wrong there. */
+  problems: string[];
+  /** What could not be checked, and what is still open. */
+  notes: string[];
+}
+
+/** Reads only the current folder and the cache of datasets. A broken chain is a refusal, since nothing can rest on it. */
+export async function verify(name: string): Promise<Verification> {
+  const index = readIndex(name);
+  const ledger = readLedger(name);
+  checkAnchors(name, ledger, index);
+  const found: Verification = { ledger, results: new Map(), problems: [...ledgerProblems(name, ledger)], notes: [] };
+  const { tasks, problem } = await checkDataset(ledger);
+  if (problem) found.problems.push(problem);
+  else if (!tasks) {
+    const { source } = latest(ledger).plan.dataset;
+    found.notes.push(`${source} is not on this machine, so the sample was drawn again from the ledger's task ids.`);
+  }
+  const finished = checkFolders(name, index, found);
+  checkTrials(name, finished, tasks, found);
+  noteOpenTrials(index, found);
+  return found;
+}
+
+/** Matches the index with the folders, and gives the entries that stand. */
+function checkFolders(name: string, index: IndexEntry[], { problems, notes }: Verification): IndexEntry[] {
+  const entries = new Map<string, IndexEntry>();
+  for (const [line, entry] of index.entries()) {
+    const path = trialPath(entry.trial);
+    if (entries.has(path) && entry.trial.split === "formal") {
+      problems.push(`${indexFile(name)}:${line + 1} finishes ${path} a second time`);
+    }
+    entries.set(path, entry);
+  }
+  const folders = listTrials(name);
+  const withResult = new Set<string>();
+  for (const id of folders.filter((id) => existsSync(trialFile(name, id, "result.json")))) {
+    withResult.add(trialPath(id));
+    if (entries.has(trialPath(id))) continue;
+    problems.push(`${trialFile(name, id)} is not in the index: it was added, or a run was killed as it finished it`);
+  }
+  const gone = [...entries.values()].filter(({ trial }) => !withResult.has(trialPath(trial)));
+  const goneFormal = gone.filter(({ trial }) => trial.split === "formal");
+  for (const { trial } of goneFormal) problems.push(`${trialFile(name, trial, "result.json")} is missing`);
+  const deleted = gone.filter(({ trial }) => trial.split !== "formal").map(({ trial }) => trialPath(trial));
+  if (deleted.length > 0) notes.push(`Deleted, as tuning and control trials may be: ${someOf(deleted)}.`);
+  return [...entries.values()].filter(({ trial }) => withResult.has(trialPath(trial)));
+}
+
+function checkTrials(name: string, entries: IndexEntry[], tasks: Map<string, Task> | undefined, found: Verification) {
+  const { ledger, results } = found;
+  const planned = new PlannedTrials(ledger);
+  const heads = new Map(ledger.map(({ hash }, position) => [hash, position]));
+  const setups = new Map<string, Setup>();
+  const pins = new Set(ledger.flatMap(({ plan }) => Object.values(plan.pins.images)));
+  const lastStop = ledger.findLastIndex(({ kind }) => kind === "stop");
+  const records = latest(ledger).plan.dataset.records;
+  // A first trial that failed its own checks is reported once, and not again through its rerun.
+  const finished = new Set(entries.map(({ trial }) => trialPath(trial)));
+  const didOverflow = (path: string) => {
+    const first = results.get(path);
+    return first ? overflowed(first.exit_reason) : finished.has(path);
+  };
+
+  function problemOf(entry: IndexEntry): string | undefined {
+    const file = setupFile(name, entry.trial);
+    const setup = setups.get(file) ?? readSetup(name, entry.trial);
+    if (!setups.has(file) && configHash(setup) !== entry.trial.config) return `${file} was edited: its hash is another`;
+    setups.set(file, setup);
+    const checked = checkFiles(name, entry, setup);
+    if ("problem" in checked) return checked.problem;
+    const { result, events } = checked;
+    const head = heads.get(entry.ledger) as number;
+    // A run that was killed has yet to record its pins.
+    const pinned = result.split === "formal" && head < lastStop;
+    const problem =
+      planned.problem(result, setup, head, didOverflow) ??
+      (pinned ? unpinnedImage(events, pins) : undefined) ??
+      (setup.dataset === records ? misdescribed(result, tasks) : undefined);
+    if (!problem) results.set(trialPath(result), result);
+    return problem && `${trialFile(name, result)} ${problem}`;
+  }
+
+  const problems = new Set<string | undefined>();
+  for (const entry of entries) {
+    try {
+      problems.add(problemOf(entry));
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      problems.add(error.message);
+    }
+  }
+  for (const problem of problems) if (problem) found.problems.push(problem);
+}
+
+function unpinnedImage(events: JournalEvent[], pins: Set<string>): string | undefined {
+  const images = [...eventsOf(events, "start"), ...eventsOf(events, "verdict")].map(({ image }) => image);
+  const unpinned = images.find((image) => image !== null && !pins.has(image));
+  return unpinned ? `ran in the image ${unpinned}, which the ledger does not pin` : undefined;
+}
+
+function misdescribed(result: Result, tasks: Map<string, Task> | undefined): string | undefined {
+  const task = tasks?.get(result.task);
+  const differs = task && (task.repo !== result.repo || task.difficulty !== result.difficulty);
+  return differs ? "gives another repository or difficulty than the dataset" : undefined;
+}
+
+function noteOpenTrials(index: IndexEntry[], { ledger, results, notes }: Verification): void {
+  if (!ledger.some(({ kind }) => kind === "start")) return;
+  const open = formalTrials(latest(ledger).plan).filter(
+    ({ path, after }) => !results.has(path) && (!after || overflowed(results.get(after)?.exit_reason ?? null)),
+  );
+  if (open.length > 0) notes.push(`The formal run is unfinished. Trials with no result yet: ${open.length}.`);
+  const anchored = ledger.findLast((entry) => entry.index)?.index?.entries ?? 0;
+  const loose = index.slice(anchored).filter(({ trial }) => trial.split === "formal").length;
+  if (loose > 0) notes.push(`Formal trials that the ledger's head does not yet cover: ${loose}. A run adds them as it ends.`);
+}
