@@ -1,4 +1,5 @@
 import { once } from "node:events";
+import { rmSync } from "node:fs";
 import { hostname } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Redis } from "ioredis";
@@ -13,7 +14,7 @@ import { listWorkers, withdraw } from "../protocol/workers.ts";
 import type { Store } from "../results/store.ts";
 import { Dispatcher } from "./dispatcher.ts";
 import { startLocalWorker } from "./local-worker.ts";
-import { dropRedisData, startPrivateRedis } from "./private-redis.ts";
+import { startPrivateRedis } from "./private-redis.ts";
 import { Progress } from "./progress.ts";
 import { Queues } from "./queues.ts";
 import { Roster } from "./roster.ts";
@@ -57,7 +58,8 @@ export async function conduct(run: Run): Promise<void> {
     await Promise.race([controller.run(stop), giveUpOnRedis(redis, stop)]);
   } finally {
     await controller.stopWorker();
-    if (own && controller.drained) dropRedisData(folder);
+    await own?.[Symbol.asyncDispose]();
+    if (own && controller.drained) rmSync(folder, { recursive: true, force: true });
   }
 }
 

@@ -30,10 +30,6 @@ export function findRedisServer(): string | undefined {
   return ["redis-server", "valkey-server"].find((program) => !spawnSync(program, ["--version"]).error);
 }
 
-export function dropRedisData(folder: string): void {
-  rmSync(dataFolder(folder), { recursive: true, force: true });
-}
-
 /** Where the private Redis of the last run in `folder` listened. */
 export function privateAddress(folder: string): string | undefined {
   return existsSync(addressFile(folder)) ? readFileSync(addressFile(folder), "utf8") : undefined;
@@ -41,7 +37,7 @@ export function privateAddress(folder: string): string | undefined {
 
 /** A Redis that only this user can reach. Its data stays in `folder`, so that it outlives a crash. */
 export async function startPrivateRedis(folder: string, signal: AbortSignal): Promise<KeptChild & { address: string }> {
-  mkdirSync(dataFolder(folder), { recursive: true, mode: 0o700 });
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
   const server = findRedisServer();
   const { address, command, cleanUp } = server ? onHost(server, folder) : await inContainer(folder);
   const [program, ...args] = command;
@@ -70,7 +66,7 @@ function onHost(server: string, folder: string): Launch {
   const parent = Buffer.byteLength(tmpdir()) <= LONGEST_TMPDIR ? tmpdir() : "/tmp";
   const socketFolder = mkdtempSync(join(parent, "swetrial-"));
   const address = join(socketFolder, "redis.sock");
-  const place = ["--port", "0", "--unixsocket", address, "--dir", dataFolder(folder)];
+  const place = ["--port", "0", "--unixsocket", address, "--dir", folder];
   return {
     address,
     command: ["sh", "-c", TETHER, "sh", server, ...place, ...SETTINGS],
@@ -80,9 +76,9 @@ function onHost(server: string, folder: string): Launch {
 
 /** A socket does not cross Docker Desktop's virtual machine, so this listens on loopback, behind a password. */
 async function inContainer(folder: string): Promise<Launch> {
-  const [port, password, data] = [await freePort(), randomBytes(24).toString("hex"), dataFolder(folder)];
-  writeFileSync(join(data, "redis.conf"), `requirepass ${password}\ndir /data\n`, { mode: 0o600 });
-  const access = ["--publish", `127.0.0.1:${port}:6379`, "--volume", `${data}:/data`];
+  const [port, password] = [await freePort(), randomBytes(24).toString("hex")];
+  writeFileSync(join(folder, "redis.conf"), `requirepass ${password}\ndir /data\n`, { mode: 0o600 });
+  const access = ["--publish", `127.0.0.1:${port}:6379`, "--volume", `${folder}:/data`];
   const user = ["--user", `${process.getuid?.()}:${process.getgid?.()}`];
   const redis = ["sh", "-c", TETHER, "sh", "redis-server", "/data/redis.conf", ...SETTINGS];
   return {
@@ -105,10 +101,6 @@ async function untilReady(address: string, signal: AbortSignal): Promise<void> {
     const redis = await connectRedis(address).catch(() => sleep(10));
     if (redis) return redis.disconnect();
   }
-}
-
-function dataFolder(folder: string): string {
-  return join(folder, "redis");
 }
 
 function addressFile(folder: string): string {

@@ -1,5 +1,5 @@
 import { mkdirSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import lockfile from "proper-lockfile";
 import { Refusal } from "../protocol/errors.ts";
 import { sha256 } from "../protocol/hash.ts";
@@ -15,14 +15,14 @@ export function workFolder(name: string): string {
 /** Lets one command at a time write an experiment's ledger and results. */
 export async function lockExperiment(name: string): Promise<AsyncDisposable> {
   const folder = workFolder(name);
-  const [lockfilePath, holderFile] = [join(folder, "lock"), join(folder, "holder")];
-  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  const [lockfilePath, holderFile] = [`${folder}.lock`, `${folder}.holder`];
+  mkdirSync(dirname(folder), { recursive: true });
   // A killed command's lock need not be waited out.
   if (holderIsDead(holderFile)) {
     rmSync(holderFile);
     rmSync(lockfilePath, { recursive: true, force: true });
   }
-  const release = await lockfile.lock(folder, { lockfilePath, stale: STALE_MS }).catch((error) => {
+  const release = await lockfile.lock(folder, { lockfilePath, realpath: false, stale: STALE_MS }).catch((error) => {
     if (error.code !== "ELOCKED") throw error;
     throw new Refusal(`Another swetrial command is already running on ${name}. Wait for it to end, or stop it.`);
   });

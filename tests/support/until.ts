@@ -1,0 +1,10 @@
+import { setTimeout as sleep } from "node:timers/promises";
+
+/** The first truthy value of `probe`. */
+export async function until(probe, ms = 120_000) {
+  for (const deadline = Date.now() + ms; Date.now() < deadline; await sleep(25)) {
+    const value = await probe();
+    if (value) return value;
+  }
+  throw new Error(`Gave up waiting for ${probe}`);
+}
