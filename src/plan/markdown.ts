@@ -2,8 +2,9 @@
 export function markdownText(text: string): string {
   const line = text.replace(/[\s\p{Cc}\p{Bidi_Control}]+/gu, " ").trim();
   // An underscore between two letters or digits is never emphasis.
-  return line.replace(/[\\`*[\]<>|&~$#]|(?<![\p{L}\p{N}_])_+|_+(?![\p{L}\p{N}_])|^[-+=]|(?<=^\d+)[.)](?= |$)/gu, (marks) =>
-    marks.replace(/./g, "\\$&"),
+  return line.replace(
+    /[\\`*[\]<>|&~$#]|(?<![\p{L}\p{N}_])_+|_+(?![\p{L}\p{N}_])|^[-+=]|(?<=^\d+)[.)](?= |$)/gu,
+    (marks) => marks.replace(/./g, "\\$&"),
   );
 }
 

@@ -68,9 +68,7 @@ function givesSample(draw: Draw, earlier: readonly Entry[], sample: Entry["plan"
 }
 
 /** The plan's tasks, where this machine has them, or what is wrong with the copy that it has. */
-export async function checkDataset(
-  ledger: readonly Entry[],
-): Promise<{ tasks?: Map<string, Task>; problem?: string }> {
+export async function checkDataset(ledger: readonly Entry[]): Promise<{ tasks?: Map<string, Task>; problem?: string }> {
   const { dataset: pin, sample } = latest(ledger).plan;
   const draw = latestDraw(ledger);
   const dataset = await loadStoredDataset({ ...draw.dataset, source: pin.source, revision: pin.revision });

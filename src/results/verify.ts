@@ -133,5 +133,6 @@ function noteOpenTrials(index: IndexEntry[], { ledger, results, notes }: Verific
   if (open.length > 0) notes.push(`The formal run is unfinished. Trials with no result yet: ${open.length}.`);
   const anchored = ledger.findLast((entry) => entry.index)?.index?.entries ?? 0;
   const loose = index.slice(anchored).filter(({ trial }) => trial.split === "formal").length;
-  if (loose > 0) notes.push(`Formal trials that the ledger's head does not yet cover: ${loose}. A run adds them as it ends.`);
+  if (loose > 0)
+    notes.push(`Formal trials that the ledger's head does not yet cover: ${loose}. A run adds them as it ends.`);
 }
