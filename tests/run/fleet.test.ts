@@ -4,13 +4,13 @@ import { appendFileSync, cpSync, readdirSync, readFileSync, statSync, symlinkSyn
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
+import { fleetRedis } from "../../bench/redis.ts";
+import { until } from "../../bench/until.ts";
 import { packagePath } from "../../src/protocol/installation.ts";
 import { listWorkers } from "../../src/protocol/workers.ts";
 import { connectDocker } from "../../worker/sandbox/docker.ts";
 import { userFolder } from "../support/cli.ts";
 import { containersOf, experiment, holdAt, PRICES, pidOf, RUN } from "../support/experiment.ts";
-import { fleetRedis } from "../support/redis.ts";
-import { until } from "../support/until.ts";
 
 async function startWorkers(x, redis, count) {
   const workers = Array.from({ length: count }, () => x.start("worker", "--redis", redis.url, "--concurrency", "2"));

@@ -1,12 +1,13 @@
 import { readFileSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { isAlive } from "../../bench/chaos/fleet.ts";
+import { until } from "../../bench/until.ts";
 import { privateAddress } from "../../src/controller/private-redis.ts";
 import { sha256 } from "../../src/protocol/hash.ts";
 import { cachePath } from "../../src/protocol/installation.ts";
 import { connectRedis } from "../../src/protocol/redis.ts";
-import { containersOf, experiment, holdAt, isAlive, pidOf, RUN } from "../support/experiment.ts";
-import { until } from "../support/until.ts";
+import { containersOf, experiment, holdAt, pidOf, RUN } from "../support/experiment.ts";
 
 async function privateRedisPid(x) {
   const folder = cachePath("experiments", sha256(join(realpathSync(x.path), "x")).slice(0, 16));

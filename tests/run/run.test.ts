@@ -1,8 +1,9 @@
 import { appendFileSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { expect, test } from "vitest";
-import { containersOf, experiment, holdAt, isAlive, PRICES, pidOf, RUN } from "../support/experiment.ts";
-import { until } from "../support/until.ts";
+import { isAlive } from "../../bench/chaos/fleet.ts";
+import { until } from "../../bench/until.ts";
+import { containersOf, experiment, holdAt, PRICES, pidOf, RUN } from "../support/experiment.ts";
 
 const none = { context: { strategy: "none" } };
 

@@ -93,11 +93,3 @@ export async function containersOf(trials) {
 export function pidOf(claim) {
   return Number(claim.worker.split("-").at(-2));
 }
-
-export function isAlive(pid) {
-  try {
-    return !/^State:\s+Z/m.test(readFileSync(`/proc/${pid}/status`, "utf8"));
-  } catch {
-    return false;
-  }
-}
