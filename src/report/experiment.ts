@@ -3,13 +3,13 @@ import { describeChange, difference } from "../plan/difference.ts";
 import { type Entry, latest } from "../plan/entry.ts";
 import { readExperiment } from "../plan/experiment-file.ts";
 import { amendments, laterPlans, registeredPlan } from "../plan/history.ts";
-import { readLedger } from "../plan/ledger.ts";
 import { type Plan, type Split, tasksOf } from "../plan/plan.ts";
 import { resolveSettings } from "../plan/resolve.ts";
 import { Refusal } from "../protocol/errors.ts";
 import { fingerprint } from "../protocol/fingerprint.ts";
 import { listSetups, readSetup } from "../results/folders.ts";
 import { Store } from "../results/store.ts";
+import { readAnchoredLedger } from "../results/verify-anchors.ts";
 import type { Provenance, Row, Source, Standing } from "./source.ts";
 import { type Variant, Variants } from "./variants.ts";
 
@@ -21,7 +21,7 @@ export interface ExperimentSource extends Source {
 }
 
 export function experimentSource(name: string, wanted: Split | undefined): ExperimentSource {
-  const ledger = readLedger(name);
+  const ledger = readAnchoredLedger(name);
   const store = new Store(name);
   const split = wanted ?? defaultSplit(ledger, store);
   const plans: Plans =
@@ -79,14 +79,15 @@ function rowsOf(plans: Plans, variants: Variants, ledger: readonly Entry[], spli
   for (const plan of plans) {
     const later = plan !== plans[0];
     const ofPlan = variants.of(plan);
-    const entry = ledger.findIndex((one) => one.plan === plan) + 1;
+    const upToPlan = ledger.slice(0, ledger.findIndex((one) => one.plan === plan) + 1);
+    const amendment = upToPlan.filter(({ kind }) => kind === "amend").length;
     for (const variant of ofPlan) {
       const superseded = !current.has(variant.key);
       if (rows.has(variant.key) || (later && superseded && variant.trials.length === 0)) continue;
       const own: Standing = variant.settings.imported ? "imported" : split === "formal" ? "registered" : "tuning";
       rows.set(variant.key, {
         ...variant,
-        name: nameFor(variant, [...rows.values()], entry),
+        name: nameFor(variant, [...rows.values()], amendment),
         standing: later ? "post_hoc" : own,
         settings: { ...variant.settings, superseded },
       });
@@ -106,14 +107,14 @@ function rowsOf(plans: Plans, variants: Variants, ledger: readonly Entry[], spli
 }
 
 /** An arm's first row bears its plain name. The others say what sets them apart. */
-function nameFor(variant: Variant, earlier: readonly StoredRow[], entry: number): string {
+function nameFor(variant: Variant, earlier: readonly StoredRow[], amendment: number): string {
   const ofArm = earlier.filter(({ arm }) => arm === variant.arm);
   if (ofArm.length === 0) return variant.arm;
   const firstRuns = ({ configs, tasks, repeats }: Variant) => JSON.stringify([configs[0], tasks, repeats]);
   const twin = ofArm.find((row) => firstRuns(row) === firstRuns(variant));
   const name = `${twin?.name} (${variant.settings.on_overflow ? "with reruns" : "first runs"})`;
   const isNew = twin && twin.configs.length !== variant.configs.length && !ofArm.some((row) => row.name === name);
-  return isNew ? name : `${variant.arm} (entry ${entry})`;
+  return isNew ? name : `${variant.arm} (amendment ${amendment})`;
 }
 
 /** Every tuning configuration with results that the experiment file no longer describes. */

@@ -67,8 +67,8 @@ export function comparisons(report: Report): Block[] {
 
 export function record({ provenance }: Report): Block[] {
   if (!provenance) return [];
-  const amendments = provenance.amendments.flatMap(({ entry, time, author, reason, changes, ...timing }) => [
-    paragraph(`Entry ${entry}, ${timingOf(timing)}, by ${author} on ${time.slice(0, 10)}: ${reason}`),
+  const amendments = provenance.amendments.flatMap(({ time, author, reason, changes, ...timing }, index) => [
+    paragraph(`Amendment ${index + 1}, ${timingOf(timing)}, by ${author} on ${time.slice(0, 10)}: ${reason}`),
     ...(changes.length > 0 ? [listing(changes.map(describeChange).join("\n"))] : []),
   ]);
   const exclusions = provenance.exclusions.map(({ task, reason }) => paragraph(`${task}: ${reason}`));

@@ -1,11 +1,14 @@
 import { type Entry, latest } from "../plan/entry.ts";
+import { readLedger } from "../plan/ledger.ts";
 import type { ImportedArm } from "../plan/plan.ts";
-import { type GivenSetup, givenSetup } from "../plan/setup.ts";
+import { recordStop } from "../plan/record.ts";
+import { configHash, type GivenSetup, givenSetup } from "../plan/setup.ts";
 import { hashValue } from "../protocol/hash.ts";
 import type { Task } from "../protocol/task.ts";
-import type { SetupId } from "./folders.ts";
+import { trialPath } from "./folders.ts";
 import type { ImportedOutcome } from "./import-outcomes.ts";
 import type { Result } from "./result.ts";
+import type { Store } from "./store.ts";
 
 /** An imported arm stays under the plan that first recorded it, whatever is amended later. */
 export function importSetup(ledger: readonly Entry[], arm: ImportedArm): GivenSetup {
@@ -13,20 +16,38 @@ export function importSetup(ledger: readonly Entry[], arm: ImportedArm): GivenSe
   return givenSetup((ledger.find(records) ?? latest(ledger)).plan, arm.kind, arm.sha256);
 }
 
-export function importedResult(id: SetupId, outcome: ImportedOutcome, { repo, difficulty }: Task): Result {
-  const { task, repeat, resolved, cost } = outcome;
-  const verdict = { resolved, outcome: resolved ? ("resolved" as const) : ("unresolved" as const), flags: [] };
-  return {
-    version: 1,
-    ...id,
-    task,
-    repeat,
-    repo,
-    difficulty,
-    exit_reason: null,
-    ...verdict,
-    cost,
-    code: null,
-    measures: null,
-  };
+interface Outcomes {
+  store: Store;
+  arm: ImportedArm;
+  setup: GivenSetup;
+  tasks: Map<string, Task>;
+  outcomes: ImportedOutcome[];
+}
+
+/** Stores those that are not stored yet. The caller holds the lock, and has recorded the import. */
+export function storeOutcomes({ store, arm, setup, tasks, outcomes }: Outcomes): void {
+  const id = { split: arm.split, arm: arm.name, config: configHash(setup) };
+  const head = latest(readLedger(store.name)).hash;
+  store.saveSetup(id, setup);
+  // The last repeat goes first, so that an interrupted import cannot pass for a whole one with fewer repeats.
+  for (const { task, repeat, resolved, cost } of outcomes.toSorted((a, b) => b.repeat - a.repeat)) {
+    const { repo, difficulty } = tasks.get(task) as Task;
+    const result: Result = {
+      version: 1,
+      ...id,
+      task,
+      repeat,
+      repo,
+      difficulty,
+      exit_reason: null,
+      resolved,
+      outcome: resolved ? "resolved" : "unresolved",
+      flags: [],
+      cost,
+      code: null,
+      measures: null,
+    };
+    if (!store.results.has(trialPath(result))) store.finish(result, [], head);
+  }
+  if (arm.split === "formal" && store.last) recordStop(store.name, { entries: store.entries, head: store.last.hash });
 }

@@ -38,9 +38,8 @@ function factsOf(trial: Trial, prices: Prices | null) {
     `${kind}_tokens`,
     total(({ usage }) => usage && usage.agent[kind] + usage.compaction[kind]),
   ]);
-  const { resolved, repo, difficulty, exit_reason, outcome, code } = trial;
   return {
-    ...{ resolved, repo, difficulty, exit_reason, outcome, code },
+    ...trial,
     cost: known(recordedCost(trial)),
     repriced_cost: prices && known(repricedCost(trial, prices)),
     flags: trial.flags.map(({ kind }) => kind).join(" "),

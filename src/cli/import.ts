@@ -1,0 +1,70 @@
+import { readFileSync } from "node:fs";
+import type { Where } from "../controller/conduct.ts";
+import { planToRun } from "../plan/admit.ts";
+import { someOf } from "../plan/input.ts";
+import { isFrozen, latest, readLedger } from "../plan/ledger.ts";
+import { lockExperiment } from "../plan/lock.ts";
+import { type ImportedArm, type Plan, Split, tasksOf } from "../plan/plan.ts";
+import { recordImport } from "../plan/record.ts";
+import { Refusal } from "../protocol/errors.ts";
+import { sha256 } from "../protocol/hash.ts";
+import { defaultSplit } from "../report/experiment.ts";
+import { importSetup, storeOutcomes } from "../results/import.ts";
+import { readImport } from "../results/import-files.ts";
+import type { ImportedOutcome } from "../results/import-outcomes.ts";
+import { Store } from "../results/store.ts";
+import { readAnchoredLedger } from "../results/verify-anchors.ts";
+
+interface Options extends Where {
+  arm: string;
+  split?: Split;
+}
+
+export default async function importArm(name: string, file: string, options: Options): Promise<void> {
+  const { arm: armName, split: wanted, ...where } = options;
+  await using _lock = await lockExperiment(name);
+  const ledger = readAnchoredLedger(name);
+  const store = new Store(name);
+  const read = await readImport(file);
+  const outcomes = read.kind === "outcomes" ? ofOneArm(read.outcomes, armName, file) : [];
+  const given = new Set(read.kind === "outcomes" ? outcomes.map(({ task }) => task) : read.patches.keys());
+
+  const recorded = latest(ledger).plan;
+  const split = splitWith(given, recorded, wanted ? [wanted] : [defaultSplit(ledger, store), ...Split.options], file);
+  const gradesFormally = read.kind === "predictions" && split === "formal" && isFrozen(ledger);
+  const { plan, tasks } = await planToRun(name, gradesFormally ? "formal" : "tuning");
+  const arm: ImportedArm = { name: armName, split, kind: read.kind, sha256: sha256(readFileSync(file)) };
+  recordImport(name, arm);
+  const setup = importSetup(readLedger(name), arm);
+
+  const planned = new Set(tasksOf(recorded, split));
+  if (read.kind === "outcomes") {
+    storeOutcomes({ store, arm, setup, tasks, outcomes: outcomes.filter(({ task }) => planned.has(task)) });
+  } else {
+    const { gradePatches } = await import("../controller/given.ts");
+    const patches = new Map([...read.patches].filter(([task]) => planned.has(task)));
+    await gradePatches({ store, plan, tasks, arm, setup, patches }, where);
+  }
+
+  const absent = [...planned].filter((task) => !given.has(task));
+  const imported = planned.size - absent.length;
+  console.log(`Imported ${read.kind} for ${imported} of the ${planned.size} ${split} tasks, as the arm ${armName}.`);
+  if (given.size > imported) console.error(`Tasks of the file that are not in that split: ${given.size - imported}.`);
+  if (absent.length > 0) console.error(`The file lacks ${someOf(absent)}, so reports show the arm as unfinished.`);
+  console.error(`See the results with: swetrial report ${name} --split ${split}`);
+}
+
+/** In a table of several arms, `--arm` also says which to take. */
+function ofOneArm(outcomes: ImportedOutcome[], name: string, file: string): ImportedOutcome[] {
+  const arms = new Set(outcomes.map(({ arm }) => arm ?? name));
+  if (arms.size === 1) return outcomes;
+  if (arms.has(name)) return outcomes.filter(({ arm }) => arm === name);
+  throw new Refusal(`${file} holds several arms. Name one of them with --arm: ${someOf([...arms], 8)}.`);
+}
+
+function splitWith(given: Set<string>, plan: Plan, candidates: Split[], file: string): Split {
+  const split = candidates.find((one) => tasksOf(plan, one).some((task) => given.has(task)));
+  if (split) return split;
+  const where = candidates.length === 1 ? `${candidates[0]} split` : "sample";
+  throw new Refusal(`No task of ${file} is in the ${where}. Check its instance ids, such as ${someOf([...given], 1)}.`);
+}
