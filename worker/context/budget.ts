@@ -1,0 +1,87 @@
+import type { TrialConfig } from "../../src/protocol/config.ts";
+import type { EventOf } from "../../src/protocol/events.ts";
+
+/** Taken off every output cap. */
+const MARGIN = 300;
+export const COMPACTION_OUTPUT = 1024;
+export const USUAL_REPLY = 2048;
+const WINDOW_HEADROOM = 16_384;
+/** What an overflow leaves of the room above the task, and how much room it leaves at first in any case. */
+const SQUEEZE = 0.8;
+const WORKING_ROOM = 4096;
+
+type Size = NonNullable<EventOf<"call_failed">["size"]>;
+
+/** The limit and the threshold. An overflow shows that they are too high for now, and lowers them. */
+export class Budget {
+  readonly #planned: { limit: number; threshold: number; output: number };
+  #lowered?: { limit: number; threshold: number };
+  #output: number;
+  #stepsSinceOverflow = Infinity;
+  #lasting: boolean;
+
+  constructor({ context, model }: TrialConfig, window: number | null) {
+    const limit = context.limit ?? window ?? Infinity;
+    const usual = Math.max(limit - WINDOW_HEADROOM, Math.floor(limit / 2));
+    const threshold = context.threshold !== null && context.threshold < limit ? context.threshold : usual;
+    this.#planned = { limit, threshold, output: model.max_output_tokens };
+    this.#output = model.max_output_tokens;
+    this.#lasting = limit === Infinity;
+  }
+
+  get limit(): number {
+    return (this.#lowered ?? this.#planned).limit;
+  }
+
+  get threshold(): number {
+    return (this.#lowered ?? this.#planned).threshold;
+  }
+
+  get lowered(): boolean {
+    return this.#lowered !== undefined;
+  }
+
+  /** The most that any reply may take. */
+  get output(): number {
+    return this.#output;
+  }
+
+  /** What is left for the output of a request with this input. */
+  room(input: number): number {
+    return this.limit - input - MARGIN;
+  }
+
+  fits(input: number, output: number): boolean {
+    return this.room(input) >= Math.min(output, this.#output);
+  }
+
+  /** With no limit to keep, a server that counts the output cap against its window may need only a smaller cap. */
+  lowerOutput(refused: Size): boolean {
+    if (this.limit < Infinity || !refused.output_blamed || refused.output <= USUAL_REPLY) return false;
+    this.#output = Math.max(USUAL_REPLY, Math.floor(refused.output / 2));
+    return true;
+  }
+
+  /** `base` is the input of the system prompt and the task. The new limit is always below what was refused. */
+  lowerLimit(refused: Size, base: number): void {
+    const history = Math.max(0, refused.input - base);
+    const lessInput = SQUEEZE * (history + Math.min(refused.output, USUAL_REPLY));
+    const atLeast = Math.min(WORKING_ROOM, SQUEEZE * (history + refused.output));
+    const room = Math.floor(history === 0 ? refused.output / 3 + MARGIN : Math.max(lessInput, atLeast));
+    const threshold = Math.min(this.threshold, base + Math.floor(room * 0.75));
+    this.#lowered = { limit: base + room, threshold };
+    // One overflow may be a poor estimate. Overflows at every step mean that the window is below the limit.
+    this.#lasting ||= this.#stepsSinceOverflow === 1;
+    this.#stepsSinceOverflow = 0;
+  }
+
+  /** An answered step brings a true count, and with it the planned limit. */
+  onStep(): void {
+    this.#stepsSinceOverflow++;
+    if (!this.#lasting) this.#lowered = undefined;
+  }
+
+  onCompaction(): void {
+    this.#output = this.#planned.output;
+  }
+}

@@ -1,0 +1,106 @@
+import type { ExitReason, NewEvent } from "../../src/protocol/events.ts";
+import { prompt } from "../agent/prompts.ts";
+import type { Message, ModelRequest } from "../model/request.ts";
+import { COMPACTION_OUTPUT, USUAL_REPLY } from "./budget.ts";
+import { clipCharacters, clipTokens } from "./clip.ts";
+import { type Context, DETAIL_TOKENS, KEPT_ACTIONS, tell } from "./context.ts";
+import type { Compactor, Question, Summary } from "./strategy.ts";
+
+const SHORTEST_REPLY = 256;
+const MOST_OVERFLOWS = 3;
+/** What a compaction is told of the steps that it had to leave out, at the least. */
+const DIGEST_TOKENS = 300;
+const DIGEST_CHARACTERS_A_MESSAGE = 200;
+/** The last actions are kept only while a quarter of the way from the task to the threshold stays free. */
+const FULLEST_START = 0.75;
+
+export type Move = { ask: ModelRequest } | { record: NewEvent } | { exit: ExitReason };
+
+/** Decides the next model call, or what must come before it, so that every request fits the limit. */
+export function nextMove(context: Context): Move {
+  const { compactor, budget, estimate, messages, head } = context;
+  if (!compactor) return context.overflowed ? { exit: "context_overflow" } : step(context);
+  if (context.full) return compact(context, compactor);
+  if (messages.length > head.length) return budget.fits(estimate, COMPACTION_OUTPUT) ? step(context) : trim(context);
+  return budget.fits(estimate, SHORTEST_REPLY) ? step(context) : { exit: "context_overflow" };
+}
+
+/** The reply is capped so that the next compaction fits, but not below its usual size. */
+function step({ budget, estimate, compactionRoom, messages, tools }: Context): Move {
+  const room = budget.room(estimate);
+  const max_output_tokens = Math.min(budget.output, room, Math.max(USUAL_REPLY, room - compactionRoom));
+  return { ask: { purpose: "agent", messages: [...messages], tools, estimate, max_output_tokens } };
+}
+
+function compact(context: Context, compactor: Compactor): Move {
+  const { replies, overflows } = context.attempts;
+  const next = compactor.compact({ replies, room: context.summaryRoom, count: context.meter.count });
+  if (next === "failed" || overflows >= MOST_OVERFLOWS) return { exit: "compaction_failed" };
+  if (!("prompt" in next)) return record(context, next);
+  const request = pose(context, next);
+  if (request) return { ask: request };
+  return context.budget.lowered ? trim(context) : { exit: "context_overflow" };
+}
+
+function record(context: Context, summary: Summary): Move {
+  const { base, budget, meter, recent } = context;
+  const fullest = base + (budget.threshold - base) * FULLEST_START;
+  let kept = summary.text === "" ? 0 : Math.min(KEPT_ACTIONS, recent.length);
+  while (kept > 0 && meter.estimate(context.summarised(summary.text, kept)) > fullest) kept--;
+  return { record: { type: "compaction", rejections: [], fallback: false, stale: [], revived: [], ...summary, kept } };
+}
+
+/**
+ * Asks the question after as much of the history as fits, and tells of the rest in short.
+ * Undefined only where the question does not fit after the task alone.
+ */
+function pose(context: Context, question: Question): ModelRequest | undefined {
+  const { messages, head, meter, budget, tools, attempts } = context;
+  const { schema, detail = "" } = question;
+  const schemaTokens = schema ? Math.ceil(meter.count(JSON.stringify(schema)) * meter.ratio) : 0;
+  const request = (end: number, ...parts: string[]) => {
+    const asked = [...messages.slice(0, end), { role: "user" as const, text: parts.filter(Boolean).join("\n\n") }];
+    const estimate = meter.estimate(asked) + schemaTokens;
+    const max_output_tokens = Math.min(budget.output, budget.room(estimate));
+    return { purpose: "compaction" as const, messages: asked, tools, schema, estimate, max_output_tokens };
+  };
+  // A reply that was cut off gets more room the next time, at the history's expense.
+  const wanted = COMPACTION_OUTPUT * 2 ** attempts.replies.filter((reply) => reply.cut_off).length;
+  const spareAt = (end: number) => {
+    const spare = budget.room(request(end, question.prompt).estimate) - Math.min(wanted, budget.output);
+    return Math.floor((spare * 0.95) / meter.ratio) - 20;
+  };
+  const needed = (end: number) => Math.min(DETAIL_TOKENS, detail.length) + (end < messages.length ? DIGEST_TOKENS : 0);
+  const end = cuts(context).find((cut) => spareAt(cut) >= needed(cut)) ?? head.length;
+  const spare = spareAt(end);
+  const shownDetail = clipTokens(detail, end < messages.length ? spare / 2 : spare, meter.count);
+  const left = Math.min(spare - meter.count(shownDetail), attempts.overflows > 0 ? DIGEST_TOKENS : Infinity);
+  const work = digest(context, messages.slice(end), left);
+  const fitted = request(end, work && prompt("recent", { work }), question.prompt, shownDetail);
+  return budget.fits(fitted.estimate, COMPACTION_OUTPUT) ? fitted : undefined;
+}
+
+/** Where the history may end, latest first. After an overflow that is before the last step, then before half of them. */
+function cuts({ messages, attempts }: Context): number[] {
+  const steps = messages.flatMap((message, index) => (message.role === "assistant" ? index : []));
+  const skipped = attempts.overflows < 2 ? attempts.overflows : 2 + Math.floor(steps.length / 2);
+  return [messages.length, ...steps.reverse()].slice(skipped);
+}
+
+/** Each trim halves the history at least, so that it ends with the task alone if nothing else fits. */
+function trim(context: Context): Move {
+  const { messages, head, budget, base, meter, estimate } = context;
+  const room = Math.min(budget.room(base) - COMPACTION_OUTPUT, estimate - base) / 2 / meter.ratio;
+  return { record: { type: "trim", text: digest(context, messages.slice(head.length), room - 100) } };
+}
+
+/** Messages as plain text within `tokens`, each step with an equal share. */
+function digest({ meter }: Context, messages: readonly Message[], tokens: number): string {
+  const share = Math.max(DIGEST_CHARACTERS_A_MESSAGE, (tokens * 4) / messages.length);
+  const parts = messages.map((message) => {
+    if (message.role === "user") return message.text;
+    if (message.role !== "assistant") return clipCharacters(message.text, share);
+    return clipCharacters([message.reply.text, ...message.reply.tool_calls.map(tell)].join("\n").trim(), share);
+  });
+  return clipTokens(parts.join("\n"), tokens, meter.count);
+}

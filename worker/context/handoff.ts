@@ -1,0 +1,26 @@
+import type { Reply } from "../../src/protocol/events.ts";
+import { prompt } from "../agent/prompts.ts";
+import { clipTokens } from "./clip.ts";
+import type { Attempt, Question, Strategy, Summary } from "./strategy.ts";
+
+const ATTEMPTS = 3;
+const MOST_WORDS = 1500;
+
+/** The model writes a note that replaces the history. */
+export const handoff: Strategy = { start: () => ({ compact: writeHandoff }) };
+
+export function writeHandoff({ replies, room, count }: Attempt): Question | Summary | "failed" {
+  const rejections = replies.flatMap((reply) => faultOf(reply) ?? []);
+  const note = replies.find((reply) => !faultOf(reply));
+  if (note) return { method: "handoff", text: clipTokens(note.text.trim(), room, count), rejections };
+  if (replies.length >= ATTEMPTS) return "failed";
+  const cutOffs = replies.filter((reply) => reply.cut_off).length;
+  return { prompt: prompt("handoff", { words: Math.ceil(Math.min(MOST_WORDS, room / 4) / 2 ** cutOffs / 50) * 50 }) };
+}
+
+/** Why a reply cannot serve as any kind of summary. */
+export function faultOf(reply: Reply): string | undefined {
+  if (reply.cut_off) return "The reply was cut off at the output limit.";
+  if (reply.tool_calls.length > 0) return "The reply called a tool.";
+  return reply.text.trim() === "" ? "The reply had no text." : undefined;
+}

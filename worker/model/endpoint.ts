@@ -1,0 +1,71 @@
+import OpenAI from "openai";
+import { Agent, request } from "undici";
+import { Pause } from "../../src/protocol/errors.ts";
+import { HttpFailure } from "./failure.ts";
+
+const LARGEST_REPLY_BYTES = 16 * 1024 * 1024;
+const LONGEST_CALL_MS = 60 * 60_000;
+/** A shorter key is a placeholder such as `test`, which a model may write for reasons of its own. */
+const SHORTEST_REAL_KEY = 16;
+
+// Node's own fetch gives up after five minutes, which a reasoning model can exceed.
+const dispatcher = new Agent({
+  headersTimeout: LONGEST_CALL_MS,
+  bodyTimeout: LONGEST_CALL_MS / 6,
+  maxResponseSize: LARGEST_REPLY_BYTES,
+});
+
+export interface Endpoint {
+  client: OpenAI;
+  /** The start of the environment variables' names. */
+  prefix: string;
+  /** The address without its path, which may hold a secret. */
+  origin: string;
+  redact(text: string): string;
+}
+
+/** The key and the address that it is sent to come from the environment, and from nowhere else. */
+export function endpointOf(provider: string): Endpoint {
+  const prefix = provider.toUpperCase();
+  const key = process.env[`${prefix}_API_KEY`]?.trim();
+  if (!key) throw new Pause(`${prefix}_API_KEY is not set. Export it; any text will do for a server with no key.`);
+  if (/[^!-~]/.test(key)) throw new Pause(`${prefix}_API_KEY holds a space or an unusual character. Export it again.`);
+  const own = provider === "openai";
+  const address = process.env[`${prefix}_BASE_URL`]?.trim() || (own ? "https://api.openai.com/v1" : "");
+  const url = URL.parse(address);
+  if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password) {
+    throw new Pause(
+      `Set ${prefix}_BASE_URL to the server's address, such as http://localhost:8000/v1, with no password.`,
+    );
+  }
+  const spellings = [key, JSON.stringify(key).slice(1, -1).replaceAll("/", "\\/"), encodeURIComponent(key)];
+  const redact = (text: string) => spellings.reduce((rest, spelling) => rest.replaceAll(spelling, "[key]"), text);
+  const client = new OpenAI({
+    apiKey: key,
+    baseURL: address,
+    ...(!own && { organization: null, project: null }),
+    maxRetries: 0,
+    timeout: LONGEST_CALL_MS,
+    logLevel: "off",
+    fetch: (target, init) => send(String(target), init ?? {}, key.length < SHORTEST_REAL_KEY ? String : redact),
+  });
+  return { client, prefix, origin: url.origin, redact };
+}
+
+/** Follows no redirect, so the key goes to one address only. */
+async function send(url: string, init: RequestInit, redact: (text: string) => string): Promise<Response> {
+  const { method, signal } = init;
+  const headers = Object.fromEntries(new Headers(init.headers));
+  const options = { dispatcher, method, signal, headers, body: init.body as string | undefined };
+  const answer = await request(url, options).catch(broken);
+  const body = redact(await answer.body.text().catch(broken));
+  // Gateways also report errors under status 200.
+  if (answer.statusCode !== 200 || body.trimStart().startsWith("<") || JSON.parse(body).error) {
+    throw new HttpFailure({ status: answer.statusCode, body, headers: answer.headers });
+  }
+  return new Response(body, { headers: { "content-type": "application/json" } });
+}
+
+function broken(error: NodeJS.ErrnoException): never {
+  throw new HttpFailure({ status: null, body: `${error.code} ${error.message}`, headers: {} });
+}
