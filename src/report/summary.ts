@@ -122,8 +122,8 @@ function timingOf(amendment: Pick<Amendment, "class" | "after_imports">): string
 }
 
 function pricesNote(prices: NonNullable<Report["prices"]>): string {
-  const each = Object.entries(prices).map(([tokens, price]) => `$${price} ${show.words(tokens)}`);
-  return `Repriced: the token counts at ${each.join(", ")} a million.`;
+  const each = Object.entries(prices).map(([tokens, price]) => `${show.words(tokens)} ${price}`);
+  return `Repriced: the token counts, at these US dollars a million: ${each.join(", ")}.`;
 }
 
 function spendNote({ spend }: Provenance): string {

@@ -78,6 +78,7 @@ function cellOf(name: string, cells: string[], names: string[]): [string, string
 
 export function outcomesOf(rows: readonly TableRow[], file: string): ImportedOutcome[] {
   if (rows.length === 0) throw new Refusal(`${file} has no outcomes under its header.`);
+  for (const column of ["arm", "instance_id"]) refuseRespellings(rows, column);
   const decimalComma = usesDecimalComma(rows);
   const has = (column: string) => rows.some(({ cells }) => cells.has(column));
   const [hasArm, hasRepeat] = [has("arm"), has("repeat")];
@@ -98,6 +99,18 @@ export function outcomesOf(rows: readonly TableRow[], file: string): ImportedOut
     seen.set(key, row.place);
     return outcome;
   });
+}
+
+/** `New` beside `new` is one name or two, and only the table's author knows which. */
+function refuseRespellings(rows: readonly TableRow[], column: string): void {
+  const spellings = new Map<string, string>();
+  for (const row of rows) {
+    const name = row.cells.get(column) ?? "";
+    const key = name.normalize("NFKC").toLowerCase().replace(/\.$/, "");
+    const first = spellings.get(key) ?? name;
+    if (first !== name) throw invalid(row, column, `An earlier row has ${first}: spell them alike, or further apart.`);
+    spellings.set(key, name);
+  }
 }
 
 function filled({ cells, place }: TableRow, column: string): string {

@@ -92,6 +92,7 @@ describe("a table of outcomes", () => {
     ['a,t-1,1,"1,234"', /"1,234" for cost/],
     ["a,t-1,1,-3", /for cost/],
     ["a,t-1,1,0,5", /more cells than the header/],
+    ["a,t-1,1,1\nA,t-2,1,1", /:3 has "A" for arm. An earlier row has a/],
     [",t-1,1,1", /blank arm/],
     ['a,"t-1,1,1', /not valid CSV/],
     ["", /no outcomes/],

@@ -18,7 +18,7 @@ const COLOURS: Record<Standing, string> = {
 /** A figure that page.js draws with ECharts. */
 function figure(caption: string, height: number, option: object): string {
   const grid = { left: 12, right: 28, top: 24, bottom: 12, outerBoundsMode: "same" };
-  const whole = escaped(JSON.stringify({ animation: false, grid, ...option }));
+  const whole = escaped(JSON.stringify({ animation: false, textStyle: { fontFamily: "Inter, system-ui, sans-serif" }, grid, ...option }));
   const canvas = `<div role="img" aria-label="${caption}" style="height:${height}px" data-chart="${whole}"></div>`;
   return `<figure><figcaption>${caption}</figcaption>${canvas}</figure>`;
 }
@@ -32,9 +32,18 @@ function axis(format: string, more: object = {}) {
   return { type: "value", axisLabel: { formatter: format, hideOverlap: true }, ...lines, ...more };
 }
 
-function labelOf({ name, standing, missing }: ArmReport): string {
-  const marks = [standing === "post_hoc" && words(standing), missing > 0 && "unfinished"].filter(Boolean);
-  return marks.length > 0 ? `${name} (${marks.join(", ")})` : name;
+/** Spans the rates in round steps, within 0 to 100%. */
+function rateAxis(rates: readonly number[]) {
+  const [least, most] = [Math.min(...rates) * 100 - 1, Math.max(...rates) * 100 + 1];
+  const interval = most - least > 30 ? 20 : 5;
+  const [min, max] = [Math.floor(least / interval) * interval, Math.ceil(most / interval) * interval];
+  return axis("{value}%", { min: Math.max(0, min), max: Math.min(100, max), interval });
+}
+
+/** The number is the row's mark in the plot of costs, where names would overlap. */
+function labelOf({ name, standing, missing }: ArmReport, index: number): string {
+  const marks = [standing === "post_hoc" && words(standing), missing > 0 && "unfinished"];
+  return `${index + 1}. ${[name, ...marks].filter(Boolean).join(", ")}`;
 }
 
 export function overviewCharts(arms: readonly ArmReport[]): string {
@@ -59,28 +68,30 @@ function intervalPlot(arms: readonly ArmReport[], height: number): string {
       data: rate === null ? [] : [[rate * 100, line]],
     },
   ]);
-  const names = { data: arms.map(labelOf), axisLabel: { interval: 0, width: 230, overflow: "truncate" } };
+  const names = { data: arms.map(labelOf), axisLabel: { interval: 0, width: 250, overflow: "truncate" } };
   const dashed = arms.some(({ missing }) => missing > 0) ? "; dashed, the bounds of an unfinished row" : "";
   return figure(`Rate, with its 95% interval${dashed}`, height, {
-    xAxis: axis("{value}%", { scale: true }),
+    xAxis: rateAxis(arms.flatMap(({ ci, bounds }) => ci ?? bounds)),
     yAxis: { type: "category", inverse: true, axisLine: { show: false }, axisTick: { show: false }, ...names },
     series,
   });
 }
 
 function costAgainstRate(arms: readonly ArmReport[], height: number): string {
-  const data = arms.flatMap((arm) => {
-    if (arm.rate === null || arm.cost_per_task === null) return [];
-    const itemStyle = { color: COLOURS[arm.standing], opacity: 1 };
-    return [{ name: labelOf(arm), value: [arm.cost_per_task, arm.rate * 100], itemStyle }];
-  });
-  if (data.length === 0) return "";
-  const label = { show: true, formatter: "{b}", position: "top", color: "#4a5363", fontSize: 11 };
-  const roomy = { scale: true, boundaryGap: ["15%", "15%"] };
-  return figure("Cost a task against rate", height, {
-    xAxis: axis("$\u200b{value}", roomy),
-    yAxis: axis("{value}%", roomy),
-    series: [{ type: "scatter", label, labelLayout: { moveOverlap: "shiftY" }, data }],
+  const points = arms.flatMap(({ rate, cost_per_task: cost, standing }, index) =>
+    rate === null || cost === null ? [] : [{ rate, cost, standing, name: String(index + 1) }],
+  );
+  if (points.length === 0) return "";
+  const data = points.map(({ rate, cost, standing, name }) => ({
+    name,
+    value: [cost, rate * 100],
+    itemStyle: { color: COLOURS[standing], opacity: 0.9 },
+  }));
+  const label = { show: true, formatter: "{b}", color: "white", fontSize: 11, fontWeight: "bold" };
+  return figure("Rate against cost a task, in US dollars", height, {
+    xAxis: axis("{value}", { scale: true }),
+    yAxis: rateAxis(points.map(({ rate }) => rate)),
+    series: [{ type: "scatter", symbolSize: 18, label, data }],
   });
 }
 

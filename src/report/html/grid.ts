@@ -29,7 +29,7 @@ export function grid(rows: readonly Row[]): string {
 <span>✓ resolved, ✗ not, ? not finished, ⚑ flagged; a pale mark was replaced by its rerun.${opens ? " Select one to read the trial." : ""}</span>
 </div>
 <div class="scrolls" id="grid"><table>
-<thead><tr><th>Task</th>${rows.map(({ name }) => `<th>${escaped(name)}</th>`).join("")}</tr></thead>
+<thead><tr><th>Task</th>${rows.map(({ name, standing }) => `<th>${escaped(name)}${standing === "post_hoc" ? ", post hoc" : ""}</th>`).join("")}</tr></thead>
 <tbody>${lines.map(({ disagrees, markup }) => `<tr${disagrees ? " data-disagrees" : ""}>${markup}</tr>`).join("\n")}</tbody>
 </table></div>`;
 }
