@@ -18,7 +18,9 @@ const COLOURS: Record<Standing, string> = {
 /** A figure that page.js draws with ECharts. */
 function figure(caption: string, height: number, option: object): string {
   const grid = { left: 12, right: 28, top: 24, bottom: 12, outerBoundsMode: "same" };
-  const whole = escaped(JSON.stringify({ animation: false, textStyle: { fontFamily: "Inter, system-ui, sans-serif" }, grid, ...option }));
+  const whole = escaped(
+    JSON.stringify({ animation: false, textStyle: { fontFamily: "Inter, system-ui, sans-serif" }, grid, ...option }),
+  );
   const canvas = `<div role="img" aria-label="${caption}" style="height:${height}px" data-chart="${whole}"></div>`;
   return `<figure><figcaption>${caption}</figcaption>${canvas}</figure>`;
 }
