@@ -1,4 +1,5 @@
 import { runsOf } from "../analysis/trials.ts";
+import { controlsGap, controlsWaived } from "../plan/controls.ts";
 import { describeChange, difference } from "../plan/difference.ts";
 import { type Entry, latest } from "../plan/entry.ts";
 import { readExperiment } from "../plan/experiment-file.ts";
@@ -150,9 +151,9 @@ function noticesOf(rows: readonly Row[], ledger: readonly Entry[], split: Split)
   );
   const tuned = new Set(ledger.flatMap((entry) => entry.tuned_elsewhere ?? []).flatMap(({ tasks }) => tasks));
   const seen = rows[0]?.tasks.filter((task) => tuned.has(task)).length;
-  const waived = ledger.some((entry) => entry.without_controls) && !ledger.some((entry) => entry.controls);
+  const gap = controlsWaived(ledger) && controlsGap(ledger, latest(ledger).plan);
   return [
-    waived && "No controls were run: the tasks are not proved on this host.",
+    gap && `The tasks are not proved: ${gap}.`,
     seen && `Formal tasks that another experiment had in its tuning split: ${seen}.`,
     codes.size > 1 && `The trials ran under ${codes.size} versions of the code: see Settings.`,
   ].filter((notice) => typeof notice === "string");

@@ -1,6 +1,6 @@
 import { parse } from "csv-parse/sync";
 import { expect, test } from "vitest";
-import { experiment, FORMAL, ON_OVERFLOW, STRUCTURED } from "./experiment.ts";
+import { FORMAL, ON_OVERFLOW, STRUCTURED, storedExperiment } from "./stored-experiment.ts";
 
 const near = (value) => expect.closeTo(value, 9);
 const lines = ({ arms }) =>
@@ -12,7 +12,7 @@ const withOverflows = (task) => ({ resolved: task % 2 === 0, exit: task < 2 ? "c
 const reruns = (task) => task < 2 && { resolved: task === 1, cost: 1, text: "rerun" };
 
 test("a finished run: rates, costs, comparison, measures and record", async () => {
-  using study = await experiment({
+  using study = await storedExperiment({
     comparisons: [{ arm: "small", baseline: "full", margin: 0.1 }],
     references: [{ name: "theirs", source: "a paper", tasks: 500, resolved: 353 }],
     exclusions: [{ task: FORMAL[7], reason: "its tests need the network" }],
@@ -47,14 +47,21 @@ test("a finished run: rates, costs, comparison, measures and record", async () =
 
   const table = await study.ok("report", "study");
   const head = JSON.parse(study.read("preregistration/study/ledger.jsonl").trim().split("\n").at(-1)).hash;
-  for (const part of [head, "need the network", "up to $2.00 more", "small, 1 flagged", "4,000 characters"]) {
+  for (const part of [
+    head,
+    "need the network",
+    "up to $2.00 more",
+    "small, 1 flagged",
+    "4,000 characters",
+    "no controls",
+  ]) {
     expect(table).toContain(part);
   }
   expect((await study.run("report", "study", "--compare", "full", "theirs")).code).toBe(2);
 });
 
 test("an unfinished run has bounds and no rate, and every format says so and that the model is scripted", async () => {
-  using study = await experiment({ comparisons: [{ arm: "small", baseline: "full", margin: 0.5 }] });
+  using study = await storedExperiment({ comparisons: [{ arm: "small", baseline: "full", margin: 0.5 }] });
   await study.begin();
   study.finish("full", (task) => task < 3 && { resolved: task < 2 });
 
@@ -78,7 +85,7 @@ test("an unfinished run has bounds and no rate, and every format says so and tha
 });
 
 test("reruns added after the formal run are a post hoc row, in which both costs count", async () => {
-  using study = await experiment({ comparisons: [{ arm: "small", baseline: "full" }] });
+  using study = await storedExperiment({ comparisons: [{ arm: "small", baseline: "full" }] });
   await study.begin();
   study.finish("full", () => ({ resolved: true }));
   study.finish("small", withOverflows);
@@ -102,7 +109,7 @@ test("reruns added after the formal run are a post hoc row, in which both costs 
 });
 
 test("planned reruns are the registered result, and stay out of a leaderboard's folder", async () => {
-  using study = await experiment({ arms: { small: { ...STRUCTURED, on_overflow: ON_OVERFLOW } } });
+  using study = await storedExperiment({ arms: { small: { ...STRUCTURED, on_overflow: ON_OVERFLOW } } });
   await study.begin();
   study.finish("small", withOverflows);
   study.finish("small", (task) => task < 2 && { resolved: true, text: "rerun" }, { rerun: true });
@@ -122,7 +129,7 @@ test("planned reruns are the registered result, and stay out of a leaderboard's 
 });
 
 test("no later change replaces the registered result", async () => {
-  using study = await experiment({ comparisons: [{ arm: "small", baseline: "full", margin: 0.05 }] });
+  using study = await storedExperiment({ comparisons: [{ arm: "small", baseline: "full", margin: 0.05 }] });
   await study.begin();
   study.finish("full", (task) => ({ resolved: task < 4, code: task < 3 ? "old" : "new" }));
   study.finish("small", (task) => ({ resolved: task < 2 }));
@@ -149,7 +156,7 @@ test("no later change replaces the registered result", async () => {
 });
 
 test("tuning configurations are kept apart, and can be compared", async () => {
-  using study = await experiment({ arms: { full: {} } });
+  using study = await storedExperiment({ arms: { full: {} } });
   study.finish("full", () => ({ resolved: false }), { split: "tuning" });
   const [{ config }] = (await study.report()).arms;
   study.edit({ limits: { steps: 9 } });
@@ -164,7 +171,7 @@ test("tuning configurations are kept apart, and can be compared", async () => {
 });
 
 test("repeats do not count as more tasks, and a call with no usage makes every cost unknown", async () => {
-  using study = await experiment({ repeats: 2, comparisons: [{ arm: "small", baseline: "full" }] });
+  using study = await storedExperiment({ repeats: 2, comparisons: [{ arm: "small", baseline: "full" }] });
   await study.begin();
   for (const repeat of [1, 2]) {
     study.finish("full", (task) => ({ resolved: task < 2 + 3 * (repeat - 1) }), { repeat });
@@ -179,7 +186,7 @@ test("repeats do not count as more tasks, and a call with no usage makes every c
 });
 
 test("show gives the steps, the state, the patch and the failing tests; ATIF holds the same trial", async () => {
-  using study = await experiment();
+  using study = await storedExperiment();
   await study.begin();
   study.finish("small", () => ({ resolved: false, text: "\x1b]0;title\x07" }));
 
@@ -198,7 +205,7 @@ test("show gives the steps, the state, the patch and the failing tests; ATIF hol
 });
 
 test("outcomes are imported as they are given, and marked", async () => {
-  using study = await experiment({ arms: { full: {} } });
+  using study = await storedExperiment({ arms: { full: {} } });
   await study.begin();
   study.finish("full", () => ({ resolved: true }));
   const rows = [...FORMAL, "not__sampled-1"].flatMap((task, at) => [`a,${task},${at < 3},0.5`, `b,${task},no,`]);
@@ -215,7 +222,7 @@ test("outcomes are imported as they are given, and marked", async () => {
 });
 
 test("--out never replaces the record", async () => {
-  using study = await experiment();
+  using study = await storedExperiment();
   for (const out of ["preregistration/study/plan.md", "./results/study/index.jsonl", "experiments/study.yaml"]) {
     expect((await study.run("report", "study", "--out", out)).code).toBe(2);
   }

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { type Browser, chromium } from "playwright-core";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { experiment, FORMAL } from "./experiment.ts";
+import { FORMAL, storedExperiment } from "./stored-experiment.ts";
 
 const executablePath = spawnSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).stdout.trim();
 const MARKUP = `</script></pre>"'><img src=x onerror="document.title='ran'">`;
@@ -37,7 +37,7 @@ describe.skipIf(!executablePath)("the HTML report (skipped where no chromium is 
   }
 
   test("is one file that draws its charts, filters its grid, opens a trial and keeps text as text", async () => {
-    using study = await experiment({
+    using study = await storedExperiment({
       title: MARKUP,
       references: [{ name: MARKUP, source: MARKUP, tasks: 2, resolved: 1 }],
     });
@@ -66,7 +66,7 @@ describe.skipIf(!executablePath)("the HTML report (skipped where no chromium is 
   });
 
   test("keeps the trials of a large run beside it, and says so if they are gone", async () => {
-    using study = await experiment({ arms: { full: {} } });
+    using study = await storedExperiment({ arms: { full: {} } });
     await study.begin();
     study.finish("full", () => ({ resolved: true, steps: 350, output: () => randomBytes(4500).toString("base64") }));
     const { page } = await open(study);

@@ -12,7 +12,7 @@ export const STRUCTURED = { context: { strategy: "structured", limit: 16000, thr
 export const ON_OVERFLOW = { limit: 24000, threshold: 18000 };
 
 /** A registered experiment named `study`, whose trials a test writes itself, through the real store. */
-export async function experiment(settings = {}, tasks = TASKS) {
+export async function storedExperiment(settings = {}, tasks = TASKS) {
   const folder = userFolder({ "tasks.jsonl": tasks.map((id) => JSON.stringify(datasetRow(id))).join("\n") });
   let file = {
     dataset: { source: "tasks.jsonl" },
