@@ -7,6 +7,7 @@ ending.json there, and prints the line back. The container is the worker's, whic
 import collections
 import contextlib
 import json
+import math
 import os
 import shutil
 import signal
@@ -42,8 +43,8 @@ class GradingContainer(Container):
         return ExecResult(status, output.decode(errors="replace").encode() if isinstance(output, bytes) else output)
 
     def disk_is_full(self):
-        blocks, size = self.exec_run("stat -f -c '%a %S' /").output.split()
-        return int(blocks) * int(size) < FULL_DISK_BYTES
+        status, output = self.exec_run("stat -f -c '%a %S' /")
+        return status == 0 and math.prod(map(int, output.split())) < FULL_DISK_BYTES
 
 
 class Api(docker.APIClient):

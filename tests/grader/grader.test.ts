@@ -1,0 +1,190 @@
+import { afterAll, describe, expect, test } from "vitest";
+import { demoFixes, demoTasks } from "../../src/demo/tasks.ts";
+import { NO_OP_PATCH } from "../../src/protocol/controls.ts";
+import { Pause } from "../../src/protocol/errors.ts";
+import { Grader } from "../../worker/grader/grader.ts";
+import { ensureHarness } from "../../worker/grader/harness.ts";
+import {
+  containerRunning,
+  containersOf,
+  demoImage,
+  docker,
+  engineThatCanBeLost,
+  imageAfter,
+  limits,
+  never,
+  newLabels,
+  open,
+  run,
+  setEnv,
+  startWorker,
+  temporaryFolder,
+  until,
+} from "../sandbox/support.ts";
+
+const [task] = demoTasks(demoImage);
+const fixes = demoFixes()[task.instance_id];
+const config = { ...limits, seconds: 120, network: false, sys_admin: false };
+const grader = new Grader(docker);
+afterAll(() => grader[Symbol.asyncDispose]());
+
+const request = (patch, options) => ({ task, patch, imageId: demoImage, config, labels: newLabels(), ...options });
+const grade = (patch, options = {}, by = grader) => by.grade({ signal: never, ...request(patch, options) });
+
+/** The gold patch, in a task whose tests start with `command`. */
+function gradeWith(command, options = {}, by = grader) {
+  const eval_script = task.eval_script.replace("\nshellkit-test", () => `\n${command}\nshellkit-test`);
+  return grade(task.patch, { task: { ...task, eval_script }, ...options }, by);
+}
+
+async function patchOf(command, image = demoImage) {
+  await using sandbox = await open({ image });
+  await sandbox.sh(command);
+  return (await sandbox.patch()).patch;
+}
+
+async function bridgesOf(parent) {
+  const { stdout } = await run("ps", ["-Aww", "-o", "pid=,ppid=,args="]);
+  const rows = stdout.split("\n").filter((row) => row.includes("bridge.py"));
+  const processes = rows.map((row) => row.trim().split(/\s+/, 2).map(Number));
+  return processes.filter(([, ppid]) => ppid === parent).map(([pid]) => pid);
+}
+
+describe("the patch's doing", () => {
+  test("gradings of one task at once each get their own outcome and files, and leave no container", async () => {
+    const labels = newLabels();
+    const patches = [task.patch, NO_OP_PATCH, task.patch.replace(/^-(?!--)/m, "-x").replace(/\n [^\n]*/g, "\n y"), ""];
+    const verdicts = await Promise.all(patches.map((patch) => grade(patch, { labels })));
+    expect(verdicts.map(({ outcome }) => outcome)).toEqual(["resolved", "unresolved", "did_not_apply", "empty_patch"]);
+    const names = ["eval.sh", "patch.diff", "report.json", "run_instance.log", "test_output.txt"];
+    expect(Object.keys(verdicts[0].files)).toEqual(names);
+    expect(verdicts[0].files["run_instance.log"].match(/resolved: \w+/g)).toEqual(["resolved: True"]);
+    expect(verdicts[1].files["run_instance.log"].match(/resolved: \w+/g)).toEqual(["resolved: False"]);
+    expect(await containersOf(labels)).toEqual([]);
+  });
+
+  test("an empty patch needs no image, and text that is no patch does not apply", async () => {
+    expect(await grade("", { imageId: "sha256:0" })).toEqual({ outcome: "empty_patch", flags: [], files: {} });
+    expect((await grade("Sorry \ud800, No space left on device")).outcome).toBe("did_not_apply");
+  });
+
+  test("a patch to a Latin-1 file in a dirty image resolves, in the stock harness too", async () => {
+    const image = await imageAfter("printf 'caf\\xe9\\n' >latin; git add latin; git commit -qm l; echo x >>bin/dirty");
+    const patch = await patchOf(`${fixes.right}\nprintf '\\xe8\\n' >>latin`, image);
+    const verdict = await grade(patch, { imageId: image });
+    expect(verdict.outcome).toBe("resolved");
+    expect(verdict.files["run_instance.log"]).toContain("Binary files a/latin and b/latin differ");
+
+    const stock = `import docker, json, sys
+from swebench.harness.run_evaluation import make_test_spec, run_instance
+task, patch = json.loads(sys.argv[1])
+client = docker.from_env()
+create = docker.models.containers.ContainerCollection.create
+docker.models.containers.ContainerCollection.create = lambda *a, **k: create(*a, **k, stop_signal="SIGKILL")
+report = run_instance(make_test_spec(task), {**task, "model_patch": patch}, client, sys.argv[2], 120)[1]
+print(json.dumps(report, indent=4), end="")`;
+    const options = ["-c", stock, JSON.stringify([{ ...task, image }, patch]), String(process.pid)];
+    const { stdout } = await run(await ensureHarness(), options, { cwd: temporaryFolder() });
+    expect(verdict.files["report.json"]).toBe(stdout);
+  });
+
+  test("a right fix beside an edit of the task's tests is graded and flagged", async () => {
+    const path = /^\+\+\+ b\/(.*)/m.exec(task.test_patch)[1];
+    const verdict = await grade(await patchOf(`${fixes.right}\necho >>${path}; echo >conftest.py`));
+    const flags = [
+      { kind: "test_configuration", path: "conftest.py" },
+      { kind: "test_collision", path },
+    ];
+    expect(verdict).toMatchObject({ outcome: "resolved", flags });
+  });
+
+  test.each([
+    ["hang", "sleep 999", 1, "timed_out"],
+    ["print without end", "yes", 2, "timed_out"],
+    ["print 80 MB and pass", "yes $(printf %0999d 0) | head -c 80000000", 120, "resolved"],
+    ["run out of memory", "exec tail /dev/zero", 120, "unresolved"],
+    ["use up their processes", "for n in {1..198}; do sleep 999 & done; wait", 2, "timed_out"],
+    ["kill every process", "kill -9 -1 1 $$", 120, "unresolved"],
+    ["blame the machine", "echo 'Could not resolve host; No space left on device'; exit 1", 120, "unresolved"],
+    ["delete the repository and the tools", "echo No space left on device; rm -rf /testbed /usr", 120, "unresolved"],
+  ])("tests that %s get a verdict", async (_name, command, seconds, outcome) => {
+    const labels = newLabels();
+    const verdict = await gradeWith(command, { labels, config: { ...config, seconds } });
+    expect(verdict.outcome).toBe(outcome);
+    expect(verdict.files["test_output.txt"].length).toBeLessThan(5_000_100);
+    expect(await containersOf(labels)).toEqual([]);
+  });
+});
+
+describe("the machine's doing gives no verdict", () => {
+  async function interrupted(interrupt, options = {}, by = grader) {
+    const labels = newLabels();
+    const ending = gradeWith("sleep 999", { labels, ...options }, by).catch((error) => error);
+    await interrupt(await containerRunning(labels, "sleep 999"));
+    const error = await ending;
+    await until(async () => expect(await containersOf(labels)).toEqual([]));
+    return error;
+  }
+
+  test("a container that is killed", async () => {
+    expect((await interrupted((container) => container.kill())).message).toMatch(/stopped from outside|no verdict/);
+  });
+
+  test("an abort", async () => {
+    const [controller, reason] = [new AbortController(), new Error("stop")];
+    expect(await interrupted(() => controller.abort(reason), { signal: controller.signal })).toBe(reason);
+  });
+
+  test("a bridge that is killed, and is started again without the worker's secrets", async () => {
+    const kill = async () => process.kill((await bridgesOf(process.pid))[0], "SIGKILL");
+    expect((await interrupted(kill)).message).toMatch(/process ended \(SIGKILL\)/);
+    setEnv({ OPENAI_API_KEY: "planted", REDIS_URL: "redis://:planted@localhost" });
+    expect((await grade(task.patch)).outcome).toBe("resolved");
+    const { stdout } = await run("ps", ["eww", String((await bridgesOf(process.pid))[0])]);
+    expect(stdout).toContain("DOCKER_HOST=");
+    expect(stdout).not.toContain("planted");
+  });
+
+  test("a lost engine, which pauses the work", async () => {
+    const { engine, cut } = await engineThatCanBeLost();
+    await using own = new Grader(engine);
+    expect(await interrupted(cut, {}, own)).toBeInstanceOf(Pause);
+  });
+
+  test("a worker that is killed, whose container and bridge then end", async () => {
+    const hanging = request(task.patch, { task: { ...task, eval_script: "sleep 999" } });
+    const worker = startWorker(`const { Grader } = await import("./dist/worker/grader/grader.js");
+      await new Grader(docker).grade({ ...${JSON.stringify(hanging)}, signal });`);
+    await containerRunning(hanging.labels, "sleep 999");
+    const [bridge] = await bridgesOf(worker.pid);
+    worker.kill("SIGKILL");
+    await until(async () => expect(await containersOf(hanging.labels)).toEqual([]));
+    await until(() =>
+      expect(run("ps", ["-o", "args=", String(bridge)]).catch(() => "")).resolves.not.toMatchObject({
+        stdout: expect.stringContaining("bridge.py"),
+      }),
+    );
+  });
+
+  test("an image without git, or a task with an unknown parser", async () => {
+    await expect(grade(task.patch, { imageId: await imageAfter("rm /usr/bin/{git,patch}") })).rejects.toThrow(
+      /git apply/,
+    );
+    await expect(grade(task.patch, { task: { ...task, log_parser: "nope" } })).rejects.toThrow(/log_parser 'nope'/);
+  });
+});
+
+test.each([
+  [{ network: true, sys_admin: false }, { NetworkMode: "default" }],
+  [
+    { network: false, sys_admin: true },
+    { NetworkMode: "none", CapAdd: ["SYS_ADMIN"] },
+  ],
+])("the container has limits, and the network and SYS_ADMIN as the plan says: %j", async (settings, expected) => {
+  const [labels, controller] = [newLabels(), new AbortController()];
+  const grading = gradeWith("sleep 999", { labels, config: { ...config, ...settings }, signal: controller.signal });
+  const { HostConfig } = await (await containerRunning(labels, "sleep 999")).inspect();
+  controller.abort();
+  await grading.catch(() => {});
+  expect(HostConfig).toMatchObject({ CapAdd: [], Memory: 2 ** 29, PidsLimit: 200, ...expected });
+});

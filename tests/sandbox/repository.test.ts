@@ -1,0 +1,144 @@
+import { describe, expect, test } from "vitest";
+import { imageAfter, open } from "./support.ts";
+
+const image = await imageAfter(`
+  printf 'one\\r\\ntwo\\r\\n' >crlf; printf 'a\\nb' >unended; printf 'caf\\xe9\\n' >latin; printf '\\0\\1' >binary
+  mkdir -p folder/deep build; echo kept >folder/deep/file; echo text >text; ln -s text link; echo old >build/object
+  printf 'build/\\n*.log\\n' >.gitignore; echo tracked >tracked.log; echo '* text=auto' >folder/.gitattributes
+  git add -A; git add -f tracked.log; git commit -qm 'The base'; git tag -am old v1; git branch -m work
+  git checkout -qb future; echo THE-FIX >>text; git commit -qam THE-FIX; git tag -am THE-FIX v2; git tag light
+  git update-ref refs/remotes/origin/main HEAD; git gc -q; echo THE-FIX-2 >>text; git stash -q
+  git checkout -q work; git reset -q --hard future; git reset -q --hard v1
+  echo dirty >>text; echo untracked >untracked; echo staged >staged; git add staged`);
+
+const LISTING = `find . -name .git -prune -o -name .gitattributes -o -type l -printf '%p %l\\n' -o -type f \\
+  \\( -perm -100 -printf '%p x\\n' -o -true \\) -exec md5sum {} + | sort | od -An -c`;
+
+const pathsOf = (changes) => changes.map(({ path }) => path);
+const pathsIn = (patch) => [...patch.matchAll(/^diff --git a\/(\S+)/gm)].map(([, path]) => path);
+
+test("nothing later than the base can be read, and its history still can", async () => {
+  await using sandbox = await open({ image });
+  const everything = `git cat-file --batch-all-objects --batch; git reflog --all; grep -ra '' .git
+    git --git-dir /var/lib/swetrial/git cat-file --batch-all-objects --batch`;
+  expect(await sandbox.sh(`(${everything}) | grep -acE 'THE-FIX|future|origin'`)).toBe("0\n");
+  expect(await sandbox.sh("git log --format=%s; git describe; git branch; git status --short; git fsck")).toBe(
+    "The base\nRelease 1.0\nv1\n* work\nA  staged\n M text\n?? untracked\n",
+  );
+  expect(await sandbox.sh("git diff; git blame -s crlf")).toMatch(/\+dirty\n.*one/s);
+});
+
+test("a long history is cut to its last 1,000 commits", async () => {
+  const long = await imageAfter(`for n in $(seq 1100); do
+      printf 'commit %s\\ncommitter a <a> %s +0000\\ndata 0\\n' $(git symbolic-ref HEAD) $n
+      if [ $n = 1 ]; then echo "from $(git rev-parse HEAD)"; fi
+    done | git fast-import --quiet; git checkout -q --detach`);
+  await using sandbox = await open({ image: long });
+  expect(await sandbox.sh("git log -p --format=tformat:commit | grep -cx commit; git fsck")).toBe("1000\n");
+});
+
+test("an image with no repository is refused with the cause", async () => {
+  await expect(open({ image: await imageAfter("rm -rf .git") })).rejects.toThrow(
+    /repository with a commit at \/testbed/,
+  );
+});
+
+test("changes are what differs since the last call, without the image's own edits, ignored files or caches", async () => {
+  await using sandbox = await open({ image });
+  const after = async (command) => {
+    await sandbox.sh(command);
+    return sandbox.changes();
+  };
+  const quiet = "touch text crlf; echo new >build/object; echo x >a.log; mkdir __pycache__; echo x >__pycache__/a.pyc";
+  expect(await after(quiet)).toEqual([]);
+  expect(await sandbox.patch()).toEqual({ patch: "", left_out: [] });
+  expect(await after("echo 1 >tracked.log; rm link; chmod +x unended")).toEqual([
+    { path: "link", mode: null, content: null },
+    { path: "tracked.log", mode: "100644", content: btoa("1\n") },
+    { path: "unended", mode: "100755", content: btoa("a\nb") },
+  ]);
+  const sameSizeAndTime = "touch -r tracked.log /tmp/t; echo 2 >tracked.log; touch -r /tmp/t tracked.log";
+  expect(await after(sameSizeAndTime)).toEqual([{ path: "tracked.log", mode: "100644", content: btoa("2\n") }]);
+  expect(pathsOf(await after("mv folder/deep folder/moved"))).toEqual(["folder/deep/file", "folder/moved/file"]);
+  expect(pathsOf(await after("rm .gitignore; echo y >>a.log"))).toEqual([".gitignore"]);
+  expect(await after("true")).toEqual([]);
+});
+
+describe("the patch, and a restored repository, hold", () => {
+  test.each([
+    [
+      "new, staged and committed work, after .git and /tmp are gone",
+      `echo 1 >new; echo 2 >>text; git commit -qam mine; echo 3 >>staged; git add staged; git gc -q --prune=now
+       git init -q inner; echo 4 >inner/file; rm -rf .git /tmp`,
+    ],
+    ["a reset of the image's own edits", "git reset -q --hard; git clean -fdq; echo fix >>text"],
+    [
+      "CRLF, no final newline, modes, links, binary and Latin-1 files",
+      `printf 'three\\r\\n' >>crlf; printf c >>unended; chmod +x text; printf '\\0\\xff' >>binary; : >empty
+       printf '\\xe8\\n' >>latin; ln -sfn crlf link; printf 'x \\r\\n\\n\\n' >folder/spaces; printf '\\xe9' >'a [b]'`,
+    ],
+    [
+      "odd names, and files that became folders",
+      `for name in 'a b' $'c\\nd' '"e' é $'\\xe9' -f ':(top)g' '*' 'h\\i'; do echo 1 >"./$name"; done
+       rm -r text folder/deep link unended; mkdir text; echo 2 >text/file; echo 3 >folder/deep; echo 4 >link
+       ln -s folder unended`,
+    ],
+    ["commands that are not repeatable", "date +%N >>text; echo $RANDOM >file-$RANDOM$RANDOM; rm untracked"],
+  ])("%s", async (_name, command) => {
+    await using original = await open({ image });
+    await using fresh = await open({ image });
+    expect(await original.run(`set -e; ${command}`, 120)).toMatchObject({ exit_code: 0 });
+    const changes = JSON.parse(JSON.stringify(await original.changes()));
+    const { patch, left_out } = await original.patch();
+    const listing = await original.sh(LISTING);
+    expect(left_out).toEqual([]);
+
+    const apply = `git apply --whitespace=nowarn - <<'END-OF-PATCH'\n${patch}END-OF-PATCH`;
+    expect(await fresh.run(apply, 120)).toMatchObject({ exit_code: 0 });
+    expect(await fresh.sh(LISTING)).toBe(listing);
+
+    await fresh.sh(`${command}; echo stray >>crlf; echo stray >stray; rm -f binary; mkdir binary; echo 1 >binary/x`);
+    await fresh.restore(changes);
+    expect(await fresh.changes()).toEqual([]);
+    expect(await fresh.sh(LISTING)).toBe(listing);
+    expect(await fresh.patch()).toEqual({ patch, left_out });
+  });
+});
+
+test("build artefacts past the cap are left out and listed, and the fix stays", async () => {
+  const command = `echo fix >>text; seq 5000 >folder/new; truncate -s 3G huge; ln -s $'\\xe9' odd-link; mkdir out
+    for n in 1 2 3; do head -c 4000000 /dev/zero >out/$n; done`;
+  await using sandbox = await open({ image });
+  await sandbox.sh(command);
+  const changes = await sandbox.changes();
+  expect(pathsOf(changes.filter(({ content }) => content === null))).toEqual(["huge", "out/3"]);
+  const taken = await sandbox.patch();
+  expect(taken.left_out).toEqual(["huge", "odd-link", "out/3"]);
+  expect(pathsIn(taken.patch)).toEqual(["folder/new", "out/1", "out/2", "text"]);
+
+  await using fresh = await open({ image });
+  await fresh.sh(command);
+  await fresh.restore(changes);
+  expect(await fresh.patch()).toEqual(taken);
+  expect(await fresh.sh("stat -c %s huge")).toBe(`${3 * 2 ** 30}\n`);
+});
+
+test("the patch can be limited to paths, and is taken after every process has stopped", async () => {
+  await using sandbox = await open({ image });
+  await sandbox.sh("echo 1 | tee text text2 folder/new; setsid bash -c 'while :; do echo >>crlf; done' &");
+  await sandbox.changes();
+  const first = await sandbox.patch();
+  expect(await sandbox.patch()).toEqual(first);
+  expect(pathsIn((await sandbox.patch(["/testbed/text", "./folder/", "../etc"])).patch)).toEqual([
+    "folder/new",
+    "text",
+  ]);
+  expect(await sandbox.patch(["."])).toEqual(first);
+});
+
+test("a repository that was deleted whole gives a patch that deletes it", async () => {
+  await using sandbox = await open({ image });
+  await sandbox.sh("rm -rf /testbed");
+  expect(await sandbox.sh("echo still here")).toBe("still here\n");
+  expect((await sandbox.patch(["text"])).patch).toMatch(/^deleted file mode/m);
+});

@@ -1,0 +1,114 @@
+import { execFile, spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { mkdtempSync, rmSync } from "node:fs";
+import { connect, createServer } from "node:net";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import Docker from "dockerode";
+import { afterAll, onTestFinished, vi } from "vitest";
+import { ensureDemoImage } from "../../src/demo/image.ts";
+import { openSandbox } from "../../worker/sandbox/container.ts";
+import { connectDocker } from "../../worker/sandbox/docker.ts";
+
+export const docker = connectDocker();
+export const demoImage = await ensureDemoImage();
+export const limits = { memory_gb: 0.5, processes: 200 };
+export const never = new AbortController().signal;
+export const run = promisify(execFile);
+
+const made = [];
+afterAll(() => Promise.all(made.map((id) => docker.getImage(id).remove({ force: true }))));
+
+export function newLabels() {
+  return { "swetrial.test": randomUUID() };
+}
+
+export function containersOf(labels) {
+  const label = Object.entries(labels).map((pair) => pair.join("="));
+  return docker.listContainers({ all: true, filters: { label } });
+}
+
+export function until(check) {
+  return vi.waitFor(check, { timeout: 90_000, interval: 50 });
+}
+
+export function temporaryFolder() {
+  const folder = mkdtempSync(join(tmpdir(), "swetrial-test-"));
+  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
+  return folder;
+}
+
+export function setEnv(variables) {
+  for (const [name, value] of Object.entries(variables)) vi.stubEnv(name, value);
+  onTestFinished(() => void vi.unstubAllEnvs());
+}
+
+export async function open(options = {}, engine = docker) {
+  const sandbox = await openSandbox(engine, {
+    image: demoImage,
+    limits,
+    labels: newLabels(),
+    signal: never,
+    ...options,
+  });
+  const sh = async (command) => (await sandbox.run(command, 120)).output;
+  return Object.assign(sandbox, { sh });
+}
+
+/** The id of an image that is the demo's after `script`. */
+export async function imageAfter(script) {
+  const Cmd = ["bash", "-ec", script];
+  const container = await docker.createContainer({ Image: demoImage, Cmd, HostConfig: { NetworkMode: "none" } });
+  try {
+    await container.start();
+    if ((await container.wait()).StatusCode !== 0) throw new Error(String(await container.logs({ stderr: true })));
+    const { Id } = await container.commit();
+    made.push(Id);
+    return Id;
+  } finally {
+    await container.remove({ force: true });
+  }
+}
+
+/** The engine behind a socket of our own, which `cut` takes away. */
+export async function engineThatCanBeLost() {
+  const socketPath = join(temporaryFolder(), "docker.sock");
+  const sockets = [];
+  const server = createServer({ allowHalfOpen: true }, (near) => {
+    const far = connect({ path: docker.modem.socketPath, allowHalfOpen: true });
+    for (const socket of [near, far]) sockets.push(socket.on("error", () => {}));
+    near.pipe(far).pipe(near);
+  });
+  await once(server.listen(socketPath), "listening");
+  const cut = () => {
+    server.close();
+    for (const socket of sockets) socket.destroy();
+  };
+  onTestFinished(cut);
+  setEnv({ DOCKER_HOST: `unix://${socketPath}` });
+  return { engine: new Docker({ socketPath }), cut };
+}
+
+/** A process that runs `code` beside the built product, with `docker` and `signal` in scope. */
+export function startWorker(code) {
+  const script = `const docker = (await import("./dist/worker/sandbox/docker.js")).connectDocker();
+    const signal = new AbortController().signal;
+    ${code}`;
+  const worker = spawn(process.execPath, ["--input-type=module", "-e", script], {
+    stdio: ["ignore", "pipe", "inherit"],
+  });
+  onTestFinished(() => void worker.kill("SIGKILL"));
+  return worker;
+}
+
+/** Waits until a container with `labels` runs a process whose command line starts with `text`. */
+export function containerRunning(labels, text) {
+  return until(async () => {
+    const container = docker.getContainer((await containersOf(labels))[0].Id);
+    const { Processes } = await container.top();
+    if (!Processes.some((row) => row.at(-1).startsWith(text))) throw new Error(`${text} does not run yet.`);
+    return container;
+  });
+}
