@@ -58,6 +58,7 @@ export async function conduct(run: Run): Promise<void> {
     await Promise.race([controller.run(stop), giveUpOnRedis(redis, stop)]);
   } finally {
     await controller.stopWorker();
+    redis.disconnect();
     await own?.[Symbol.asyncDispose]();
     if (own && controller.drained) rmSync(folder, { recursive: true, force: true });
   }

@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 import { connectDocker } from "../../worker/sandbox/docker.ts";
 import { experiment, RUN } from "../support/experiment.ts";
 
-test("a 400 gets three attempts and leaves its trial missing, for the next run to take up", async () => {
+test("a 400 is not sent again, and leaves its trial missing, for the next run to take up", async () => {
   let broken = true;
   await using x = await experiment({ meddle: () => (broken ? { status: 400 } : undefined) });
   const failed = await x.run(...RUN);
@@ -35,7 +35,7 @@ test("a spent quota pauses the run at once, and nothing is scored", async () => 
   const body = { error: { type: "insufficient_quota", code: "credit_balance_exhausted", message: "No credit." } };
   await using x = await experiment({ tasks: 4, meddle: () => ({ status: 429, body }) });
   const paused = await x.run(...RUN, "--concurrency", "1");
-  expect(paused).toMatchObject({ code: 1, stderr: expect.stringMatching(/Paused.*No credit/) });
+  expect(paused).toMatchObject({ code: 1, stderr: expect.stringMatching(/Paused.*No credit/s) });
   expect(x.server.totals.requests).toBe(1);
   expect(x.results()).toEqual([]);
 });
