@@ -51,7 +51,7 @@ export function marginPoints(margin: number): string {
 /** In cents, but for an amount so small that they would hide it. */
 export function dollars(amount: number | null): string {
   if (amount === null) return UNKNOWN;
-  const small = amount > 0 && amount < 0.1 && twoDigits.format(amount).length > 4;
+  const small = amount > 0 && amount < 0.1 && twoDigits.format(amount).length > "0.00".length;
   return `$${(small ? twoDigits : hundredths).format(amount)}`;
 }
 

@@ -1,6 +1,7 @@
 import { z } from "zod";
+import { someOf } from "../plan/input.ts";
 import { parseJson } from "../plan/jsonl.ts";
-import { type EventOf, eventsOf, type JournalEvent, type Verdict } from "../protocol/events.ts";
+import { type EventOf, eventsOf, type FileChange, type JournalEvent, type Verdict } from "../protocol/events.ts";
 import type { State } from "../protocol/state.ts";
 import { readJournal, readSetup } from "../results/folders.ts";
 import { summarize, type TrialId } from "../results/result.ts";
@@ -31,10 +32,12 @@ export function readTrialPage(name: string, id: TrialId): TrialPage {
   const setup = readSetup(name, id);
   const scripted = setup.source === "agent" && isScripted(setup.config.model.name);
   const sizes: ContextSizes = { tokens: [], compactions: [] };
+  // An action's files are journalled later, while the next call is in flight.
+  const changes = new Map(eventsOf(events, "files").map(({ action, changes }) => [action, changes]));
   const steps = events.flatMap((event) => {
     if (event.type === "call" && event.purpose === "agent") sizes.tokens.push(event.usage?.input ?? event.estimate);
     if (event.type === "compaction") sizes.compactions.push(sizes.tokens.length);
-    return blocksOf(event, sizes.tokens.length);
+    return event.type === "action" ? action(event, changes.get(event.id)) : blocksOf(event, sizes.tokens.length);
   });
   return {
     top: [
@@ -83,10 +86,6 @@ function blocksOf(event: JournalEvent, step: number): Block[] {
       return section("Task", excerpt(event.task));
     case "call":
       return event.purpose === "agent" ? reply(event, step) : [];
-    case "action":
-      return action(event);
-    case "files":
-      return event.changes.length > 0 ? excerpt(event.changes.map(({ path }) => `changed ${path}`).join("\n")) : [];
     case "compaction":
       return compaction(event, step);
     case "trim":
@@ -114,10 +113,17 @@ function reply({ reply, usage, cost }: EventOf<"call">, step: number): Block[] {
   ];
 }
 
-function action({ id, tool, command, output, exit_code, timed_out }: EventOf<"action">): Block[] {
+function action({ id, tool, command, output, exit_code, timed_out }: EventOf<"action">, changes: FileChange[] = []) {
   const ending = timed_out ? ", timed out" : exit_code === null ? "" : `, exit code ${exit_code}`;
   const shown = [command === null ? [] : `$ ${shortened(command)}`, shortened(output)].flat().join("\n");
-  return [paragraph(`Action ${id}: ${tool}${ending}`), listing(shown)];
+  const changed =
+    changes.length > 0
+      ? `, changed ${someOf(
+          changes.map(({ path }) => path),
+          10,
+        )}`
+      : "";
+  return [paragraph(`Action ${id}: ${tool}${ending}${changed}`), listing(shown)];
 }
 
 function compaction({ method, fallback, rejections, state, text, revived }: EventOf<"compaction">, step: number) {

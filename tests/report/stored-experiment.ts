@@ -116,6 +116,7 @@ function journal(task, { resolved, exit = "submitted", cost = 0.3, flags = [], t
       { type: "request", purpose: "agent", worst_cost: 2 },
       { type: "call", purpose: "agent", reply, usage, cost: usage && cost / steps, estimate: 990, ms: 1 },
       { type: "action", id, tool_call: call.id, tool: "bash", ...ran },
+      ...(id === 2 ? [{ type: "files", action: 1, changes: [{ path: "sum.sh", mode: null, content: null }] }] : []),
       ...(id === 2 ? [{ type: "compaction", method: "patch", text, state: STATE, stale: ["f1"] }] : []),
     ];
   };
