@@ -74,9 +74,11 @@ function diff(file: string, after: string): string {
   return [...header, `@@ -1,${oldLines.length} +1,${newLines.length} @@`, ...hunk, ""].join("\n");
 }
 
+/** With two streams, Docker could deliver the end marker before the output of such quick tests. */
 function evalScript(tests: string, testPatch: string): string {
   return `#!/bin/bash
 set -uxo pipefail
+exec 2>&1
 source /root/.bashrc
 cd /testbed
 git checkout HEAD ${tests}
