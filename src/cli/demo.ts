@@ -1,0 +1,68 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtemp } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { scriptedEnvironment, writeScriptedExperiment } from "../demo/experiment.ts";
+import { ensureDemoImage } from "../demo/image.ts";
+import { startModelServer } from "../demo/model-server.ts";
+import { demoScript } from "../demo/script.ts";
+import { demoTasks } from "../demo/tasks.ts";
+import { packagePath } from "../protocol/installation.ts";
+
+const WINDOW = { limit: 8000, threshold: 4000 };
+const SETTINGS = {
+  title: "Demo with a scripted model",
+  arms: {
+    full: { context: { strategy: "none" } },
+    handoff: { context: { strategy: "handoff", ...WINDOW } },
+    structured: { context: { strategy: "structured", ...WINDOW } },
+  },
+  comparisons: ["handoff", "structured"].map((arm) => ({ arm, baseline: "full" })),
+};
+const STEPS = [
+  "register demo",
+  "controls demo",
+  "freeze demo",
+  "run demo --split formal",
+  "verify demo",
+  "report demo",
+];
+
+export default async function demo(): Promise<void> {
+  console.error("Six small bugs and three context strategies. The containers, the queue and the harness are real.");
+  console.error("The model is scripted: it needs no key and costs nothing.");
+  const tasks = demoTasks(await ensureDemoImage());
+  const cwd = await mkdtemp(join(tmpdir(), "swetrial-demo-"));
+  await writeScriptedExperiment(cwd, "demo", tasks, SETTINGS);
+  await using model = await startModelServer(demoScript(tasks));
+
+  for (const step of STEPS) {
+    console.error(`\n$ swetrial ${step}`);
+    const code = await swetrial(step, cwd, scriptedEnvironment(model.url));
+    if (code !== 0)
+      throw new Error(`The demo stopped at \`swetrial ${step}\`. \`swetrial doctor\` checks this machine.`);
+  }
+  console.log(`
+The model was scripted, so these rates and costs say nothing about any real model or strategy.
+The plan, journals and patches are in ${cwd}
+
+For a real run, in a folder of your own:
+  export OPENAI_API_KEY=...
+  swetrial init mine
+  swetrial doctor mine
+  swetrial register mine
+  swetrial run mine --split tuning`);
+}
+
+async function swetrial(step: string, cwd: string, env: NodeJS.ProcessEnv): Promise<number | null> {
+  const args = [packagePath("dist/src/cli/main.js"), ...step.split(" ")];
+  const child = spawn(process.execPath, args, { cwd, env, stdio: "inherit" });
+  // The command cleans up before the demo ends. A terminal sends it Ctrl-C itself.
+  const wait = () => {};
+  const stop = () => child.kill("SIGTERM");
+  process.on("SIGINT", wait).on("SIGTERM", stop);
+  const [code] = await once(child, "exit");
+  process.off("SIGINT", wait).off("SIGTERM", stop);
+  return code;
+}

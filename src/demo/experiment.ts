@@ -1,0 +1,29 @@
+import { mkdir, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { stringify } from "yaml";
+import type { Task } from "../protocol/task.ts";
+
+/** Writes an experiment on `tasks`, all in one split, for the scripted model. `settings` are keys of its file. */
+export async function writeScriptedExperiment(
+  folder: string,
+  name: string,
+  tasks: readonly Task[],
+  settings: object,
+): Promise<void> {
+  const experiment = {
+    dataset: { source: "tasks.jsonl" },
+    sample: { seed: 1, formal: tasks.length },
+    model: { name: "scripted", prices: { input: 4, cached_input: 0.4, output: 20 } },
+    platform: process.arch === "arm64" ? "linux/arm64" : "linux/amd64",
+    grading: { network: false },
+    ...settings,
+  };
+  await mkdir(join(folder, "experiments"), { recursive: true });
+  await writeFile(join(folder, "tasks.jsonl"), tasks.map((task) => `${JSON.stringify(task)}\n`).join(""));
+  await writeFile(join(folder, "experiments", `${name}.yaml`), stringify(experiment));
+}
+
+/** Takes the place of the user's own key, model and fleet, none of which a scripted run may reach. */
+export function scriptedEnvironment(modelUrl: string): NodeJS.ProcessEnv {
+  return { ...process.env, OPENAI_BASE_URL: modelUrl, OPENAI_API_KEY: "scripted-key", SWETRIAL_REDIS_URL: undefined };
+}
