@@ -1,5 +1,7 @@
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { scriptedEnvironment } from "../src/demo/experiment.ts";
 import { HARNESS_VERSION } from "../src/protocol/installation.ts";
 import type { Task } from "../src/protocol/task.ts";
 import { outPath, run, workFolder, writeJsonl } from "./shell.ts";
@@ -44,4 +46,46 @@ export async function stockHarness(tasks: Task[], patches: Map<string, string>, 
     if (existsSync(file)) reports.set(id, JSON.parse(readFileSync(file, "utf8"))[id]);
   }
   return { reports, logs };
+}
+
+/** The last step of a script for mini-swe-agent, which has no tool for submitting. */
+export const PEER_SUBMIT = "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT && git diff";
+
+/** Runs mini-swe-agent's SWE-bench command with its stock configuration, and gives the patches by task id. */
+export async function miniSweAgent(tasks: Task[], modelUrl: string, atOnce: number): Promise<Map<string, string>> {
+  const cwd = workFolder("mini");
+  mkdirSync(join(cwd, "tasks"));
+  const rows = tasks.map(({ instance_id, problem_statement, image }) => ({
+    instance_id,
+    problem_statement,
+    image_name: image,
+  }));
+  writeJsonl(join(cwd, "tasks/test.jsonl"), rows);
+  const env = {
+    ...scriptedEnvironment(modelUrl),
+    // These keep it off the network and out of the user's own settings.
+    HF_HUB_OFFLINE: "1",
+    HF_HOME: join(cwd, "hub"),
+    LITELLM_LOCAL_MODEL_COST_MAP: "True",
+    MSWEA_GLOBAL_CONFIG_DIR: cwd,
+    MSWEA_COST_TRACKING: "ignore_errors",
+  };
+  const options = `--subset tasks --split test --model openai/scripted --output out --workers ${atOnce}`;
+  await run(await peerProgram("python"), ["-m", "minisweagent.run.benchmarks.swebench", ...options.split(" ")], {
+    cwd,
+    env,
+  });
+  const read = (file: string) => JSON.parse(readFileSync(join(cwd, "out", file), "utf8"));
+  return new Map(
+    tasks.map(({ instance_id: id }) => {
+      const { exit_status, submission } = read(`${id}/${id}.traj.json`).info;
+      if (exit_status !== "Submitted") throw new Error(`mini-swe-agent ended ${id} with ${exit_status}: see ${cwd}`);
+      return [id, submission];
+    }),
+  );
+}
+
+/** mini-swe-agent leaves its containers to stop in the background, which must not slow the next measurement. */
+export async function peerContainersGone(): Promise<void> {
+  while (await run("docker", ["ps", "--all", "--quiet", "--filter", "name=minisweagent-"])) await sleep(500);
 }

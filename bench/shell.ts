@@ -6,7 +6,7 @@ import { packagePath } from "../src/protocol/installation.ts";
 
 export interface Place {
   cwd?: string;
-  env?: Record<string, string>;
+  env?: NodeJS.ProcessEnv;
 }
 
 /** Runs a program to its end and gives its output. A failure throws, with what it printed. */

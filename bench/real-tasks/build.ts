@@ -26,7 +26,7 @@ export async function realTasks(dataset: string | undefined): Promise<Task[]> {
 
 async function rebuild(dataset: string): Promise<Task[]> {
   const rows = await parquetReadObjects({ file: await asyncBufferFromFile(dataset) });
-  await run(packagePath("bench/base-image.sh"), ["swetrial-bench-base", "git,patch,procps"]);
+  await run(packagePath("bench/base-image.sh"), []);
   const context = workFolder("image");
   cpSync(packagePath("bench/real-tasks"), context, { recursive: true });
   await run("sh", ["-c", 'cp "$(command -v micromamba)" .'], { cwd: context });

@@ -8,33 +8,18 @@ export interface Release {
 }
 
 const SYMPY = { project: "sympy", python: "3.9", requirements: "mpmath==1.3.0" };
+const DJANGO = { project: "django", python: "3.9", requirements: "asgiref==3.6.0 sqlparse==0.4.3" };
+const PYTEST = {
+  project: "pytest",
+  python: "3.9",
+  requirements: "setuptools-scm==7.1.0 attrs==23.1.0 iniconfig==2.0.0 pluggy==0.13.1 py==1.11.0 tomli==2.0.1",
+};
+
+const ids = (repo: string, ...numbers: number[]) => numbers.map((number) => `${repo}-${number}`);
 
 export const RELEASES: Release[] = [
-  {
-    ...SYMPY,
-    release: "1.11.1",
-    tasks: [23824, 23950, 24066, 24213, 24443, 24539, 24661].map((number) => `sympy__sympy-${number}`),
-  },
-  { ...SYMPY, release: "1.9", tasks: ["sympy__sympy-22714", "sympy__sympy-22914"] },
-  {
-    project: "flask",
-    release: "2.2.3",
-    python: "3.11",
-    requirements: "pytest==7.3.0 Werkzeug==2.2.3 Jinja2==3.1.2 itsdangerous==2.1.2 click==8.1.3",
-    tasks: ["pallets__flask-5014"],
-  },
-  {
-    project: "django",
-    release: "4.1.3",
-    python: "3.9",
-    requirements: "asgiref==3.6.0 sqlparse==0.4.3",
-    tasks: ["django__django-16255", "django__django-16333"],
-  },
-  {
-    project: "pytest",
-    release: "7.1.2",
-    python: "3.9",
-    requirements: "setuptools-scm==7.1.0 attrs==23.1.0 iniconfig==2.0.0 pluggy==0.13.1 py==1.11.0 tomli==2.0.1",
-    tasks: ["pytest-dev__pytest-10051", "pytest-dev__pytest-10081"],
-  },
+  { ...SYMPY, release: "1.11.1", tasks: ids("sympy__sympy", 23824, 23950, 24066, 24443, 24661) },
+  { ...SYMPY, release: "1.10.1", tasks: ids("sympy__sympy", 23413, 23534) },
+  { ...DJANGO, release: "4.0.6", tasks: ids("django__django", 15814, 15851, 15863) },
+  { ...PYTEST, release: "7.1.2", tasks: ids("pytest-dev__pytest", 10051, 10081) },
 ];

@@ -1,0 +1,52 @@
+// Do our verdicts and per-test statuses equal those of the harness's own command, on real tasks?
+import { isDeepStrictEqual, parseArgs } from "node:util";
+import { startModelServer } from "../src/demo/model-server.ts";
+import { playCommands } from "../src/demo/model-server-script.ts";
+import { stockHarness } from "./peers.ts";
+import { realTasks } from "./real-tasks/build.ts";
+import { commandsFor, type Fix, taskAskedAbout } from "./real-tasks/commands.ts";
+import { frozenExperiment } from "./swetrial.ts";
+
+const FIXES: Fix[] = ["right", "idle", "harmful"];
+
+const { values } = parseArgs({ options: { dataset: { type: "string" } } });
+const tasks = await realTasks(values.dataset);
+await using model = await startModelServer((request) =>
+  playCommands(request, commandsFor(taskAskedAbout(request, tasks), request.model as Fix)),
+);
+const arms = Object.fromEntries(FIXES.map((fix) => [fix, { model: { name: fix } }]));
+const experiment = await frozenExperiment(tasks, model.url, { arms });
+console.error(`Running ${tasks.length * FIXES.length} trials with a scripted model in ${experiment.cwd}`);
+await experiment.run(2);
+
+const rows = [];
+for (const fix of FIXES) {
+  console.error(`Grading the ${fix} patches with the stock harness`);
+  const trials = experiment.trials().filter((trial) => trial.arm === fix);
+  const { reports } = await stockHarness(
+    tasks,
+    new Map(trials.map((trial) => [trial.task, trial.read("patch.diff")])),
+    4,
+  );
+  for (const trial of trials) {
+    const stock = reports.get(trial.task);
+    const statuses = Object.values(stock?.tests_status ?? {});
+    rows.push({
+      task: trial.task,
+      fix,
+      ours: trial.resolved,
+      stock: stock?.resolved,
+      passed: statuses.flatMap((status) => status.success).length,
+      failed: statuses.flatMap((status) => status.failure).length,
+      equal: trial.resolved === stock?.resolved && isDeepStrictEqual(trial.report(), stock),
+    });
+  }
+}
+console.table(rows);
+const equal = rows.filter((row) => row.equal);
+const tests = equal.reduce((sum, row) => sum + row.passed + row.failed, 0);
+const resolved = equal.filter((row) => row.ours).length;
+console.log(
+  `${equal.length} of ${tasks.length * FIXES.length} reports are equal: ${resolved} resolved, ${tests} test statuses.`,
+);
+if (equal.length < tasks.length * FIXES.length || resolved === 0 || resolved === equal.length) process.exitCode = 1;

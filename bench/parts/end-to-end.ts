@@ -1,0 +1,73 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { eventsOf } from "../../src/protocol/events.ts";
+import type { Task } from "../../src/protocol/task.ts";
+import { median, timed } from "../measure.ts";
+import { miniSweAgent, peerContainersGone, stockHarness } from "../peers.ts";
+import { commandsFor, taskAskedAbout } from "../real-tasks/commands.ts";
+import { frozenExperiment, type Trial } from "../swetrial.ts";
+import { floorSeconds } from "./floor.ts";
+import { modelPlaying, type Part } from "./part.ts";
+
+const AT_ONCE = 2;
+
+export const endToEnd: Part = async ({ tasks }) => {
+  const figures = await race(tasks, 0);
+  const floor_s = await floorSeconds(tasks, (task) => commandsOf(task, tasks), AT_ONCE);
+  return { ...figures, floor_s, floor_ratio: figures.ours_s / floor_s };
+};
+
+export const withLatency: Part = ({ tasks }) => race(tasks, 2000);
+
+function commandsOf(task: Task, tasks: Task[]): string[] {
+  return commandsFor(task, tasks.indexOf(task) % 4 === 1 ? "idle" : "right");
+}
+
+/** From a dataset file to verdicts, on both sides. */
+async function race(tasks: Task[], delay_ms: number) {
+  await using model = await modelPlaying((request) => commandsOf(taskAskedAbout(request, tasks), tasks), delay_ms);
+  const ours = await timed(async () => {
+    const experiment = await frozenExperiment(tasks, model.url);
+    await experiment.run(AT_ONCE);
+    return experiment;
+  });
+  const agent = await timed(() => miniSweAgent(tasks, model.url, AT_ONCE));
+  const harness = await timed(() => stockHarness(tasks, agent.value, AT_ONCE));
+  await peerContainersGone();
+
+  const trials = ours.value.trials();
+  for (const { instance_id: id } of tasks) {
+    const verdicts = [trials.find((trial) => trial.task === id)?.resolved, harness.value.reports.get(id)?.resolved];
+    if (verdicts[0] === undefined || verdicts[0] !== verdicts[1])
+      throw new Error(`Verdicts on ${id} differ: ${verdicts}`);
+  }
+  const peerLogs = tasks.map((task) =>
+    readFileSync(join(harness.value.logs, task.instance_id, "run_instance.log"), "utf8"),
+  );
+  return {
+    ours_s: ours.seconds,
+    peers_s: agent.seconds + harness.seconds,
+    peer_agent_s: agent.seconds,
+    peer_harness_s: harness.seconds,
+    ratio: (agent.seconds + harness.seconds) / ours.seconds,
+    our_grading_overhead_s: median(trials.map(ourGradingOverhead)),
+    peer_grading_overhead_s: median(peerLogs.map(peerGradingOverhead)),
+  };
+}
+
+function ourGradingOverhead(trial: Trial): number {
+  const events = trial.events();
+  const last = (type: "claim" | "verdict") => eventsOf(events, type).at(-1)?.at ?? Number.NaN;
+  return (last("verdict") - last("claim")) / 1000 - evalScriptSeconds(trial.read("grading/run_instance.log"));
+}
+
+function peerGradingOverhead(log: string): number {
+  const times = (log.match(/^\d{4}-\d\d-\d\d [\d:]{8},\d{3}/gm) ?? []).map((time) =>
+    Date.parse(time.replace(",", ".")),
+  );
+  return (Math.max(...times) - Math.min(...times)) / 1000 - evalScriptSeconds(log);
+}
+
+function evalScriptSeconds(log: string): number {
+  return Number(log.match(/Test runtime: ([\d.]+) seconds/)?.[1]);
+}
