@@ -66,5 +66,5 @@ function splitWith(given: Set<string>, plan: Plan, candidates: Split[], file: st
   const split = candidates.find((one) => tasksOf(plan, one).some((task) => given.has(task)));
   if (split) return split;
   const where = candidates.length === 1 ? `${candidates[0]} split` : "sample";
-  throw new Refusal(`No task of ${file} is in the ${where}. Check its instance ids, such as ${someOf([...given], 1)}.`);
+  throw new Refusal(`No task of ${file} is in the ${where}. Check its instance ids, such as ${[...given][0]}.`);
 }

@@ -1,4 +1,4 @@
-import { statSync } from "node:fs";
+import { existsSync } from "node:fs";
 import type { Split } from "../plan/plan.ts";
 import { Prices } from "../protocol/config.ts";
 import { Refusal } from "../protocol/errors.ts";
@@ -16,7 +16,7 @@ interface Options {
 }
 
 export default async function report(target: string, { split, format, compare, prices, out }: Options): Promise<void> {
-  const isFile = statSync(target, { throwIfNoEntry: false })?.isFile() && !/^[\w-]+$/.test(target);
+  const isFile = /[\\/]|\.(csv|tsv|jsonl?)$/i.test(target) || (target.includes(".") && existsSync(target));
   if (out) refuseToOverwrite(out, isFile ? target : undefined);
   const source = await (isFile ? fileSource(target, split) : namedSource(target, split));
   const made = reportOf({
@@ -34,7 +34,6 @@ async function fileSource(file: string, split: Split | undefined): Promise<Sourc
 }
 
 async function namedSource(name: string, split: Split | undefined): Promise<Source> {
-  if (/[\\/]|\.(csv|tsv|jsonl?)$/i.test(name)) throw new Refusal(`There is no file ${name}.`);
   if (name !== "published") return (await import("../report/experiment.ts")).experimentSource(name, split);
   if (split === "tuning") throw new Refusal("The published figures have no tuning split. Leave out --split.");
   return (await import("../report/published.ts")).publishedSource();

@@ -18,7 +18,7 @@ export default function show(name: string, task: string, options: { split?: Spli
   const split = options.split ?? Split.options.find((one) => sample[one].includes(task));
   if (!split || !sample[split].includes(task)) {
     throw new Refusal(
-      `${task} is not in the ${options.split ?? "whole"} sample. See preregistration/${name}/sample.json.`,
+      `${task} is not in the ${options.split ? `${options.split} split` : "sample"}. See preregistration/${name}/sample.json.`,
     );
   }
   const { rows } = experimentSource(name, split);

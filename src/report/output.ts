@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, realpathSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, realpathSync, statSync, writeFileSync } from "node:fs";
 import { dirname, relative, resolve, sep } from "node:path";
 import { Refusal } from "../protocol/errors.ts";
 
@@ -8,7 +8,8 @@ export function refuseToOverwrite(out: string, input?: string): void {
   const inRecord = ["results", "preregistration"].includes(folder) && below.length > 0;
   const isRecord = inRecord && (below.length > 1 || /\.jsonl$|^(plan\.md|sample\.json)$/.test(below[0] ?? ""));
   const isPlan = folder === "experiments" && /\.ya?ml$/.test(out);
-  const isInput = input !== undefined && existsSync(out) && realpathSync(out) === realpathSync(input);
+  const isInput =
+    input !== undefined && [out, input].every((path) => existsSync(path)) && realpathSync(out) === realpathSync(input);
   if (isRecord || isPlan || isInput) throw new Refusal(`Writing to ${out} could destroy data. Choose another --out.`);
 }
 
@@ -19,6 +20,8 @@ export function writeOutput(text: string, out: string | undefined): void {
     process.stdout.write(text);
     return;
   }
+  if (statSync(out, { throwIfNoEntry: false })?.isDirectory())
+    throw new Refusal(`${out} is a folder. Give --out a file.`);
   mkdirSync(dirname(out), { recursive: true });
   writeFileSync(out, text);
   console.error(`Wrote ${out}`);

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { z } from "zod";
 import { DATASET_FILE, MAX_MEGABYTES, type Row, readRows } from "../plan/dataset-rows.ts";
 import { readText } from "../plan/input.ts";
@@ -14,6 +15,7 @@ export type ImportedFile =
 
 /** Rows with a `model_patch` are predictions, whatever verdict they claim beside it. */
 export async function readImport(file: string): Promise<ImportedFile> {
+  if (!existsSync(file)) throw new Refusal(`There is no file ${file}.`);
   if (!DATASET_FILE.test(file)) {
     return { kind: "outcomes", outcomes: outcomesOf(delimitedRows(readText(file, MAX_TABLE_MEGABYTES), file), file) };
   }
