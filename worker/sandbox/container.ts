@@ -53,6 +53,9 @@ export async function openSandbox(docker: Docker, { image, limits, labels, signa
   try {
     const repository = await inTurn(() => prepare(shell));
     return {
+      get ended() {
+        return shell.ended;
+      },
       run: (command, seconds) => inTurn(() => shell.run(command, seconds)),
       changes: () => inTurn(() => repository.changes()),
       restore: (changes) => inTurn(() => repository.restore(changes)),

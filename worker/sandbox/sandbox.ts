@@ -12,6 +12,8 @@ export class ContainerDied extends Error {}
 
 /** One trial's container. Calls run one at a time, in the order in which they were made. */
 export interface Sandbox extends AsyncDisposable {
+  /** Whether the container is known to be gone, so that every call would fail. */
+  readonly ended: boolean;
   run(command: string, seconds: number): Promise<CommandResult>;
   /** The repository's files that differ from the last call of `changes` or `restore`, or from the start. */
   changes(): Promise<FileChange[]>;

@@ -32,6 +32,10 @@ export class Shell {
     if (stream.destroyed) died();
   }
 
+  get ended(): boolean {
+    return this.#ended !== undefined;
+  }
+
   /** Rejects the pending request, and every later one, with `reason`. */
   end(reason: unknown): void {
     this.#ended ??= { reason };
