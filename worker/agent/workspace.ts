@@ -13,7 +13,8 @@ export class Workspace implements AsyncDisposable {
   readonly #trial: Trial;
   readonly #opened: Promise<Sandbox>;
   #idle: Promise<Sandbox>;
-  #failure?: { error: unknown };
+  #sandbox?: Sandbox;
+  #failed = false;
   #closed = false;
 
   constructor(trial: Trial) {
@@ -22,19 +23,21 @@ export class Workspace implements AsyncDisposable {
     this.#idle = this.#watch(this.#opened.then((sandbox) => this.#catchUp(sandbox)));
   }
 
-  /** Throws if work in the background has failed. */
-  check(): void {
-    if (this.#failure) throw this.#failure.error;
+  /** Throws if the container is known to be gone or unusable, and otherwise waits for nothing. */
+  async check(): Promise<void> {
+    if (this.#failed || this.#sandbox?.ended) await (await this.#idle).changes();
   }
 
   /** Resolves once the container is ready, and the journal has the changed files of every action. */
   idle(): Promise<Sandbox> {
-    return this.#unlessAborted(this.#idle);
+    return this.#idle;
   }
 
   async run(id: number, tool_call: string, command: string): Promise<void> {
     const { journal, config } = this.#trial;
     const sandbox = await this.idle();
+    // A container that died during the model's call is not this command's doing.
+    await this.check();
     const started = performance.now();
     const result = await this.#blame(id, sandbox.run(command, config.limits.command_seconds));
     const ms = Math.round(performance.now() - started);
@@ -45,7 +48,7 @@ export class Workspace implements AsyncDisposable {
 
   async patch(paths: readonly string[] | undefined) {
     const sandbox = await this.idle();
-    return this.#unlessAborted(sandbox.patch(paths));
+    return sandbox.patch(paths);
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
@@ -58,6 +61,7 @@ export class Workspace implements AsyncDisposable {
   /** Reruns the journalled commands for their effects outside the repository, and restores the repository itself. */
   async #catchUp(sandbox: Sandbox): Promise<Sandbox> {
     const { journal, config } = this.#trial;
+    this.#sandbox = sandbox;
     const tracked = eventsOf(journal.events, "files");
     const lastTracked = tracked.at(-1)?.action ?? 0;
     const commands = killedTwice(journal.events) ? [] : eventsOf(journal.events, "action");
@@ -76,12 +80,11 @@ export class Workspace implements AsyncDisposable {
     return sandbox;
   }
 
-  /** Only an action that has never run to its end is blamed, and not for a container that was dead before it began. */
+  /** Only an action that has never run to its end is blamed for a death. */
   async #blame<Value>(action: number, work: Promise<Value>): Promise<Value> {
     try {
-      return await this.#unlessAborted(work);
+      return await work;
     } catch (error) {
-      this.#failure = { error };
       const blamed = error instanceof ContainerDied && !this.#closed;
       if (blamed) await this.#trial.journal.append({ type: "container_died", action });
       throw error;
@@ -89,19 +92,9 @@ export class Workspace implements AsyncDisposable {
   }
 
   #watch(work: Promise<Sandbox>): Promise<Sandbox> {
-    work.catch((error) => {
-      this.#failure = { error };
+    work.catch(() => {
+      this.#failed = true;
     });
     return work;
-  }
-
-  #unlessAborted<Value>(work: Promise<Value>): Promise<Value> {
-    const { signal } = this.#trial;
-    return new Promise((resolve, reject) => {
-      const abort = () => reject(signal.reason);
-      signal.addEventListener("abort", abort);
-      work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
-      if (signal.aborted) abort();
-    });
   }
 }

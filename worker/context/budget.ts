@@ -55,24 +55,23 @@ export class Budget {
     return this.room(input) >= Math.min(output, this.#output);
   }
 
-  /** With no limit to keep, a server that counts the output cap against its window may need only a smaller cap. */
-  lowerOutput(refused: Size): boolean {
-    if (this.limit < Infinity || !refused.output_blamed || refused.output <= USUAL_REPLY) return false;
-    this.#output = Math.max(USUAL_REPLY, Math.floor(refused.output / 2));
-    return true;
-  }
-
-  /** `base` is the input of the system prompt and the task. The new limit is always below what was refused. */
-  lowerLimit(refused: Size, base: number): void {
+  /** Makes the next request smaller than the refused one. `base` is the input of the system prompt and the task. */
+  onOverflow(refused: Size, base: number): "output" | "limit" {
+    // One overflow may be a poor estimate. Overflows at two steps running mean that the window is below the limit.
+    this.#lasting ||= this.#stepsSinceOverflow === 1;
+    this.#stepsSinceOverflow = 0;
+    // A server that counts the output cap against a window that we do not know may need only a smaller cap.
+    if (this.#lasting && refused.output_blamed && refused.output > USUAL_REPLY) {
+      this.#output = Math.max(USUAL_REPLY, Math.floor(refused.output / 2));
+      return "output";
+    }
     const history = Math.max(0, refused.input - base);
     const lessInput = SQUEEZE * (history + Math.min(refused.output, USUAL_REPLY));
     const atLeast = Math.min(WORKING_ROOM, SQUEEZE * (history + refused.output));
     const room = Math.floor(history === 0 ? refused.output / 3 + MARGIN : Math.max(lessInput, atLeast));
     const threshold = Math.min(this.threshold, base + Math.floor(room * 0.75));
     this.#lowered = { limit: base + room, threshold };
-    // One overflow may be a poor estimate. Overflows at every step mean that the window is below the limit.
-    this.#lasting ||= this.#stepsSinceOverflow === 1;
-    this.#stepsSinceOverflow = 0;
+    return "limit";
   }
 
   /** An answered step brings a true count, and with it the planned limit. */

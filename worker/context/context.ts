@@ -168,10 +168,10 @@ export class Context {
   }
 
   #onOverflow(refused: NonNullable<EventOf<"call_failed">["size"]>): void {
-    if (this.budget.lowerOutput(refused)) return;
-    if (this.full) this.attempts.overflows++;
+    const compacting = this.full;
+    if (this.budget.onOverflow(refused, this.base) === "output") return;
+    if (compacting) this.attempts.overflows++;
     this.overflowed = true;
-    this.budget.lowerLimit(refused, this.base);
   }
 
   #show(action: Action, cap: number): Extract<Message, { role: "tool" }> {

@@ -10,7 +10,7 @@ const SHORTEST_REPLY = 256;
 const MOST_OVERFLOWS = 3;
 /** What a compaction is told of the steps that it had to leave out, at the least. */
 const DIGEST_TOKENS = 300;
-const DIGEST_CHARACTERS_A_MESSAGE = 200;
+const SMALLEST_SHARE = 200;
 /** The last actions are kept only while a quarter of the way from the task to the threshold stays free. */
 const FULLEST_START = 0.75;
 
@@ -37,9 +37,8 @@ function compact(context: Context, compactor: Compactor): Move {
   const next = compactor.compact({ replies, room: context.summaryRoom, count: context.meter.count });
   if (next === "failed" || overflows >= MOST_OVERFLOWS) return { exit: "compaction_failed" };
   if (!("prompt" in next)) return record(context, next);
-  const request = pose(context, next);
-  if (request) return { ask: request };
-  return context.budget.lowered ? trim(context) : { exit: "context_overflow" };
+  const request = pose(context, next) ?? pose(context, { ...next, schema: undefined });
+  return request ? { ask: request } : trim(context);
 }
 
 function record(context: Context, summary: Summary): Move {
@@ -90,17 +89,26 @@ function cuts({ messages, attempts }: Context): number[] {
 /** Each trim halves the history at least, so that it ends with the task alone if nothing else fits. */
 function trim(context: Context): Move {
   const { messages, head, budget, base, meter, estimate } = context;
+  // With no room for any history, the agent would take its first step over and over.
+  if (!budget.lowered && !budget.fits(base + DIGEST_TOKENS, COMPACTION_OUTPUT)) return { exit: "context_overflow" };
   const room = Math.min(budget.room(base) - COMPACTION_OUTPUT, estimate - base) / 2 / meter.ratio;
   return { record: { type: "trim", text: digest(context, messages.slice(head.length), room - 100) } };
 }
 
-/** Messages as plain text within `tokens`, each step with an equal share. */
+/** Messages as plain text within `tokens`. Each gets an equal share; if that is too little, the outputs go first. */
 function digest({ meter }: Context, messages: readonly Message[], tokens: number): string {
-  const share = Math.max(DIGEST_CHARACTERS_A_MESSAGE, (tokens * 4) / messages.length);
-  const parts = messages.map((message) => {
-    if (message.role === "user") return message.text;
-    if (message.role !== "assistant") return clipCharacters(message.text, share);
-    return clipCharacters([message.reply.text, ...message.reply.tool_calls.map(tell)].join("\n").trim(), share);
-  });
-  return clipTokens(parts.join("\n"), tokens, meter.count);
+  const write = (chosen: readonly Message[], share: number) =>
+    chosen.map((message) => tellMessage(message, Math.max(SMALLEST_SHARE, share))).join("\n");
+  for (let share = (tokens * 4) / messages.length; share >= SMALLEST_SHARE && share < Infinity; share *= 0.7) {
+    const text = write(messages, share);
+    if (meter.count(text) <= tokens) return text;
+  }
+  const said = messages.filter((message) => message.role !== "tool");
+  return clipTokens(write(said, (tokens * 2) / said.length), tokens, meter.count);
+}
+
+function tellMessage(message: Message, characters: number): string {
+  if (message.role === "user") return message.text;
+  if (message.role !== "assistant") return clipCharacters(message.text, characters);
+  return clipCharacters([message.reply.text, ...message.reply.tool_calls.map(tell)].join("\n").trim(), characters);
 }

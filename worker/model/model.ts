@@ -34,12 +34,12 @@ export class Model {
   }
 
   /** Resolves once the journal has the `call`, or an overflow. `check` throws where no request may be sent. */
-  async ask(request: ModelRequest, check: () => void): Promise<void> {
+  async ask(request: ModelRequest, check: () => Promise<void>): Promise<void> {
     const { backoff, config, signal } = this.#trial;
     const failed: Failure["kind"][] = [];
     for (;;) {
       await backoff.wait(signal);
-      check();
+      await check();
       const failure = await this.#attempt(request);
       if (!failure) return;
       const { kind, retry_after_ms, possibly_billed } = failure;
