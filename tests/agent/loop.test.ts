@@ -1,0 +1,150 @@
+import { describe, expect, test } from "vitest";
+import { measure } from "../../src/protocol/measures.ts";
+import { costOf } from "../../src/protocol/spend.ts";
+import { solve } from "../../worker/agent/solve.ts";
+import { ContainerDied } from "../../worker/sandbox/sandbox.ts";
+import { bash, memorySandbox, memoryTrial, OVERFLOW, PRICES, run, serve, submit } from "./support.ts";
+
+const lastText = (request) => request.messages.at(-1).text;
+
+describe.each(["responses", "chat"])("on %s", (api) => {
+  test("parallel calls run in order, and the journal's usage and cost are the server's", async () => {
+    const script = [bash("print prose 9000"), { ...bash("write a.py 1", "fail"), reasoning: "Hmm." }, bash("ls")];
+    const trial = await run(script, { model: { api } });
+    expect(trial.commands).toEqual(["print prose 9000", "write a.py 1", "fail", "ls"]);
+    expect(trial.exit).toMatchObject({ reason: "submitted", patch: "a.py=1" });
+    expect(lastText(trial.requests[2])).toBe("ran fail\n[exit code 2]");
+    expect(trial.requests.map((request) => request.prompt_cache_key)).toEqual(Array(4).fill("trial-key"));
+    const { usage } = trial.totals;
+    expect(Math.min(usage.cached_input, usage.reasoning)).toBeGreaterThan(0);
+    expect(measure(trial.journal.events).usage.agent).toEqual({
+      ...usage,
+      calls: 4,
+      cost: expect.closeTo(costOf(usage, PRICES), 10),
+    });
+  });
+
+  test.each([
+    ["no tool call", { text: "Done!" }, "called no tool"],
+    ["nothing at all", {}, "called no tool"],
+    ["broken JSON", { tool_calls: [{ name: "bash", arguments: '{"command": "ls' }] }, "must be JSON"],
+    ["a wrong type", { tool_calls: [{ name: "bash", arguments: { command: ["ls"] } }] }, "must be JSON"],
+    ["deep nesting", { tool_calls: [{ name: "bash", arguments: "[".repeat(20_000) + "]".repeat(20_000) }] }, "JSON"],
+    ["a tool that is not offered", { tool_calls: [...bash("ls").tool_calls, { name: "hist", arguments: {} }] }, "only"],
+    ["too many calls", bash(...Array(129).fill("ls")), "at most 128"],
+    ["a cut-off", { ...bash("ls"), text: "x".repeat(90_000) }, "cut off"],
+  ])("a reply with %s runs nothing, is told why, and is not sent back", async (_, reply, reason) => {
+    const trial = await run([reply], { model: { api } });
+    expect(trial.commands).toEqual([]);
+    expect(lastText(trial.requests[1])).toContain(reason);
+    expect(trial.requests[1].messages.flatMap((message) => message.tool_calls)).toEqual([]);
+    expect(trial.exit.reason).toBe("submitted");
+  });
+});
+
+test.each([
+  ["step_limit", { steps: 3 }, bash("ls"), 3],
+  ["cost_limit", { cost_per_task: 0.05 }, { ...bash("ls"), text: "x".repeat(6000) }, 3],
+  ["cost_limit", { cost_per_task: 0.05 }, { ...bash("ls"), text: "x".repeat(6000), without_usage: true }, 3],
+  ["time_limit", { trial_minutes: 0.02 }, { ...bash("ls"), delay_ms: 1250 }, 2],
+  ["format_errors", { format_errors: 2 }, { text: "Done." }, 3],
+  ["context_overflow", {}, OVERFLOW, 2],
+])("%s ends the trial, and the patch is taken", async (reason, limits, later, requests) => {
+  const trial = await run((request) => (request.messages.length === 2 ? bash("write a.py 1") : later), { limits });
+  expect(trial.exit).toMatchObject({ reason, patch: "a.py=1" });
+  expect(trial.requests).toHaveLength(requests);
+});
+
+test("only malformed replies in a row count", async () => {
+  const trial = await run([{}, {}, bash("ls"), {}, {}]);
+  expect(trial.exit.reason).toBe("submitted");
+});
+
+test.each([
+  [{ paths: ["b.py"] }, "b.py=2"],
+  [{ paths: [] }, "a.py=1\nb.py=2"],
+  [{ paths: null }, "a.py=1\nb.py=2"],
+  ["", "a.py=1\nb.py=2"],
+])("submit %j on the last step follows the calls before it", async (input, patch) => {
+  const calls = [bash("write a.py 1", "write b.py 2"), submit(input), bash("write c.py 3")];
+  const trial = await run([{ tool_calls: calls.flatMap((reply) => reply.tool_calls) }], { limits: { steps: 1 } });
+  expect(trial.exit).toMatchObject({ reason: "submitted", patch });
+});
+
+test("an output over 20,000 bytes keeps 10,000 at each end, in whole characters", async () => {
+  const trial = await run([bash("print cjk 30000")]);
+  const [head, tail] = lastText(trial.requests[1]).split(/\n\[\.\.\. \d+ of \d+ bytes left out.*\n/);
+  const [{ output }] = trial.of("action");
+  expect(output.startsWith(head) && output.trimEnd().endsWith(tail)).toBe(true);
+  for (const end of [head, tail]) expect(Math.abs(Buffer.byteLength(end) - 9998)).toBeLessThan(4);
+});
+
+test("a task's text is not read as a template", async () => {
+  const problem = "{{seconds}} $& {{nothing}} <|endoftext|>";
+  const trial = await run([], { problem, strategy: "handoff", context: { limit: 8000 } });
+  expect(trial.requests[0].messages[1].text).toContain(problem);
+});
+
+test("an unknown usage or price gives an unknown cost", async () => {
+  expect((await run([{ ...submit(), without_usage: true }])).of("call")).toMatchObject([{ usage: null, cost: null }]);
+  const unpriced = await run([], { model: { prices: null } });
+  expect([unpriced.of("request")[0].worst_cost, unpriced.of("call")[0].cost]).toEqual([null, null]);
+});
+
+test("the first call overlaps the container's start, and a later one the search for changed files", async () => {
+  const gates = [];
+  const gated = (value) => new Promise((resolve) => gates.push(() => resolve(value)));
+  const sandbox = { ...memorySandbox(), changes: () => gated([]) };
+  const script = (request) => {
+    gates.shift()();
+    return request.messages.length === 2 ? bash("ls") : submit();
+  };
+  const trial = await run(script, { openSandbox: () => gated(sandbox) });
+  expect(trial.exit.reason).toBe("submitted");
+});
+
+test("an abort ends a call in flight with the signal's reason, and closes the container", async () => {
+  const controller = new AbortController();
+  const reason = new Error("Stop.");
+  const trial = await run(() => new Promise(() => controller.abort(reason)), { signal: controller.signal });
+  expect(trial.error).toBe(reason);
+  expect(trial.journal.events.map(({ type }) => type)).toEqual(["start", "request"]);
+  expect(trial.sandboxes).toMatchObject([{ ended: true }]);
+});
+
+describe("a dead container", () => {
+  test("gets no further call, and the same command killing it twice is a scored exit", async () => {
+    await using server = await serve([bash("write a.py 1"), bash("die")]);
+    const trial = memoryTrial();
+    await expect(solve(trial)).rejects.toThrow(ContainerDied);
+    expect(trial.exit).toBeUndefined();
+    await solve(trial);
+    expect(trial.exit).toMatchObject({ reason: "container_killed", patch: "a.py=1" });
+    expect(server.requests).toHaveLength(2);
+  });
+
+  test("is not blamed on a command that had not begun, or that is only rerun, or on different commands", async () => {
+    const victims = ["write b.py 2", "write a.py 1", "write a.py 1", "write c.py 3"];
+    const trial = memoryTrial({
+      async openSandbox() {
+        const sandbox = trial.sandboxes[trial.sandboxes.push(memorySandbox()) - 1];
+        const { run } = sandbox;
+        return Object.assign(sandbox, {
+          run: (command) => run(command === victims[0] && victims.shift() ? "die" : command),
+        });
+      },
+    });
+    const replies = [bash("write a.py 1"), bash("write b.py 2"), bash("write c.py 3"), submit()];
+    await using server = await serve(async () => {
+      if (replies.length === 3) {
+        await expect.poll(() => trial.of("files")).toHaveLength(1);
+        trial.sandboxes[0].ended = true;
+      }
+      return replies.shift();
+    });
+    for (let death = 0; death < 5; death++) await expect(solve(trial)).rejects.toThrow(ContainerDied);
+    await solve(trial);
+    expect(trial.exit).toMatchObject({ reason: "submitted", patch: "a.py=1\nb.py=2\nc.py=3" });
+    expect(server.requests).toHaveLength(4);
+  });
+});
