@@ -43,5 +43,5 @@ export async function runControls(
     const outcomes = results.map((result) => result.outcome).join(", ");
     return results.some(passed) ? [] : { task, reason: `${failure} in ${TRIES} tries (${outcomes}).` };
   });
-  return { plan, origin, exclusions, images: {} };
+  return { plan, origin, exclusions };
 }

@@ -32,10 +32,11 @@ export function recordStop(name: string, index: NonNullable<LedgerEntry["index"]
 export function recordPins(name: string, pins: Pins): string {
   const ledger = readLedger(name);
   const { plan, hash } = latest(ledger);
-  const pinned = withPins(plan, pins);
-  if (hashValue(pinned.pins) === hashValue(plan.pins)) return hash;
+  const known = plan.pins;
+  const pinned = { images: { ...pins.images, ...known.images }, windows: { ...pins.windows, ...known.windows } };
+  if (hashValue(pinned) === hashValue(known)) return hash;
   const reason = "Images and context windows are pinned at their first use.";
-  return latest(appendEntry(name, ledger, { kind: "pin", reason, plan: pinned })).hash;
+  return latest(appendEntry(name, ledger, { kind: "pin", reason, plan: { ...plan, pins: pinned } })).hash;
 }
 
 export interface ControlsRound {
@@ -44,7 +45,6 @@ export interface ControlsRound {
   origin: string;
   /** The tasks that failed. */
   exclusions: Plan["exclusions"];
-  images: Pins["images"];
 }
 
 /** Once the plan is frozen, failures are recorded, but only an amendment changes the exclusions. */
@@ -58,7 +58,7 @@ export function recordControls(name: string, round: ControlsRound): string {
   const entry = {
     kind: "controls" as const,
     reason: `Tasks that failed their controls: ${failed.length}.`,
-    plan: withPins({ ...plan, exclusions }, { images: round.images, windows: {} }),
+    plan: { ...plan, exclusions },
     controls: { origin, config: controlsConfig(round.plan, origin), exclusions: failed },
   };
   return latest(appendEntry(name, ledger, entry)).hash;
@@ -82,9 +82,4 @@ export function recordImport(name: string, arm: ImportedArm): string {
   const imports = [...plan.imports.filter((known) => known !== earlier), arm];
   const reason = `The ${arm.split} ${arm.kind} of ${arm.name} are imported.`;
   return latest(appendEntry(name, ledger, { kind: "import", reason, plan: { ...plan, imports } })).hash;
-}
-
-function withPins(plan: Plan, { images, windows }: Pins): Plan {
-  const known = plan.pins;
-  return { ...plan, pins: { images: { ...images, ...known.images }, windows: { ...windows, ...known.windows } } };
 }

@@ -13,7 +13,7 @@ import type { Task } from "../protocol/task.ts";
 /** The fields of the plan that an entry of each kind may change. */
 const MAY_CHANGE: Record<Entry["kind"], (field: string, frozen: boolean) => boolean> = {
   register: () => false,
-  controls: (field, frozen) => field.startsWith("pins.") || (!frozen && field.startsWith("exclusions.")),
+  controls: (field, frozen) => !frozen && field.startsWith("exclusions."),
   pin: (field) => field.startsWith("pins."),
   import: (field) => field.startsWith("imports."),
   freeze: (field, frozen) => !frozen && !/^(dataset|sample)\./.test(field),
