@@ -3,7 +3,7 @@ import { messageOf, Refusal } from "../protocol/errors.ts";
 import { readBytes, readText } from "./input.ts";
 
 export const MAX_MEGABYTES = 500;
-export const MAX_TASKS = 100_000;
+const MAX_TASKS = 100_000;
 const MAX_UNPACKED_MEGABYTES = 1500;
 
 export const DATASET_FILE = /\.(parquet|jsonl|ndjson|json)$/i;
@@ -18,17 +18,29 @@ export async function readRows(path: string): Promise<Row[]> {
   const format = extname(path).toLowerCase();
   if (format === ".parquet") return numbered(path, await readParquet(path));
   const text = readText(path, MAX_MEGABYTES);
-  if (format === ".json") {
-    // The harness's own files are a list, or an object keyed by id.
-    const value = parseJson(text, path);
-    return numbered(path, Array.isArray(value) ? value : Object.values(value ?? {}));
+  if (format === ".json") return numbered(path, readJson(text, path));
+  const rows: Row[] = [];
+  let line = 0;
+  for (const [content] of text.matchAll(/[^\r\n]*(?:\r?\n|\r|$)/g)) {
+    const place = `${path}:${++line}`;
+    if (content.trim() !== "") rows.push({ place, value: parseJson(content, place) });
+    refuseTooMany(path, Math.max(rows.length, line - MAX_TASKS));
   }
-  const lines = text.split(/\r\n|\r|\n/, 2 * MAX_TASKS + 2);
-  refuseTooMany(path, lines.length / 2 - 0.5);
-  return lines.flatMap((line, index) => {
-    const place = `${path}:${index + 1}`;
-    return line.trim() === "" ? [] : [{ place, value: parseJson(line, place) }];
-  });
+  return rows;
+}
+
+/** The harness's own files are a list, or an object keyed by id. */
+function readJson(text: string, path: string): unknown[] {
+  const value = parseJson(text, path);
+  if (Array.isArray(value)) return value;
+  if (value === null || typeof value !== "object" || "instance_id" in value) return [value];
+  // JSON.parse keeps the last of two equal keys without a word.
+  const seen = new Set<string>();
+  for (const [, key = ""] of text.matchAll(/"([\w.-]{1,200})"\s*:\s*\{/g)) {
+    if (seen.has(key) && Object.hasOwn(value, key)) throw new Refusal(`${path} has a duplicate of ${key}. Keep one.`);
+    seen.add(key);
+  }
+  return Object.values(value);
 }
 
 export function refuseTooMany(source: string, rows: number): void {

@@ -67,10 +67,7 @@ function explain(issue: z.core.$ZodIssue): [Path, string] {
   const { path, input } = issue;
   if (issue.code === "unrecognized_keys") {
     const key = issue.keys[0] as string;
-    const hint = /^\d+$/.test(key)
-      ? "Write numbers with no comma"
-      : `The nearest is ${closest(key.toLowerCase(), keysAt(Experiment, path))}`;
-    return [[...path, key], `is not a known key. ${hint}`];
+    return [[...path, key], `is not a known key. ${hintFor(key.toLowerCase(), path)}`];
   }
   if (issue.code === "invalid_key") return [path, NAME_RULE];
   if (input === undefined) return [path, "is missing"];
@@ -91,15 +88,26 @@ const KINDS: Record<string, string> = {
   record: "keys with values",
 };
 
+function hintFor(key: string, path: Path): string {
+  if (/^\d+$/.test(key)) return "Write numbers with no comma";
+  if (key === "budget" && path[0] === "arms") return "The budget is the whole experiment's";
+  if (/api_?key|base_?url/.test(key)) return "Keys and addresses come from the environment, such as OPENAI_BASE_URL";
+  const known = keysAt(Experiment, path);
+  const parent = known.find((name) => keysAt(Experiment, [...path, name]).includes(key));
+  if (parent && !known.includes(key)) return `It belongs under ${parent}`;
+  const alike = known.filter((name) => name.startsWith(key) || key.endsWith(name));
+  return `The nearest is ${closest(key, alike.length > 0 ? alike : known)}`;
+}
+
 function keysAt(schema: unknown, path: Path): string[] {
   if (schema instanceof z.ZodOptional || schema instanceof z.ZodNullable || schema instanceof z.ZodDefault) {
     return keysAt(schema.unwrap(), path);
   }
   const [step, ...rest] = path;
+  if (step === undefined) return schema instanceof z.ZodObject ? Object.keys(schema.shape) : [];
   if (schema instanceof z.ZodArray) return keysAt(schema.element, rest);
   if (schema instanceof z.ZodRecord) return keysAt(schema.valueType, rest);
-  const { shape } = schema as z.ZodObject;
-  return step === undefined ? Object.keys(shape) : keysAt(shape[String(step)], rest);
+  return keysAt((schema as z.ZodObject).shape[String(step)], rest);
 }
 
 /** Where the deepest part of `path` that the file has begins. */

@@ -51,12 +51,14 @@ export type Context = z.infer<typeof Context>;
 const instructions = text.nullish().describe("Added to the system prompt.");
 
 const Arm = z.strictObject({
-  context: Context.default({ strategy: "none" }),
+  context: Context.optional().describe("Default: the strategy none."),
   on_overflow: Context.partial().nullish().describe("Run a trial that overflowed again, with these changes."),
-  model: Model.partial().optional(),
-  limits: TrialLimits.optional(),
+  model: Model.partial().nullish(),
+  limits: TrialLimits.nullish(),
   instructions,
 });
+
+export type ArmRequest = z.infer<typeof Arm>;
 
 const Container = z.strictObject({ memory_gb: amount.min(0.01).max(4096), processes: count }).partial();
 
@@ -104,14 +106,14 @@ export const Experiment = z.strictObject({
   model: Model,
   limits: TrialLimits.extend({
     budget: amount.nullish().describe("US dollars, for both splits. Needs model.prices."),
-  }).optional(),
+  }).nullish(),
   instructions,
   platform: Platform.default("linux/amd64"),
-  sandbox: Container.optional().describe("The agent's container."),
+  sandbox: Container.nullish().describe("The agent's container."),
   grading: Container.extend({ seconds: amount.max(86_400), network: z.boolean(), sys_admin: z.boolean() })
     .partial()
-    .optional(),
-  arms: z.record(FolderName, Arm),
+    .nullish(),
+  arms: z.record(FolderName, Arm.nullable()),
   comparisons: z.array(Comparison).nullish(),
   references: z.array(Reference).nullish().describe("Figures from elsewhere: shown beside the arms, never tested."),
   exclusions: z

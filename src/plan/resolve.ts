@@ -1,6 +1,6 @@
 import type { ContextConfig, ModelConfig } from "../protocol/config.ts";
 import { hashValue } from "../protocol/hash.ts";
-import type { Context, Experiment } from "./experiment.ts";
+import type { ArmRequest, Context, Experiment } from "./experiment.ts";
 import type { ExperimentFile } from "./experiment-file.ts";
 import { findClash } from "./names.ts";
 import type { Arm, Comparison, Plan, Reference } from "./plan.ts";
@@ -28,13 +28,13 @@ export function resolveSettings(file: ExperimentFile, imported: readonly string[
     budget: experiment.limits?.budget ?? null,
     platform: experiment.platform,
     grading: { ...GRADING, ...experiment.grading },
-    arms: Object.entries(experiment.arms).map(([name, arm]) => resolveArm(file, name, arm)),
+    arms: Object.entries(experiment.arms).map(([name, arm]) => resolveArm(file, name, arm ?? {})),
     comparisons: resolveComparisons(file, [...names, ...imported]),
     references: resolveReferences(file),
   };
 }
 
-function resolveArm(file: ExperimentFile, name: string, arm: Experiment["arms"][string]): Arm {
+function resolveArm(file: ExperimentFile, name: string, arm: ArmRequest): Arm {
   const { experiment } = file;
   const { budget, ...shared } = experiment.limits ?? {};
   const limits = { ...LIMITS, ...shared, ...arm.limits };
@@ -46,9 +46,10 @@ function resolveArm(file: ExperimentFile, name: string, arm: Experiment["arms"][
       `cannot be held, since the arm ${name} has no prices. Add model.prices, or remove this limit`,
     );
   }
-  const context = resolveContext(file, ["arms", name, "context"], arm.context);
+  const written = arm.context ?? { strategy: "none" };
+  const context = resolveContext(file, ["arms", name, "context"], written);
   const rerunPath = ["arms", name, "on_overflow"];
-  const rerun = arm.on_overflow ? resolveContext(file, rerunPath, overlay(arm.context, arm.on_overflow)) : null;
+  const rerun = arm.on_overflow ? resolveContext(file, rerunPath, overlay(written, arm.on_overflow)) : null;
   if (hashValue(rerun) === hashValue(context)) {
     throw file.refusal(rerunPath, "is the same as the arm's context. Give it a larger limit");
   }

@@ -1,0 +1,92 @@
+import { gzipSync } from "node:zlib";
+import { parquetWriteBuffer } from "hyparquet-writer";
+import { expect, test } from "vitest";
+import { loadDataset } from "../../src/plan/dataset.ts";
+import { inUserFolder, jsonl, refusalOf, row, rows } from "./support.ts";
+
+const here = inUserFolder();
+
+function load(source, content) {
+  here.folder.write(source, content);
+  return loadDataset({ source });
+}
+
+const withTextLists = (task) => ({
+  ...task,
+  FAIL_TO_PASS: JSON.stringify(task.FAIL_TO_PASS),
+  PASS_TO_PASS: JSON.stringify(task.PASS_TO_PASS),
+});
+
+function parquet(tasks, options = {}) {
+  const columnData = Object.keys(tasks[0]).map((name) => ({ name, data: tasks.map((task) => task[name]) }));
+  return new Uint8Array(parquetWriteBuffer({ columnData, ...options }));
+}
+
+const TASKS = rows(4);
+const upperCase = (task) => Object.fromEntries(Object.entries(task).map(([key, value]) => [key.toUpperCase(), value]));
+
+test.each([
+  ["a BOM, CRLF and blank lines", "a.jsonl", `\ufeff\n${jsonl(TASKS)}\n \n`.replaceAll("\n", "\r\n")],
+  ["no last line end", "a.ndjson", jsonl(TASKS).trimEnd()],
+  ["another order of rows", "a.jsonl", jsonl(TASKS.toReversed())],
+  ["lists as JSON text", "a.jsonl", jsonl(TASKS.map(withTextLists))],
+  ["other columns", "a.jsonl", jsonl(TASKS.map((task) => ({ ...task, hints_text: "hint" })))],
+  ["another letter case", "A.JSONL", jsonl(TASKS.map(upperCase))],
+  ["a JSON list", "a.json", TASKS],
+  ["JSON keyed by id", "a.json", Object.fromEntries(TASKS.map((task) => [task.instance_id, task]))],
+  ["Parquet", "a.parquet", parquet(TASKS.map(withTextLists))],
+  [
+    "Parquet with gzip",
+    "a.parquet",
+    parquet(TASKS.map(withTextLists), { codec: "GZIP", compressors: { GZIP: gzipSync } }),
+  ],
+])("%s gives the same tasks and hash", async (_name, file, content) => {
+  const [clean, variant] = [await load("clean.jsonl", jsonl(TASKS)), await load(file, content)];
+  expect(variant.tasks.get(TASKS[0].instance_id)).toEqual(TASKS[0]);
+  expect(variant.pin).toEqual({ ...clean.pin, source: file, tasks: 4 });
+});
+
+test("one changed test changes the hash", async () => {
+  const [before, after] = [await load("a.json", [row(1)]), await load("b.json", [row(1, { PASS_TO_PASS: [] })])];
+  expect(after.pin.records).not.toBe(before.pin.records);
+});
+
+test("a file beside the experiment is found", async () => {
+  here.folder.write("experiments/near.jsonl", jsonl(TASKS));
+  expect((await loadDataset({ source: "near.jsonl" })).tasks.size).toBe(4);
+});
+
+const second = (changes) => jsonl([row(1), row(2, changes)]);
+const keyed = `"${row(1).instance_id}": ${JSON.stringify(row(1))}`;
+
+test.each([
+  ["a.jsonl", jsonl([row(1), row(2), row(1)]), "holds the id acme__rocket-1 twice"],
+  ["a.json", `{${keyed}, ${keyed}}`, "a duplicate of acme__rocket-1"],
+  ["a.jsonl", second({ instance_id: "ACME__rocket-1" }), "acme__rocket-1 or ACME__rocket-1 twice"],
+  ["a.jsonl", second({ FAIL_TO_PASS: [] }), "a.jsonl:2 (zeta__kite-2): FAIL_TO_PASS is empty"],
+  ["a.jsonl", second({ FAIL_TO_PASS: "[]" }), "FAIL_TO_PASS is empty"],
+  ["a.jsonl", second({ PASS_TO_PASS: "['python']" }), "PASS_TO_PASS must be a list of test names"],
+  ["a.jsonl", second({ eval_script: undefined }), /eval_script is missing.\nUse a release .* at revision 78f471b/],
+  ["a.jsonl", second({ image: null }), /image is missing.\nUse a release/],
+  ["a.jsonl", second({ repo: 5 }), "repo must be text"],
+  ...["../up", "a/b", "a:b", "a..b", "config.json"].map((id) => [
+    "a.jsonl",
+    second({ instance_id: id }),
+    "cannot name",
+  ]),
+  ["a.jsonl", `${jsonl([row(1)])}{"instance_id":`, "a.jsonl:2: not JSON"],
+  ["a.jsonl", `${"[".repeat(100_000)}${"]".repeat(100_000)}`, "a.jsonl:1: a task must be an object"],
+  ["a.jsonl", "{}\n".repeat(100_001), "over the limit of 100000 tasks"],
+  ["a.jsonl", "\n", "holds no task"],
+  ["a.jsonl", Buffer.from(`\ufeff${jsonl(TASKS)}`, "utf16le"), "Save it as UTF-8"],
+  ["a.parquet", "version https://git-lfs.github.com/spec/v1\n", "cannot be read as Parquet"],
+  ["a.csv", "instance_id\n", "is not one of verified"],
+])("bad dataset %# is refused with its cause", async (file, content, message) => {
+  expect(await refusalOf(() => load(file, content))).toMatch(message);
+});
+
+test("a dataset of the full test set's size loads", async () => {
+  const names = Array.from({ length: 200 }, (_, index) => `tests/test_module.py::test_case[${index}]`);
+  const tasks = rows(2294).map((task) => withTextLists({ ...task, PASS_TO_PASS: names }));
+  expect((await load("full.parquet", parquet(tasks))).pin.tasks).toBe(2294);
+});

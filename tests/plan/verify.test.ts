@@ -1,0 +1,202 @@
+import { cpSync, readdirSync, rmSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { planToRun } from "../../src/plan/admit.ts";
+import { appendEntry, readLedger, writeCopies } from "../../src/plan/ledger.ts";
+import { configHash } from "../../src/plan/setup.ts";
+import { setupFile, trialFile } from "../../src/results/folders.ts";
+import { Store } from "../../src/results/store.ts";
+import { verify } from "../../src/results/verify.ts";
+import { EXPERIMENT, exp, inUserFolder, jsonl, refusalOf, rows } from "./support.ts";
+import { storeSplit, storeTrial } from "./trials.ts";
+
+const here = inUserFolder();
+const [LEDGER, INDEX] = ["preregistration/exp/ledger.jsonl", "results/exp/index.jsonl"];
+const SMALL = { sample: { seed: 7, formal: 2, tuning: 1 } };
+
+async function finishedRun(optionsOf, changes = {}) {
+  here.edit({ ...SMALL, ...changes });
+  await exp.register();
+  const tuning = await storeSplit("tuning");
+  await exp.freeze();
+  const formal = await storeSplit("formal", optionsOf);
+  return { tuning, formal, first: (...file) => trialFile("exp", formal[0].id, ...file) };
+}
+
+const replace = (file, from, to) => here.folder.write(file, here.folder.read(file).replace(from, to));
+const dropLast = (file, lines = 1) => replace(file, new RegExp(`(.*\\n){${lines}}$`), "");
+const problems = async () => (await verify("exp")).problems;
+
+test("a finished run verifies, after a checkout with CRLF too, with no experiment file or dataset", async () => {
+  await finishedRun();
+  expect(await verify("exp")).toMatchObject({ problems: [], notes: [], results: { size: 6 } });
+  for (const entry of readdirSync(".", { recursive: true, withFileTypes: true })) {
+    if (entry.isFile()) replace(join(entry.parentPath, entry.name), /\r?\n/g, "\r\n");
+  }
+  for (const path of ["experiments", "tasks.jsonl"]) rmSync(path, { recursive: true });
+  const stdout = await here.folder.ok("verify", "exp");
+  expect(stdout).toMatch(/2 tuning, 4 formal.*tasks.jsonl is not on this machine/s);
+  expect(stdout).toContain(`Ledger head: ${readLedger("exp").at(-1).hash}`);
+});
+
+test("a flipped verdict fails the command, which names the file", async () => {
+  const { first } = await finishedRun();
+  replace(first("result.json"), '"resolved": true', '"resolved": false');
+  const { code, stdout, stderr } = await here.folder.run("verify", "exp");
+  expect([code, stdout]).toEqual([2, ""]);
+  expect(stderr).toContain(`${first("result.json")} was edited`);
+});
+
+describe("a file that was changed afterwards", () => {
+  test.each([
+    ["journal.jsonl", (file) => replace(file, "Done", "Gone"), "was edited"],
+    ["patch.diff", (file) => replace(file, "new", "now"), "was edited"],
+    ["grading/report.json", (file) => rmSync(file), "is missing"],
+    ["grading/extra.txt", (file) => here.folder.write(file, "x"), "was added"],
+    ["result.json", (file) => rmSync(dirname(file), { recursive: true }), "is missing"],
+  ])("%s", async (file, damage, problem) => {
+    const { first } = await finishedRun();
+    damage(first(file));
+    expect(await problems()).toEqual([expect.stringContaining(`${first(file)} ${problem}`)]);
+  });
+
+  test("an added trial, configuration, plan.md, sample.json and dataset are each named", async () => {
+    const { first, formal } = await finishedRun();
+    const [added, config] = [join(first(), "../2"), setupFile("exp", formal[0].id)];
+    cpSync(first(), added, { recursive: true });
+    replace(config, '"steps": 250', '"steps": 251');
+    replace("preregistration/exp/plan.md", "| 250 |", "| 251 |");
+    replace("preregistration/exp/sample.json", '"seed": 7', '"seed": 8');
+    here.folder.write("tasks.jsonl", jsonl(rows(31)));
+    const places = (await problems()).map((problem) => problem.split(" ")[0]);
+    expect(places).toEqual([
+      "preregistration/exp/plan.md",
+      "preregistration/exp/sample.json",
+      "tasks.jsonl",
+      added,
+      config,
+    ]);
+  });
+
+  test("a deleted tuning trial is only noted", async () => {
+    const { tuning } = await finishedRun();
+    rmSync(trialFile("exp", tuning[0].id), { recursive: true });
+    expect(await verify("exp")).toMatchObject({ problems: [], notes: [expect.stringContaining(tuning[0].id.task)] });
+  });
+});
+
+describe("a chain that was cut short", () => {
+  test("the index, with the trial's folder", async () => {
+    const { formal } = await finishedRun();
+    rmSync(trialFile("exp", formal.at(-1).id), { recursive: true });
+    dropLast(INDEX);
+    expect(await refusalOf(problems)).toContain(`${INDEX}:6 is missing`);
+  });
+
+  test("the ledger, with plan.md, so that an amendment would not be post hoc", async () => {
+    await finishedRun();
+    rmSync("preregistration/exp/plan.md");
+    dropLast(LEDGER, 2);
+    writeCopies("exp", readLedger("exp"));
+    here.edit({ ...SMALL, repeats: 2 });
+    expect(await refusalOf(problems)).toContain(`${LEDGER} lacks the entry that ${INDEX}:3 ran under`);
+    expect((await here.folder.run("amend", "exp", "--reason", "Early")).stderr).toContain("lacks the entry");
+  });
+
+  test("the whole ledger, to register again over old results", async () => {
+    await finishedRun();
+    rmSync("preregistration", { recursive: true });
+    const { code, stderr } = await here.folder.run("register", "exp");
+    expect([code, stderr]).toEqual([2, expect.stringContaining("results/exp holds results, but their ledger is gone")]);
+  });
+});
+
+describe("a record whose hashes are all in order", () => {
+  test.each([
+    [{ result: { resolved: false } }, "result.json has a value of resolved that its journal does not give"],
+    [{ result: { cost: 0 } }, "has a value of cost"],
+    [{ result: { repo: "other" } }, "another repository"],
+    [{ verdict: { outcome: "unresolved" } }, "grading/report.json is missing, or does not give the trial's verdict"],
+    [{ call: { cost: 0 } }, "a call whose cost does not follow from its usage"],
+    [{ open: { trial: "tuning/full/x/y/1" } }, "journal.jsonl is another trial's"],
+    [{ claim: { code: "patched" } }, "ran under the code patched"],
+    [{ start: { image: "sha256:moved" } }, "sha256:moved, which the ledger does not pin"],
+  ])("but for %j", async (lie, problem) => {
+    await finishedRun((_id, position) => (position === 0 ? { lie } : {}));
+    expect(await problems()).toEqual([expect.stringContaining(problem)]);
+  });
+
+  test.each([
+    ["a repeat too many", ({ formal }) => ({ ...formal[0], id: { ...formal[0].id, repeat: 2 } }), "is in no plan"],
+    [
+      "a formal task as tuning",
+      ({ formal, tuning }) => ({ ...tuning[0], id: { ...tuning[0].id, task: formal[0].id.task } }),
+      "never in the tuning split",
+    ],
+    [
+      "another configuration",
+      ({ formal: [{ id, setup }] }) => {
+        const other = { ...setup, config: { ...setup.config, instructions: "Cheat" } };
+        return { id: { ...id, config: configHash(other) }, setup: other };
+      },
+      "is in no plan",
+    ],
+    [
+      "a second go at a trial",
+      ({ formal, first }) => {
+        rmSync(first(), { recursive: true });
+        return formal[0];
+      },
+      `${INDEX}:7 finishes`,
+    ],
+  ])("with %s", async (_name, forge, problem) => {
+    const run = await finishedRun();
+    storeTrial(new Store("exp"), await planToRun("exp", "formal"), forge(run));
+    expect(await problems()).toEqual([expect.stringContaining(problem)]);
+  });
+
+  test("with a rerun of a trial that did not overflow", async () => {
+    const arms = { small: { ...EXPERIMENT.arms.small, on_overflow: { limit: 24000 } } };
+    const { formal } = await finishedRun((_id, position) => (position ? {} : { reason: "context_overflow" }), { arms });
+    expect([formal.length, await problems()]).toEqual([3, []]);
+    const [, rerun, other] = formal;
+    const forged = { ...rerun, id: { ...rerun.id, task: other.id.task } };
+    storeTrial(new Store("exp"), await planToRun("exp", "formal"), forged);
+    expect(await problems()).toEqual([expect.stringContaining("reruns a trial that did not overflow")]);
+  });
+
+  test.each([
+    [
+      "amend",
+      (plan) => ({ sample: { ...plan.sample, formal: plan.sample.formal.slice(1) } }),
+      "its seed does not give",
+    ],
+    ["pin", () => ({ repeats: 2 }), "changes repeats"],
+    ["pin", () => ({ pins: { images: { image: "sha256:moved" }, windows: {} } }), "changes pins.images.image"],
+    ["controls", (plan) => ({ exclusions: [{ task: plan.sample.formal[0], reason: "Hard" }] }), "changes exclusions"],
+    ["freeze", () => ({}), "out of its turn"],
+  ])("with a %s entry that breaks the rules (%#)", async (kind, change, problem) => {
+    await finishedRun();
+    const ledger = readLedger("exp");
+    const draw = kind === "amend" ? ledger[0].draw : undefined;
+    appendEntry("exp", ledger, { kind, reason: "Forged", draw, plan: { ...exp.plan(), ...change(exp.plan()) } });
+    expect(await problems()).toEqual([expect.stringMatching(`${LEDGER}:${ledger.length + 1} .*${problem}`)]);
+  });
+});
+
+test("amendments keep the trials that they do not affect, and old results verify against their own plan", async () => {
+  await finishedRun();
+  const runAfter = async (changes) => {
+    here.edit({ ...SMALL, ...changes });
+    await exp.amend();
+    return (await storeSplit("formal")).map(({ id }) => id.arm);
+  };
+  expect(await runAfter({ limits: { budget: 50 } })).toEqual([]);
+  expect(await runAfter({ arms: { ...EXPERIMENT.arms, added: {} } })).toEqual(["added", "added"]);
+  expect(await runAfter({ arms: { ...EXPERIMENT.arms, full: { limits: { steps: 9 } } } })).toEqual(["full", "full"]);
+  expect(await verify("exp")).toMatchObject({ problems: [], notes: [], results: { size: 10 } });
+
+  here.edit({ ...SMALL, repeats: 2 });
+  await exp.amend();
+  expect((await verify("exp")).notes).toEqual(["The formal run is unfinished. Trials with no result yet: 4."]);
+});
