@@ -26,6 +26,7 @@ export function findClash(names: Iterable<string>): [string, string] | undefined
 
 /** An experiment's name, as given on the command line. */
 export function checkName(name: string): string {
+  if (name === "published") throw new Refusal("`report published` is the published table. Choose another name.");
   if (FolderName.safeParse(name).success) return name;
   const meant = /([^/\\]+)\.ya?ml$/.exec(name)?.[1];
   throw new Refusal(meant ? `Give the experiment's name, not its file: ${meant}` : `"${name}" ${NAME_RULE}.`);
