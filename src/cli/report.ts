@@ -16,6 +16,7 @@ interface Options {
 }
 
 export default async function report(target: string, { split, format, compare, prices, out }: Options): Promise<void> {
+  // An experiment's name may hold a dot too.
   const isFile = /[\\/]|\.(csv|tsv|jsonl?)$/i.test(target) || (target.includes(".") && existsSync(target));
   if (out) refuseToOverwrite(out, isFile ? target : undefined);
   const source = await (isFile ? fileSource(target, split) : namedSource(target, split));

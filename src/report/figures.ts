@@ -10,7 +10,7 @@ function decimals(places: number, options: Intl.NumberFormatOptions = {}) {
 const tenths = decimals(1, { signDisplay: "negative" });
 const signedTenths = decimals(1, { signDisplay: "exceptZero" });
 const hundredths = decimals(2);
-const twoDigits = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 2 });
+const twoDigits = new Intl.NumberFormat("en-US", { minimumSignificantDigits: 2, maximumSignificantDigits: 2 });
 const threeDigits = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 3 });
 const atMostHundredths = decimals(2, { minimumFractionDigits: 0 });
 
@@ -51,7 +51,7 @@ export function marginPoints(margin: number): string {
 /** In cents, but for an amount so small that they would hide it. */
 export function dollars(amount: number | null): string {
   if (amount === null) return UNKNOWN;
-  const small = amount > 0 && amount < 0.1 && twoDigits.format(amount).length > "0.00".length;
+  const small = amount > 0 && amount < 0.1;
   return `$${(small ? twoDigits : hundredths).format(amount)}`;
 }
 

@@ -158,5 +158,5 @@ test("a name stays text in every format", async () => {
 
 test("figures round as a reader would, and a small cost is not shown as nothing", () => {
   expect([23 / 80, 1, 0].map(percent)).toEqual(["28.8%", "100.0%", "0.0%"]);
-  expect([0.265, 0.05, 0.0004, 0, null].map(dollars)).toEqual(["$0.27", "$0.05", "$0.0004", "$0.00", "unknown"]);
+  expect([0.265, 0.05, 0.0004, 0, null].map(dollars)).toEqual(["$0.27", "$0.050", "$0.00040", "$0.00", "unknown"]);
 });
