@@ -56,7 +56,8 @@ function parseJson(text: string, place: string): unknown {
   try {
     return JSON.parse(text);
   } catch (error) {
-    throw new Refusal(`${place}: not JSON (${messageOf(error)}). Use a list in .json, or one task a line in .jsonl.`);
+    const cause = messageOf(error).replace(/\s+/g, " ");
+    throw new Refusal(`${place}: not JSON (${cause}). Use a list in .json, or one task a line in .jsonl.`);
   }
 }
 

@@ -19,6 +19,7 @@ const NEWER_COLUMNS = ["image", "eval_script", "log_parser", "eval_type"];
 const VERIFIED_REVISION = "78f471bf655a3137b2e8a75af1501690ec009ec3";
 
 const filled = z.string().regex(/\S/, { error: "is empty" });
+const name = filled.trim();
 const optional = z
   .string()
   .nullish()
@@ -38,15 +39,15 @@ const tests = z.preprocess(
 
 const TaskRow = Task.extend({
   instance_id: FolderName,
-  repo: filled,
+  repo: name,
   version: z.union([z.string(), z.number(), z.bigint()]).transform(String),
   base_commit: optional,
   problem_statement: filled,
   test_patch: optional.transform((patch) => patch ?? ""),
-  image: filled,
+  image: name,
   eval_script: filled,
-  log_parser: filled,
-  eval_type: filled,
+  log_parser: name,
+  eval_type: name,
   FAIL_TO_PASS: tests.refine((names) => names.length > 0, { error: "is empty, so any patch would resolve the task" }),
   PASS_TO_PASS: tests,
   difficulty: optional,

@@ -29,8 +29,11 @@ export function readExperiment(name: string): ExperimentFile {
   const lineCounter = new LineCounter();
   const source = readText(file, MAX_MEGABYTES).replace(/\r\n?/g, "\n");
   const document = parseDocument(source, { lineCounter, merge: true, uniqueKeys: false, prettyErrors: false });
-  const at = (offset: number, problem: string) =>
-    new Refusal(`${file}:${lineCounter.linePos(offset).line}: ${problem}`);
+  const at = (offset: number, problem: string) => {
+    const { line } = lineCounter.linePos(offset);
+    const pasted = source.split("\n")[line - 1]?.includes("\u00a0");
+    return new Refusal(`${file}:${line}: ${problem}${pasted ? " Retype the line's non-breaking spaces." : ""}`);
+  };
   const refusal = (path: Path, problem: string) =>
     at(offsetOf(document, path), `${path.join(".") || "the file"} ${problem}.`);
 
@@ -45,6 +48,10 @@ function plainValue(document: Document, at: (offset: number, problem: string) =>
   const [error] = [...document.errors, ...document.warnings];
   if (error) throw at(error.pos[0], `not valid YAML: ${error.message}.`);
   visit(document, {
+    Scalar(_key, { value, source = "", range }) {
+      if (typeof value !== "number" || !/^[1-9]\d{0,2}\.000$/.test(source)) return;
+      throw at(range?.[0] ?? 0, `${source} could be ${value} or ${value * 1000}. Write one of those.`);
+    },
     Collection(_key, node, ancestors) {
       const start = node.range?.[0] ?? 0;
       if (ancestors.length > 2 * MAX_NESTING) throw at(start, `nested more than ${MAX_NESTING} levels deep.`);

@@ -98,7 +98,7 @@ const Reference = z.strictObject({
 });
 
 export const Experiment = z.strictObject({
-  title: text.optional(),
+  title: text.nullish(),
   question: text.nullish(),
   dataset: DatasetRequest,
   sample: SampleRequest,

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { z } from "zod";
-import { DATASET_FILE, MAX_MEGABYTES, type Row, readRows } from "../plan/dataset-rows.ts";
+import { DATASET_FILE, type Row, readRows } from "../plan/dataset-rows.ts";
 import { readText } from "../plan/input.ts";
 import { Refusal } from "../protocol/errors.ts";
 import { columnName, delimitedRows, type ImportedOutcome, outcomesOf, type TableRow } from "./import-outcomes.ts";
@@ -20,7 +20,6 @@ export async function readImport(file: string): Promise<ImportedFile> {
     return { kind: "outcomes", outcomes: outcomesOf(delimitedRows(readText(file, MAX_TABLE_MEGABYTES), file), file) };
   }
   const rows = await readRows(file);
-  if (/\.json$/i.test(file)) refuseRepeatedKeys(file, rows);
   const has = (column: string) => rows.some((row) => tableRow(row).cells.has(column));
   if (has("model_patch")) return { kind: "predictions", patches: patchesOf(rows) };
   if (has("resolved")) return { kind: "outcomes", outcomes: outcomesOf(rows.map(tableRow), file) };
@@ -42,14 +41,4 @@ function patchesOf(rows: readonly Row[]): Map<string, string> {
     patches.set(data.instance_id, data.model_patch ?? "");
   }
   return patches;
-}
-
-/** In an object keyed by task, JSON.parse would keep the last of two without a word. */
-function refuseRepeatedKeys(file: string, rows: readonly Row[]): void {
-  const tasks = new Set(rows.map((row) => tableRow(row).cells.get("instance_id")));
-  const seen = new Set<string | undefined>();
-  for (const [, key] of readText(file, MAX_MEGABYTES).matchAll(/"([\w.-]{1,200})"\s*:\s*\{/g)) {
-    if (tasks.has(key) && seen.has(key)) throw new Refusal(`${file} has a duplicate of ${key}. Keep one.`);
-    seen.add(key);
-  }
 }

@@ -1,7 +1,9 @@
 import { everIn } from "../plan/draft.ts";
-import type { LedgerEntry } from "../plan/entry.ts";
+import { type LedgerEntry, latest } from "../plan/entry.ts";
 import { type Plan, tasksOf } from "../plan/plan.ts";
 import { agentSetup, configHash, givenSetup, rerunSetup, type Setup } from "../plan/setup.ts";
+import { eventsOf, type JournalEvent } from "../protocol/events.ts";
+import type { Task } from "../protocol/task.ts";
 import { trialPath } from "./folders.ts";
 import type { Result, TrialId } from "./result.ts";
 
@@ -63,6 +65,19 @@ export function formalTrials(plan: Plan): { path: string; after?: string }[] {
       }),
     );
   });
+}
+
+/** The checks that need the dataset's row. `known` is the ledger as it was when the trial finished. */
+export function taskProblem(task: Task, result: Result, events: JournalEvent[], known: readonly LedgerEntry[]) {
+  if (task.repo !== result.repo || task.difficulty !== result.difficulty) {
+    return "gives another repository or difficulty than the dataset";
+  }
+  if (result.split !== "formal" || !latest(known).plan.pins.images[task.image]) return undefined;
+  // A trial may have begun before an amendment repinned its image.
+  const pins = new Set(known.map(({ plan }) => plan.pins.images[task.image]));
+  const images = [...eventsOf(events, "start"), ...eventsOf(events, "verdict")].map(({ image }) => image);
+  const other = images.find((image) => image !== null && !pins.has(image));
+  return other ? `ran in the image ${other}, which the ledger does not pin` : undefined;
 }
 
 function importsIt(plan: Plan, { split, arm, config }: TrialId): boolean {

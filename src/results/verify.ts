@@ -4,7 +4,6 @@ import { someOf } from "../plan/input.ts";
 import { type LedgerEntry, readLedger } from "../plan/ledger.ts";
 import { configHash, overflowed, type Setup } from "../plan/setup.ts";
 import { Refusal } from "../protocol/errors.ts";
-import { eventsOf, type JournalEvent } from "../protocol/events.ts";
 import type { Task } from "../protocol/task.ts";
 import { listTrials, readSetup, setupFile, trialFile, trialPath } from "./folders.ts";
 import { type IndexEntry, indexFile, readIndex } from "./index.ts";
@@ -12,7 +11,7 @@ import type { Result } from "./result.ts";
 import { checkAnchors } from "./verify-anchors.ts";
 import { checkFiles } from "./verify-files.ts";
 import { checkDataset, ledgerProblems } from "./verify-ledger.ts";
-import { formalTrials, PlannedTrials } from "./verify-plan.ts";
+import { formalTrials, PlannedTrials, taskProblem } from "./verify-plan.ts";
 
 export interface Verification {
   ledger: LedgerEntry[];
@@ -34,7 +33,10 @@ export async function verify(name: string): Promise<Verification> {
   if (problem) found.problems.push(problem);
   else if (!tasks) {
     const { source } = latest(ledger).plan.dataset;
-    found.notes.push(`${source} is not on this machine, so the sample was drawn again from the ledger's task ids.`);
+    found.notes.push(
+      `${source} is not on this machine. The sample was drawn again from the ledger's list of its ids; ` +
+        "that list, and each trial's repository and image, were not checked.",
+    );
   }
   const finished = checkFolders(name, index, found);
   checkTrials(name, finished, tasks, found);
@@ -72,8 +74,6 @@ function checkTrials(name: string, entries: IndexEntry[], tasks: Map<string, Tas
   const planned = new PlannedTrials(ledger);
   const heads = new Map(ledger.map(({ hash }, position) => [hash, position]));
   const setups = new Map<string, Setup>();
-  const pins = new Set(ledger.flatMap(({ plan }) => Object.values(plan.pins.images)));
-  const lastStop = ledger.findLastIndex(({ kind }) => kind === "stop");
   const records = latest(ledger).plan.dataset.records;
   // A first trial that failed its own checks is reported once, and not again through its rerun.
   const finished = new Set(entries.map(({ trial }) => trialPath(trial)));
@@ -91,12 +91,10 @@ function checkTrials(name: string, entries: IndexEntry[], tasks: Map<string, Tas
     if ("problem" in checked) return checked.problem;
     const { result, events } = checked;
     const head = heads.get(entry.ledger) as number;
-    // A run that was killed has yet to record its pins.
-    const pinned = result.split === "formal" && head < lastStop;
+    const task = setup.dataset === records ? tasks?.get(result.task) : undefined;
     const problem =
       planned.problem(result, setup, head, didOverflow) ??
-      (pinned ? unpinnedImage(events, pins) : undefined) ??
-      (setup.dataset === records ? misdescribed(result, tasks) : undefined);
+      (task && taskProblem(task, result, events, ledger.slice(0, head + 1)));
     if (!problem) results.set(trialPath(result), result);
     return problem && `${trialFile(name, result)} ${problem}`;
   }
@@ -111,18 +109,6 @@ function checkTrials(name: string, entries: IndexEntry[], tasks: Map<string, Tas
     }
   }
   for (const problem of problems) if (problem) found.problems.push(problem);
-}
-
-function unpinnedImage(events: JournalEvent[], pins: Set<string>): string | undefined {
-  const images = [...eventsOf(events, "start"), ...eventsOf(events, "verdict")].map(({ image }) => image);
-  const unpinned = images.find((image) => image !== null && !pins.has(image));
-  return unpinned ? `ran in the image ${unpinned}, which the ledger does not pin` : undefined;
-}
-
-function misdescribed(result: Result, tasks: Map<string, Task> | undefined): string | undefined {
-  const task = tasks?.get(result.task);
-  const differs = task && (task.repo !== result.repo || task.difficulty !== result.difficulty);
-  return differs ? "gives another repository or difficulty than the dataset" : undefined;
 }
 
 function noteOpenTrials(index: IndexEntry[], { ledger, results, notes }: Verification): void {

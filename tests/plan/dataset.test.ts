@@ -30,6 +30,7 @@ test.each([
   ["no last line end", "a.ndjson", jsonl(TASKS).trimEnd()],
   ["another order of rows", "a.jsonl", jsonl(TASKS.toReversed())],
   ["lists as JSON text", "a.jsonl", jsonl(TASKS.map(withTextLists))],
+  ["spaces around a name", "a.jsonl", jsonl(TASKS.map((task) => ({ ...task, repo: ` ${task.repo} ` })))],
   ["other columns", "a.jsonl", jsonl(TASKS.map((task) => ({ ...task, hints_text: "hint" })))],
   ["another letter case", "A.JSONL", jsonl(TASKS.map(upperCase))],
   ["a JSON list", "a.json", TASKS],

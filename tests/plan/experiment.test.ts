@@ -98,6 +98,8 @@ describe("a refusal names the file, the line and the fix", () => {
     [arm("model: { api_key: sk-secret }"), "Keys and addresses come from the environment"],
     [arm("context: { strategy: handoff, limit: 16,000 }"), "Write numbers with no comma"],
     [arm("context: { strategy: handoff, limit: 16K }"), 'must be a plain number, such as 16000 or 0.5, not "16K"'],
+    [arm("context: { strategy: handoff, limit: 16.000 }"), ":6: 16.000 could be 16 or 16000"],
+    [`title:\u00a0Pasted\n${PLAIN}`, "Retype the line's non-breaking spaces"],
     [arm("context: { strategy: summary }"), "must be one of none, handoff, structured, mask"],
     [arm("context: { strategy: none, limit: 8000 }"), "the strategy none never compacts"],
     [arm("context: { strategy: mask, limit: 8000, threshold: 8000 }"), "threshold must be below the limit of 8000"],

@@ -55,7 +55,8 @@ export async function storeSplit(split, optionsOf = () => ({})) {
     storeTrial(store, admitted, next, optionsOf(next.id, stored.length));
     stored.push(next);
   }
-  recordPins("exp", { images: { image: IMAGE }, windows: {} });
+  const images = Object.fromEntries([...admitted.tasks.values()].map(({ image }) => [image, IMAGE]));
+  recordPins("exp", { images, windows: {} });
   if (split === "formal") recordStop("exp", { entries: store.entries, head: store.last.hash });
   return stored;
 }

@@ -172,7 +172,7 @@ describe("a record whose hashes are all in order", () => {
       "its seed does not give",
     ],
     ["pin", () => ({ repeats: 2 }), "changes repeats"],
-    ["pin", () => ({ pins: { images: { image: "sha256:moved" }, windows: {} } }), "changes pins.images.image"],
+    ["pin", () => ({ pins: { images: {}, windows: {} } }), "changes pins.images.image"],
     ["controls", (plan) => ({ exclusions: [{ task: plan.sample.formal[0], reason: "Hard" }] }), "changes exclusions"],
     ["freeze", () => ({}), "out of its turn"],
   ])("with a %s entry that breaks the rules (%#)", async (kind, change, problem) => {
