@@ -63,6 +63,13 @@ describe("the patch's doing", () => {
     expect(await containersOf(labels)).toEqual([]);
   });
 
+  test("a script's output and errors stay in order, so that its end marker cannot overtake a test's result", async () => {
+    const eval_script = "for n in {1..2000}; do echo line $n >&$((1 + n % 2)); done";
+    const { files } = await grade(task.patch, { task: { ...task, eval_script } });
+    const lines = Array.from({ length: 2000 }, (_, index) => `line ${index + 1}`);
+    expect(files["test_output.txt"].match(/^line \d+/gm)).toEqual(lines);
+  });
+
   test("an empty patch needs no image, and text that is no patch does not apply", async () => {
     expect(await grade("", { imageId: "sha256:0" })).toEqual({ outcome: "empty_patch", flags: [], files: {} });
     expect((await grade("Sorry \ud800, No space left on device")).outcome).toBe("did_not_apply");

@@ -48,6 +48,12 @@ class GradingContainer(Container):
 
 
 class Api(docker.APIClient):
+    def exec_create(self, container, cmd, **options):
+        # Docker copies stdout and stderr apart, so the end marker could overtake the last results and fail them.
+        if cmd == "/bin/bash /eval.sh":
+            cmd = ["/bin/bash", "-c", f"exec {cmd} 2>&1"]
+        return super().exec_create(container, cmd, **options)
+
     def exec_start(self, exec_id, stream=False, **options):
         output = super().exec_start(exec_id, stream=stream, **options)
         return self.test_output(exec_id, output) if stream else output
