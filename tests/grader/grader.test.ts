@@ -90,7 +90,9 @@ create = docker.models.containers.ContainerCollection.create
 docker.models.containers.ContainerCollection.create = lambda *a, **k: create(*a, **k, stop_signal="SIGKILL")
 report = run_instance(make_test_spec(task), {**task, "model_patch": patch}, client, sys.argv[2], 120)[1]
 print(json.dumps(report, indent=4), end="")`;
-    const options = ["-c", stock, JSON.stringify([{ ...task, image }, patch]), String(process.pid)];
+    // On a busy machine the stock harness loses results unless they share a pipe with its markers.
+    const eval_script = task.eval_script.replace("\ncd ", "\nexec 2>&1\ncd ");
+    const options = ["-c", stock, JSON.stringify([{ ...task, image, eval_script }, patch]), String(process.pid)];
     const { stdout } = await run(await ensureHarness(), options, { cwd: temporaryFolder() });
     expect(verdict.files["report.json"]).toBe(stdout);
   });
