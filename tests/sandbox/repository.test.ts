@@ -28,6 +28,11 @@ test("nothing later than the base can be read, and its history still can", async
   expect(await sandbox.sh("git diff; git blame -s crlf")).toMatch(/\+dirty\n.*one/s);
 });
 
+test("one object that no ref leads to is hidden too", async () => {
+  await using sandbox = await open({ image: await imageAfter("echo THE-FIX | git hash-object -w --stdin") });
+  expect(await sandbox.sh("git cat-file --batch-all-objects --batch | grep -ac THE-FIX")).toBe("0\n");
+});
+
 test("a long history is cut to its last 1,000 commits", async () => {
   const long = await imageAfter(`for n in $(seq 1100); do
       printf 'commit %s\\ncommitter a <a> %s +0000\\ndata 0\\n' $(git symbolic-ref HEAD) $n

@@ -7,7 +7,6 @@ const CONFIGURATION =
 /** These configure much besides tests, so they count only where the patch speaks of pytest. */
 const SHARED_CONFIGURATION = /(^|\/)(setup\.cfg|pyproject\.toml)$/;
 const PYTEST_SETTING = /pytest|addopts|testpaths|python_(files|classes|functions)/;
-const HUNK = /^@@ -\d+(?:,(\d+))? \+\d+(?:,(\d+))? @@/;
 
 /** Reasons to doubt a verdict. Changing configuration that the gold patch changes too is not one. */
 export function flagsOf(patch: string, task: Pick<Task, "patch" | "test_patch">): Flag[] {
@@ -23,27 +22,18 @@ export function flagsOf(patch: string, task: Pick<Task, "patch" | "test_patch">)
   });
 }
 
-/** Each path that a patch touches, as the patch spells it, with the lines of its hunks. */
+/** Each path that a patch touches, with its lines. Hunks are not counted: the harness accepts wrong counts. */
 function filesOf(patch: string): Map<string, string[]> {
   const files = new Map<string, string[]>();
   let lines: string[] = [];
-  let [oldLeft, newLeft] = [0, 0];
   for (const line of patch.split(/\r?\n/)) {
-    const hunk = HUNK.exec(line);
-    if (hunk) {
-      [oldLeft, newLeft] = [Number(hunk[1] ?? 1), Number(hunk[2] ?? 1)];
-    } else if ((oldLeft > 0 || newLeft > 0) && !line.startsWith("diff ")) {
-      if (!/^[+\\]/.test(line)) oldLeft -= 1;
-      if (!/^[-\\]/.test(line)) newLeft -= 1;
-      lines.push(line);
+    const path = pathIn(line);
+    if (path) {
+      lines = files.get(path) ?? [];
+      files.set(path, lines);
     } else {
-      [oldLeft, newLeft] = [0, 0];
+      lines.push(line);
     }
-    // `patch` accepts wrong counts, so a header is one even where a hunk should go on.
-    const path = oldLeft + newLeft <= 0 || /^(--- a|\+\+\+ b)\//.test(line) ? pathIn(line) : undefined;
-    if (!path) continue;
-    lines = files.get(path) ?? [];
-    files.set(path, lines);
   }
   return files;
 }

@@ -33,7 +33,7 @@ take_snapshot() {
   set_attributes </dev/null
   { cat .git/info/exclude 2>/dev/null || true; printf '\n%s' "${CACHES[@]}"; } >"$GIT_DIR/info/exclude"
   GIT_DIR=.git hide_later_history
-  ln .git/objects/pack/* "$GIT_DIR/objects/pack/"
+  cp -r .git/objects "$GIT_DIR/"
   if [[ -f .git/index ]]; then cp -p .git/index .git/sharedindex.* "$GIT_DIR/" 2>/dev/null || true; fi
   git add --all --ignore-errors 2>/dev/null || (($? == 1))
   git ls-files -z | sed -z 's|^|./|' | sort -z >"$STORE/tracked"
@@ -58,16 +58,28 @@ hide_later_history() {
   git rev-list --parents -n "$HISTORY_COMMITS" HEAD >"$STORE/commits"
   git for-each-ref --format='%(objectname) %(refname) %(*objectname)' refs/tags |
     awk 'NR == FNR { kept[$1]; next } ($1 in kept) || ($3 in kept) { print $1, $2 }' "$STORE/commits" - >"$STORE/refs"
-  { git rev-list --objects --indexed-objects -n "$HISTORY_COMMITS" HEAD; cut -d' ' -f1 "$STORE/refs"; } |
-    git -c core.fsync=none -c pack.compression=0 pack-objects --quiet --window=0 --delta-base-offset "$STORE/pack" >/dev/null
+  { git rev-list --objects --indexed-objects -n "$HISTORY_COMMITS" HEAD; cat "$STORE/refs"; } |
+    awk '!seen[$1]++ { print $1 }' >"$STORE/objects"
+  holds_only "$(wc -l <"$STORE/objects")" || repack <"$STORE/objects"
   find .git -mindepth 1 -maxdepth 1 -regextype egrep \
-    ! -regex '\.git/(HEAD|config|index|sharedindex.*|info|hooks|modules|shallow)' -exec rm -rf {} +
+    ! -regex '\.git/(HEAD|config|hooks|index|info|modules|objects|shallow|sharedindex.*)' -exec rm -rf {} +
   rm -f .git/info/refs
-  mkdir -p .git/objects/{pack,info} .git/refs/{heads,tags}
-  mv "$STORE"/pack-* .git/objects/pack/
+  mkdir -p .git/refs/{heads,tags}
   { cat "$STORE/refs"; if [[ $branch ]]; then echo "$head $branch"; fi; } >.git/packed-refs
   awk 'NR == FNR { kept[$1]; next } { for (i = 2; i <= NF; i++) if (!($i in kept)) { print $1 >>".git/shallow"; next } }' \
     "$STORE/commits" "$STORE/commits"
+}
+
+# Whether the repository has this many objects and no more, here or anywhere else.
+holds_only() {
+  git count-objects -v | awk -v wanted="$1" '/^(count|in-pack|garbage):/ { n += $2 } /^alternate:/ { n = -1 } END { exit n != wanted }'
+}
+
+repack() {
+  git -c core.fsync=none -c pack.compression=0 pack-objects --quiet --window=0 --delta-base-offset "$STORE/pack" >/dev/null
+  rm -rf .git/objects
+  mkdir -p .git/objects/{pack,info}
+  mv "$STORE"/pack-* .git/objects/pack/
 }
 
 # Files are stored as their bytes, whatever .gitattributes says. Further attributes come from the input.
@@ -97,23 +109,26 @@ current_tree() {
 
 stage_touched_files() {
   local s=$STORE
-  sort -z "$s/files" "$s/files.new" | uniq -zu >"$s/differing"
+  # A line that only the new list has begins with a tab.
+  sort -z "$s/files.new" | comm -z3 <(sort -z "$s/files") - >"$s/differing"
   cut -zd' ' -f3- "$s/differing" | sort -zu >"$s/touched"
   comm -z23 "$s/touched" "$s/tracked" |
     { git -C "$s/rules" --work-tree=. check-ignore --no-index -z --stdin || (($? == 1)); } |
     comm -z23 "$s/touched" - >"$s/wanted"
   [[ -s $s/wanted ]] || return 0
+  # Without their old entries, git reads these files whatever their times say.
   git update-index --force-remove -z --stdin <"$s/wanted"
-  sort -z "$s/differing" "$s/files.new" | uniq -zd >"$s/present"
   wanted_of_size '{1,7}' | git update-index --add --replace -z --stdin
-  wanted_of_size '{8,}' | sed -z "s|^\./|100644 $(printf %s "$1" | git hash-object -w --stdin)\t|" |
-    git update-index --add --replace -z --index-info
+  if grep -qzE $'^\t[0-9]{8}' "$s/differing"; then
+    wanted_of_size '{8,}' | sed -z "s|^\./|100644 $(printf %s "$1" | git hash-object -w --stdin)\t|" |
+      git update-index --add --replace -z --index-info
+  fi
   git write-tree >"$s/tree"
 }
 
 # The argument is the number of digits in the size.
 wanted_of_size() {
-  sed -znE "s/^[0-9]$1 [^ ]+ //p" "$STORE/present" | sort -z | comm -z12 - "$STORE/wanted"
+  sed -znE "s/^\t[0-9]$1 [^ ]+ //p" "$STORE/differing" | sort -z | comm -z12 - "$STORE/wanted"
 }
 
 # make_tree TREE: prints the tree that results from the input, which is file commands of `git fast-import`.
