@@ -38,7 +38,16 @@ def exact(b, c):
 z = stats.norm.ppf(0.975)
 for k, n in [(353, 500), (82, 100), (85, 100), (0, 20), (20, 20), (0, 1), (1, 1)]:
     print("wilson", k, n, *proportion_confint(k, n, method="wilson"))
-for n, b, c in [(500, 53, 25), (100, 4, 7), (20, 0, 0), (20, 20, 0), (20, 0, 5), (1, 1, 0), (1, 0, 0), (5000, 420, 350)]:
+for n, b, c in [
+    (500, 53, 25),
+    (100, 4, 7),
+    (20, 0, 0),
+    (20, 20, 0),
+    (20, 0, 5),
+    (1, 1, 0),
+    (1, 0, 0),
+    (5000, 420, 350),
+]:
     interval = limit(n, b, c, z, -1), limit(n, b, c, -z, 1)
     print("paired", n, b, c, exact(b, c), *interval, stats.norm.sf(score(n, b, c, -0.1)))
 print("holm", multipletests([0.04, 0.01, 0.03, 0.01, 0.6], method="holm")[1])
