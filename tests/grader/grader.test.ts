@@ -139,6 +139,16 @@ describe("the machine's doing gives no verdict", () => {
     expect((await interrupted((container) => container.kill())).message).toMatch(/stopped from outside|no verdict/);
   });
 
+  test("a test that is killed for memory far below its limit", async () => {
+    const labels = newLabels();
+    const command = "sleep 999; exec tail /dev/zero";
+    const ending = gradeWith(command, { labels }).catch((error) => error);
+    const container = await containerRunning(labels, "sleep 999");
+    await container.update({ Memory: 2 ** 26, MemorySwap: 2 ** 26 });
+    await (await container.exec({ Cmd: ["pkill", "sleep"] })).start({ Detach: true });
+    expect((await ending).message).toMatch(/machine ran out of memory/);
+  });
+
   test("an abort", async () => {
     const [controller, reason] = [new AbortController(), new Error("stop")];
     expect(await interrupted(() => controller.abort(reason), { signal: controller.signal })).toBe(reason);

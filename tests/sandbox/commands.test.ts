@@ -61,7 +61,7 @@ describe("a command", async () => {
 
   test("that times out gives its output so far, and all it started is killed, but nothing older", async () => {
     await sandbox.sh("(while :; do sleep 0.05; done) & echo $! >/tmp/older");
-    const stubborn = "trap '' TERM; (setsid env -i sleep 991 &); sleep 992 & echo so far; sleep 993";
+    const stubborn = "echo so far; trap '' TERM; (setsid env -i sleep 991 &); sleep 992 & sleep 993";
     expect(await sandbox.run(stubborn, 1.5)).toEqual({ output: "so far\n", exit_code: null, timed_out: true });
     expect(await sandbox.sh("pgrep -c -f '^sleep 99'; kill $(</tmp/older) && echo alive")).toBe("0\nalive\n");
   });
@@ -105,6 +105,12 @@ test("/root/.bashrc is read once, with its functions, even if it is for interact
 });
 
 describe("the container", () => {
+  test("outlives a command that uses up its processes", async () => {
+    await using sandbox = await open({ limits: { ...limits, processes: 30 } });
+    expect(await sandbox.run("for n in {1..99}; do sleep 999 & done; wait", 1)).toMatchObject({ timed_out: true });
+    expect(await sandbox.sh("echo next")).toBe("next\n");
+  });
+
   test("that dies fails the pending call and all later ones", async () => {
     const labels = newLabels();
     await using sandbox = await open({ labels });
@@ -112,6 +118,12 @@ describe("the container", () => {
     await (await containerRunning(labels, "sleep 999")).kill();
     expect(await pending).toBeInstanceOf(ContainerDied);
     await expect(sandbox.changes()).rejects.toThrow(ContainerDied);
+  });
+
+  test("counts as dead once a command has removed a tool that the patch needs", async () => {
+    await using sandbox = await open();
+    await sandbox.sh("rm /usr/bin/git");
+    await expect(sandbox.changes()).rejects.toThrow(/container ended: .*git: not found/);
   });
 
   test("whose engine is lost pauses the work", async () => {

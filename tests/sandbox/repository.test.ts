@@ -5,6 +5,7 @@ const image = await imageAfter(`
   printf 'one\\r\\ntwo\\r\\n' >crlf; printf 'a\\nb' >unended; printf 'caf\\xe9\\n' >latin; printf '\\0\\1' >binary
   mkdir -p folder/deep build; echo kept >folder/deep/file; echo text >text; ln -s text link; echo old >build/object
   printf 'build/\\n*.log\\n' >.gitignore; echo tracked >tracked.log; echo '* text=auto' >folder/.gitattributes
+  echo '*.bat text eol=crlf' >>folder/.gitattributes; cp crlf folder/a.bat; touch -d 2020-01-01 folder/a.bat
   git add -A; git add -f tracked.log; git commit -qm 'The base'; git tag -am old v1; git branch -m work
   git checkout -qb future; echo THE-FIX >>text; git commit -qam THE-FIX; git tag -am THE-FIX v2; git tag light
   git update-ref refs/remotes/origin/main HEAD; git gc -q; echo THE-FIX-2 >>text; git stash -q
@@ -79,7 +80,7 @@ describe("the patch, and a restored repository, hold", () => {
     ["a reset of the image's own edits", "git reset -q --hard; git clean -fdq; echo fix >>text"],
     [
       "CRLF, no final newline, modes, links, binary and Latin-1 files",
-      `printf 'three\\r\\n' >>crlf; printf c >>unended; chmod +x text; printf '\\0\\xff' >>binary; : >empty
+      `printf 'three\\r\\n' | tee -a crlf folder/a.bat; printf c >>unended; chmod +x text; printf '\\0\\xff' >>binary; : >empty
        printf '\\xe8\\n' >>latin; ln -sfn crlf link; printf 'x \\r\\n\\n\\n' >folder/spaces; printf '\\xe9' >'a [b]'`,
     ],
     [

@@ -9,6 +9,7 @@ import contextlib
 import json
 import math
 import os
+import re
 import shutil
 import signal
 import sys
@@ -26,6 +27,15 @@ MODEL = "swetrial"
 OUTPUT_HALF_BYTES = 32_000_000
 FULL_DISK = "No space left on device"
 FULL_DISK_BYTES = 100_000_000
+# Two for each version of cgroups.
+MEMORY_FILES = [
+    "/sys/fs/cgroup/memory.events",
+    "/sys/fs/cgroup/memory.peak",
+    "/sys/fs/cgroup/memory/memory.oom_control",
+    "/sys/fs/cgroup/memory/memory.max_usage_in_bytes",
+    "/proc/meminfo",
+]
+MEMORY_FIGURES = [r"^oom_kill [1-9]", r"^(\d+)$", r"^MemTotal: +(\d+)"]
 
 
 class GradingContainer(Container):
@@ -45,6 +55,12 @@ class GradingContainer(Container):
     def disk_is_full(self):
         status, output = self.exec_run("stat -f -c '%a %S' /")
         return status == 0 and math.prod(map(int, output.split())) < FULL_DISK_BYTES
+
+    def was_starved(self, limit):
+        """Whether a process was killed for memory that the machine lacked, while the tests used little of it."""
+        text = self.exec_run(["cat", *MEMORY_FILES]).output.decode()
+        kills, peak, total = (re.search(pattern, text, re.MULTILINE) for pattern in MEMORY_FIGURES)
+        return bool(kills and peak and total) and int(peak[1]) < min(limit, int(total[1]) * 1024) / 2
 
 
 class Api(docker.APIClient):
@@ -116,6 +132,8 @@ def grade(request, run_id):
         return {"outcome": "resolved", "logs": str(logs)}
     if any(FULL_DISK in read(path) for path in logs.iterdir()) and client.container.disk_is_full():
         raise OSError(FULL_DISK)
+    if client.container.was_starved(request["memory_gb"] * 2**30):
+        raise MemoryError("The machine ran out of memory and killed a test. Lower --concurrency.")
     outcome = "unresolved" if graded else why_no_report(spec, prediction, logs, client.container)
     return {"outcome": outcome, "logs": str(logs)}
 

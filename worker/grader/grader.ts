@@ -122,7 +122,7 @@ async function runHarness(bridge: Bridge, container: Running, { task, patch, ima
   // The folder's name is the harness's run id.
   const folder = await mkdtemp(join(bridge.folder, "run-"));
   try {
-    const request = { task: { ...task, image: imageId }, patch, container: container.id, seconds: config.seconds };
+    const request = { task: { ...task, image: imageId }, patch, container: container.id, ...config };
     // Half of a surrogate pair cannot be written as UTF-8.
     const wellFormed = (_key: string, value: unknown) =>
       typeof value === "string" ? String(Buffer.from(value)) : value;

@@ -31,6 +31,7 @@ export class Images {
   readonly #pullLimit = pLimit(PULLS_AT_ONCE);
   /** Leaves room for a pull that a trial is waiting for. */
   readonly #prefetchLimit = pLimit(PULLS_AT_ONCE - 1);
+  readonly #prefetched = new Set<string>();
   #engine?: { pulled: PulledImages; root: string };
 
   constructor(docker: Docker, options: ImagesOptions = {}) {
@@ -41,6 +42,7 @@ export class Images {
   /** The image is not removed until the result is disposed of. */
   async use(name: string, pin: string | undefined, platform: Platform, signal: AbortSignal): Promise<ImageInUse> {
     signal.throwIfAborted();
+    this.#prefetched.delete(name);
     const { pulled } = await this.#connect();
     const image = await abortable(this.#obtain(name, pin, platform), signal);
     if (`${image.Os}/${image.Architecture}` !== platform) {
@@ -51,6 +53,9 @@ export class Images {
   }
 
   prefetch(name: string, pin: string | undefined, platform: Platform): void {
+    // Once only, or an image that the budget has no room for would be pulled over and over.
+    if (this.#prefetched.has(name)) return;
+    this.#prefetched.add(name);
     // `use` meets the same failure, and reports it.
     this.#prefetchLimit(() => this.#obtain(name, pin, platform)).catch(() => {});
   }
