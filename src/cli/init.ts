@@ -14,7 +14,9 @@ export default function (name: string): void {
 
   // The day's date is a seed that was plainly not picked for its sample.
   const seed = new Date().toISOString().slice(0, 10).replaceAll("-", "");
-  const template = readFileSync(packagePath("src/plan/template.yaml"), "utf8");
+  // The name of an experiment that ships with the package gives that experiment.
+  const shipped = packagePath(file);
+  const template = readFileSync(existsSync(shipped) ? shipped : packagePath("src/plan/template.yaml"), "utf8");
   mkdirSync(folder, { recursive: true });
   writeFileSync(file, template.replace("SEED", seed), { flag: "wx" });
   writeFileSync(join(folder, "experiment.schema.json"), `${JSON.stringify(experimentJsonSchema(), null, 2)}\n`);

@@ -1,9 +1,10 @@
 import type { Where } from "../controller/conduct.ts";
 import { forecast } from "../controller/forecast.ts";
-import { describeSpend, dollars } from "../controller/progress.ts";
+import { describeSpend } from "../controller/progress.ts";
 import { runSplit } from "../controller/split.ts";
 import { plannedWork, takeStock, titleOf } from "../controller/work.ts";
 import { planToRun } from "../plan/admit.ts";
+import { dollars } from "../plan/dollars.ts";
 import { lockExperiment } from "../plan/lock.ts";
 import { type Arm, type Plan, type Split, tasksOf } from "../plan/plan.ts";
 import { recordStart } from "../plan/record.ts";

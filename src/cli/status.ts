@@ -1,13 +1,12 @@
 import { privateAddress } from "../controller/private-redis.ts";
-import { describeSpend, dollars } from "../controller/progress.ts";
+import { describeSpend } from "../controller/progress.ts";
 import { plannedWork, takeStock } from "../controller/work.ts";
-import { readExperiment } from "../plan/experiment-file.ts";
+import { dollars } from "../plan/dollars.ts";
 import { isFrozen, latest, readLedger } from "../plan/ledger.ts";
 import { workFolder } from "../plan/lock.ts";
 import type { Plan, Split } from "../plan/plan.ts";
-import { resolveSettings } from "../plan/resolve.ts";
+import { tuningPlan } from "../plan/tuning.ts";
 import { eventsOf } from "../protocol/events.ts";
-import { fingerprint } from "../protocol/fingerprint.ts";
 import { connectRedis } from "../protocol/redis.ts";
 import { listWorkers } from "../protocol/workers.ts";
 import { plain, plainLine } from "../report/terminal-text.ts";
@@ -17,8 +16,7 @@ import { Store } from "../results/store.ts";
 export default async function status(name: string, options: { redis?: string }): Promise<void> {
   const ledger = readLedger(name);
   const recorded = latest(ledger).plan;
-  const imports = recorded.imports.map((arm) => arm.name);
-  const draft = { ...recorded, ...resolveSettings(readExperiment(name), imports), fingerprint: fingerprint() };
+  const draft = tuningPlan(name, ledger);
   const plan = isFrozen(ledger) ? recorded : draft;
   const store = new Store(name);
   const lines = [

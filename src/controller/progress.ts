@@ -1,5 +1,6 @@
 import { stripVTControlCharacters } from "node:util";
 import { createLogUpdate } from "log-update";
+import { dollars } from "../plan/dollars.ts";
 import type { Spend } from "../protocol/spend.ts";
 
 export interface Tally {
@@ -55,10 +56,6 @@ export class Progress implements Disposable {
 export function describeSpend({ confirmed, possibly_billed, unpriced_calls }: Spend): string {
   if (unpriced_calls > 0) return `spend unknown (${unpriced_calls} calls have no price)`;
   return `${dollars(confirmed)} spent${possibly_billed > 1e-9 ? ` and up to ${dollars(possibly_billed)} possibly billed` : ""}`;
-}
-
-export function dollars(amount: number): string {
-  return `$${Math.max(0, amount).toFixed(amount > 1e-9 && amount < 0.1 ? 4 : 2)}`;
 }
 
 function duration(ms: number): string {

@@ -2,12 +2,10 @@ import { runsOf } from "../analysis/trials.ts";
 import { controlsGap, controlsWaived } from "../plan/controls.ts";
 import { describeChange, difference } from "../plan/difference.ts";
 import { type Entry, latest } from "../plan/entry.ts";
-import { readExperiment } from "../plan/experiment-file.ts";
 import { amendments, laterPlans, registeredPlan } from "../plan/history.ts";
 import { type Plan, type Split, tasksOf } from "../plan/plan.ts";
-import { resolveSettings } from "../plan/resolve.ts";
+import { tuningPlan } from "../plan/tuning.ts";
 import { Refusal } from "../protocol/errors.ts";
-import { fingerprint } from "../protocol/fingerprint.ts";
 import { listSetups, readSetup } from "../results/folders.ts";
 import { Store } from "../results/store.ts";
 import { readAnchoredLedger } from "../results/verify-anchors.ts";
@@ -65,13 +63,6 @@ export function defaultSplit(ledger: readonly Entry[], store: Store): Split {
 
 /** The plan that the report leads with, and those that followed it. */
 type Plans = [Plan, ...Plan[]];
-
-/** Tuning follows the experiment file as it is now. The dataset is not needed, and may be out of reach. */
-function tuningPlan(name: string, ledger: readonly Entry[]): Plan {
-  const { plan } = latest(ledger);
-  const imported = new Set(plan.imports.map((arm) => arm.name));
-  return { ...plan, ...resolveSettings(readExperiment(name), [...imported]), fingerprint: fingerprint() };
-}
 
 function rowsOf(plans: Plans, variants: Variants, ledger: readonly Entry[], split: Split) {
   const current = new Set(variants.of(plans.at(-1) ?? plans[0]).map(({ key }) => key));

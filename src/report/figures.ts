@@ -1,5 +1,7 @@
 import type { Interval } from "../analysis/intervals.ts";
 
+export { dollars } from "../plan/dollars.ts";
+
 const UNKNOWN = "unknown";
 
 /** Rounds halves up as a reader would, where `toFixed` follows the nearest binary fraction. */
@@ -10,7 +12,6 @@ function decimals(places: number, options: Intl.NumberFormatOptions = {}) {
 const tenths = decimals(1, { signDisplay: "negative" });
 const signedTenths = decimals(1, { signDisplay: "exceptZero" });
 const hundredths = decimals(2);
-const twoDigits = new Intl.NumberFormat("en-US", { minimumSignificantDigits: 2, maximumSignificantDigits: 2 });
 const threeDigits = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 3 });
 const atMostHundredths = decimals(2, { minimumFractionDigits: 0 });
 
@@ -49,12 +50,6 @@ export function marginPoints(margin: number): string {
 }
 
 /** In cents, but for an amount so small that they would hide it. */
-export function dollars(amount: number | null): string {
-  if (amount === null) return UNKNOWN;
-  const small = amount > 0 && amount < 0.1;
-  return `$${(small ? twoDigits : hundredths).format(amount)}`;
-}
-
 export function ratio(value: number): string {
   return hundredths.format(value);
 }

@@ -3,6 +3,7 @@ import { dirname } from "node:path";
 import { expect, test } from "vitest";
 import { isAlive } from "../../bench/chaos/fleet.ts";
 import { until } from "../../bench/until.ts";
+import { dollars } from "../../src/plan/dollars.ts";
 import { containersOf, experiment, holdAt, PRICES, pidOf, RUN } from "../support/experiment.ts";
 
 const none = { context: { strategy: "none" } };
@@ -40,7 +41,7 @@ test("a run goes task by task, gives each trial one result, and is never paid fo
   expect(await x.ok("status", "x")).toMatch(/tuning a: 2\/2 done\ntuning b: 2\/2 done\nformal a: 0\/1 done/);
   const meanOfA = (x.results()[0].cost + x.results()[1].cost) / 2;
   x.edit({ repeats: 2 });
-  expect(await x.ok(...RUN, "--dry-run", "--arm", "a")).toContain(`a: 2 trials, about $${(2 * meanOfA).toFixed(4)}`);
+  expect(await x.ok(...RUN, "--dry-run", "--arm", "a")).toContain(`a: 2 trials, about ${dollars(2 * meanOfA)}`);
   expect(await x.run(...RUN, "--arm", "c")).toMatchObject({ code: 2, stderr: expect.stringContaining("a, b") });
 });
 
@@ -55,7 +56,7 @@ test("another model gets results of its own, and a deleted tuning trial is run a
   for (const file of x.filesNamed("result.json")) rmSync(dirname(file), { recursive: true });
   await x.ok(...RUN);
   expect(x.results()).toHaveLength(1);
-  expect(await x.ok("status", "x")).toContain(`$${x.billed().toFixed(4)} spent`);
+  expect(await x.ok("status", "x")).toContain(`${dollars(x.billed())} spent`);
 });
 
 test("Ctrl-C cleans up, a second run is refused meanwhile, and torn last lines are survived", async () => {
