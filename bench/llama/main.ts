@@ -1,0 +1,114 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync } from "node:fs";
+import { freePort } from "../../src/controller/private-redis.ts";
+import { ensureDemoImage } from "../../src/demo/image.ts";
+import { demoTasks } from "../../src/demo/tasks.ts";
+import { eventsOf } from "../../src/protocol/events.ts";
+import { packagePath } from "../../src/protocol/installation.ts";
+import { outPath, run } from "../shell.ts";
+import { frozenExperiment, type Trial } from "../swetrial.ts";
+import { until } from "../until.ts";
+
+const MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct";
+const CONVERTER_NEEDS = ["gguf==0.19.0", "huggingface_hub==2.9.0", "ml_dtypes==0.7.0", "safetensors==0.8.0"];
+const WINDOW = 4096;
+
+const SETTINGS = {
+  model: { name: MODEL, api: "chat", temperature: 0, max_output_tokens: 256 },
+  limits: { steps: 14, format_errors: 4 },
+};
+const ORDINARY_ARMS = {
+  handoff: { context: { strategy: "handoff", threshold: 1300 } },
+  structured: { context: { strategy: "structured", threshold: 1400 } },
+  malformed: { model: { max_output_tokens: 8 } },
+};
+/** These run on a task that all but fills the window. The limit is set too high on purpose. */
+const OVERFLOWING_ARMS = { none: {}, handoff: { context: { strategy: "handoff", limit: 16_000 } } };
+const PADDING_LINES = 213;
+
+async function install() {
+  const [llama, python, weights] = [outPath("llama"), outPath("llama-python"), outPath("llama.gguf")];
+  const program = `${llama}/bin/llama-server`;
+  if (!existsSync(program)) {
+    await run("micromamba", ["create", "-qy", "-p", llama, "-c", "conda-forge", "llama.cpp=9222=cpu*"]);
+  }
+  if (!existsSync(weights)) {
+    await run("python3", ["-m", "venv", python]);
+    await run(`${python}/bin/pip`, ["install", "--quiet", ...CONVERTER_NEEDS]);
+    await run(`${python}/bin/python`, [packagePath("bench/llama/convert.py"), MODEL, weights]);
+  }
+  return { program, weights };
+}
+
+async function serve({ program, weights }: Awaited<ReturnType<typeof install>>) {
+  const template = packagePath("bench/llama/template.jinja");
+  const port = await freePort();
+  const settings = {
+    model: weights,
+    port,
+    "ctx-size": WINDOW,
+    parallel: 1,
+    threads: 1,
+    "chat-template-file": template,
+  };
+  const args = Object.entries(settings).flatMap(([name, value]) => [`--${name}`, String(value)]);
+  const server = spawn(program, args, { stdio: "ignore" });
+  const url = `http://127.0.0.1:${port}/v1`;
+  const closed = once(server, "close");
+  const stop = async () => void (server.kill() && (await closed));
+  await until(async () => (await fetch(`${url}/models`).catch(() => undefined))?.ok);
+  return { url, [Symbol.asyncDispose]: stop };
+}
+
+function describe(trial: Trial) {
+  const events = trial.events();
+  const { steps, compactions, fallbacks, overflows } = trial.measures ?? {};
+  const window = eventsOf(events, "start")[0]?.window;
+  const malformed = eventsOf(events, "call").filter(
+    ({ purpose, reply }) => purpose === "agent" && (reply.cut_off || reply.tool_calls.length === 0),
+  ).length;
+  return { arm: trial.arm, exit: trial.exit_reason, window, steps, malformed, compactions, fallbacks, overflows };
+}
+
+/** Our estimate of each input against the server's count, in the arms that keep a budget. */
+function estimateErrors(trials: Trial[]) {
+  const budgeted = trials.filter(({ arm }) => arm === "handoff" || arm === "structured");
+  const calls = budgeted.flatMap((trial) => eventsOf(trial.events(), "call"));
+  return Object.fromEntries(
+    ["agent", "compaction"].map((purpose) => {
+      const chosen = calls.filter((call) => call.purpose === purpose);
+      const errors = chosen.map(({ estimate, usage }) => estimate - (usage?.input ?? Number.NaN)).sort((a, b) => a - b);
+      return [
+        purpose,
+        { calls: errors.length, least: errors[0], median: errors[errors.length >> 1], most: errors.at(-1) },
+      ];
+    }),
+  );
+}
+
+await using server = await serve(await install());
+const tasks = demoTasks(await ensureDemoImage());
+const padding = Array.from({ length: PADDING_LINES }, (_, line) => `It also failed in nightly build ${1000 + line}.\n`);
+const long = tasks
+  .slice(0, 1)
+  .map((task) => ({ ...task, problem_statement: padding.join("") + task.problem_statement }));
+const trials: Trial[] = [];
+for (const [chosen, arms] of [
+  [tasks.slice(0, 1), ORDINARY_ARMS],
+  [long, OVERFLOWING_ARMS],
+] as const) {
+  const experiment = await frozenExperiment(chosen, server.url, { ...SETTINGS, arms });
+  console.error(`Running ${Object.keys(arms).join(", ")} in ${experiment.cwd}`);
+  await experiment.run(1);
+  trials.push(...experiment.trials());
+}
+const rows = trials.map(describe);
+console.table(rows);
+console.log("Our estimate of an input less the server's count, in tokens:");
+console.table(estimateErrors(trials));
+
+const unseen = (["window", "malformed", "compactions", "fallbacks", "overflows"] as const).filter(
+  (key) => !rows.some((row) => row[key]),
+);
+if (unseen.length > 0) throw new Error(`No trial showed: ${unseen.join(", ")}.`);
