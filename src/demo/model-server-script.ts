@@ -30,7 +30,18 @@ function stepsDone({ messages }: ModelRequest): number {
 function compact({ messages }: ModelRequest, next_action: string): string {
   const version = messages.at(-1)?.text.match(/"base_version": (\d+)/)?.[1];
   if (version === undefined) return next_action;
+  const evidence = Number(messages.at(-2)?.text.match(/^\[action (\d+)\]/)?.[1]);
+  const fact = {
+    op: "add_fact",
+    text: "The last command ran.",
+    status: "observed",
+    evidence: [evidence],
+    files: ["."],
+  };
+  // Where the newest steps were left out of the request, the last action in sight may be outdated.
+  const current = evidence && !messages.at(-1)?.text.includes("scripted_step_");
   const operations = [
+    ...(current ? [fact] : []),
     { op: "add_condition", text: "Every scripted command has run." },
     { op: "set_plan", plan: ["Run the remaining scripted commands.", "Submit."], next_action },
   ];

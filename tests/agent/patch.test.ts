@@ -1,5 +1,7 @@
+import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { packagePath } from "../../src/protocol/installation.ts";
 import { State } from "../../src/protocol/state.ts";
 import { Evidence } from "../../worker/context/evidence.ts";
 import { applyPatch, EMPTY_STATE } from "../../worker/context/patch.ts";
@@ -84,7 +86,7 @@ test("no sequence of patches and rebuilds revives a stale entry without newer ev
     ];
     for (const { operations, change, hist, rebuild } of moves) {
       if (hist) kept.act(null);
-      if (change) changes.push({ path: change, at: shell[shell.push(kept.act("edit", change)) - 1] });
+      if (change) changes.push({ path: change, at: shell[shell.push(kept.act("edit; test", change)) - 1] });
       for (const { says, files, evidence } of entries()) {
         const later = changes.filter(
           ({ path, at }) => at > Math.max(...evidence) && files.some((named) => covers(named, path)),
@@ -183,6 +185,7 @@ test("a change outdates checks of its file or of the whole repository, and annot
   kept.patch();
   expect(kept.state.checks.map(({ stale }) => stale)).toEqual([true, false, true]);
   expect(kept.state).toMatchObject({ dead_ends: [{ files_changed: true }], changes: [{ verified: false }] });
+  expect(kept.patch({ ...check([kept.act("ls")], []), op: "update_check", id: "c3" })[0]).toContain("did not run");
   expect(kept.patch({ ...check([edit], []), op: "update_check", id: "c3" })).toEqual([]);
   expect(kept.state.checks[2]).toMatchObject({ command: "edit && pytest", stale: false });
 });
@@ -194,4 +197,15 @@ test("dead ends are merged to get under the cap", () => {
   expect(kept.patch()).toEqual([expect.stringContaining("may take 1000")]);
   expect(kept.patch({ op: "merge_dead_ends", ids: ["d1", "d2"], text: "Both." })).toEqual([]);
   expect(kept.state.dead_ends).toMatchObject([{ text: "Both.", files: ["a", "b"] }]);
+});
+
+test("the manual's patch gives the manual's state", () => {
+  const page = readFileSync(packagePath("docs/strategies.md"), "utf8");
+  const [patch, state] = page.match(/(?<=```json)[^`]+/g);
+  const kept = keeper();
+  kept.act("cat lib/leap.sh");
+  kept.act("bash tests/leap.sh");
+  kept.act("edit", "lib/leap.sh");
+  expect(kept.send(patch)).toEqual([]);
+  expect(kept.state).toEqual(JSON.parse(state));
 });

@@ -103,11 +103,14 @@ describe("handoff", () => {
     expect(trial.commands).toEqual(reads(2));
   });
 
-  test.each([[UNUSABLE], [[OVERFLOW, OVERFLOW, OVERFLOW]]])("three failures end the trial cleanly", async (answers) => {
-    const trial = await play("handoff", ["write a.py 1", ...reads(9)], [...answers], { context: TIGHT });
-    expect(trial.exit).toMatchObject({ reason: "compaction_failed", patch: "a.py=1" });
-    expect(trial.requests.filter(isCompaction)).toHaveLength(3);
-  });
+  test.each([[UNUSABLE], [[OVERFLOW, OVERFLOW, OVERFLOW]], [[OVERFLOW, {}, {}]]])(
+    "three failures end the trial cleanly",
+    async (answers) => {
+      const trial = await play("handoff", ["write a.py 1", ...reads(9)], [...answers], { context: TIGHT });
+      expect(trial.exit).toMatchObject({ reason: "compaction_failed", patch: "a.py=1" });
+      expect(trial.requests.filter(isCompaction)).toHaveLength(3);
+    },
+  );
 
   test("goes back to the last good history when its own request overflows", async () => {
     const trial = await play("handoff", reads(2), [OVERFLOW]);
@@ -143,7 +146,7 @@ describe("handoff", () => {
 describe("structured", () => {
   const fact = { op: "add_fact", text: "a.py is 1.", status: "observed", evidence: [1], files: ["/testbed/a.py"] };
   const withFact = (request) => {
-    const next_action = JSON.parse(playCommands(request, []).text).operations[1].next_action;
+    const next_action = JSON.parse(playCommands(request, []).text).operations.at(-1).next_action;
     return (...operations) => patchFor(request, ...operations, { op: "set_plan", plan: ["Go on."], next_action });
   };
   const sends =

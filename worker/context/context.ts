@@ -54,7 +54,7 @@ export class Context {
     ];
     this.messages = [...this.head];
     this.#outputCap = config.context.output_cap;
-    const first = this.compactor?.compact({ replies: [], room: this.summaryRoom, count });
+    const first = this.compactor?.compact({ ...this.attempts, room: this.summaryRoom, count });
     const question = typeof first === "object" && "prompt" in first ? first : undefined;
     const detail = question?.detail === undefined ? 0 : DETAIL_TOKENS;
     this.#questionTokens = question ? count(question.prompt + (JSON.stringify(question.schema) ?? "")) + detail : 0;

@@ -92,16 +92,20 @@ export class Draft {
     return wasOutdated && this.#evidence.outdatesFact(fact) ? this.#tooOld(fact.files) : undefined;
   }
 
-  /** A check is one run. Its command comes from the journal, so it cannot borrow another command's date. */
+  /** A check's command comes from the journal, and only a new run of it brings the check up to date. */
   #setCheck({ result, evidence, files }: Op<"add_check" | "update_check">, updated?: Check): string | undefined {
     if (evidence.length === 0) return "a check needs the action that ran it as evidence.";
     const run = dateOf({ evidence });
+    const command = this.#evidence.commandOf(run) ?? "";
+    if (updated && !keyOf(command).includes(keyOf(updated.command))) {
+      return `action ${run} did not run this check's command. Use add_check for another command.`;
+    }
     const present = updated ?? this.state.checks.find((check) => dateOf(check) === run);
     const earlier = [present, this.#evidence.earlierCheck(run)].flatMap((check) => check ?? []);
     const scopes = [files, ...earlier.map((check) => check.files)];
     const check: Check = {
       id: present?.id ?? this.#newId("c"),
-      command: [...(this.#evidence.commandOf(run) ?? "")].slice(0, COMMAND_CHARACTERS).join(""),
+      command: [...command].slice(0, COMMAND_CHARACTERS).join(""),
       result,
       evidence,
       files: scopes.some((scope) => scope.length === 0) ? [] : union([], scopes.flat()),

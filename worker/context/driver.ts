@@ -33,9 +33,9 @@ function step({ budget, estimate, compactionRoom, messages, tools }: Context): M
 }
 
 function compact(context: Context, compactor: Compactor): Move {
-  const { replies, overflows } = context.attempts;
-  const next = compactor.compact({ replies, room: context.summaryRoom, count: context.meter.count });
-  if (next === "failed" || overflows >= MOST_OVERFLOWS) return { exit: "compaction_failed" };
+  const { attempts, summaryRoom, meter } = context;
+  const next = compactor.compact({ ...attempts, room: summaryRoom, count: meter.count });
+  if (next === "failed" || attempts.overflows >= MOST_OVERFLOWS) return { exit: "compaction_failed" };
   if (!("prompt" in next)) return record(context, next);
   const request = pose(context, next) ?? pose(context, { ...next, schema: undefined });
   return request ? { ask: request } : trim(context);

@@ -9,11 +9,11 @@ const MOST_WORDS = 1500;
 /** The model writes a note that replaces the history. */
 export const handoff: Strategy = { start: () => ({ compact: writeHandoff }) };
 
-export function writeHandoff({ replies, room, count }: Attempt): Question | Summary | "failed" {
+export function writeHandoff({ replies, overflows, room, count }: Attempt): Question | Summary | "failed" {
   const rejections = replies.flatMap((reply) => faultOf(reply) ?? []);
   const note = replies.find((reply) => !faultOf(reply));
   if (note) return { method: "handoff", text: clipTokens(note.text.trim(), room, count), rejections };
-  if (replies.length >= ATTEMPTS) return "failed";
+  if (replies.length + overflows >= ATTEMPTS) return "failed";
   const cutOffs = replies.filter((reply) => reply.cut_off).length;
   return { prompt: prompt("handoff", { words: Math.ceil(Math.min(MOST_WORDS, room / 4) / 2 ** cutOffs / 50) * 50 }) };
 }

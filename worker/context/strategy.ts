@@ -15,6 +15,8 @@ export type Summary = Pick<EventOf<"compaction">, "method" | "text"> & Partial<E
 export interface Attempt {
   /** The model's answers so far in this compaction, in order. */
   replies: readonly Reply[];
+  /** How many of its requests the server has refused as too long. */
+  overflows: number;
   /** The most tokens that a summary may take. */
   room: number;
   count: Count;

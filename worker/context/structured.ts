@@ -55,7 +55,7 @@ class StateKeeper implements Compactor {
       rejections.push(state.join("\n"));
     }
     if (replies.length < PATCH_ATTEMPTS) return this.#question(base, cap, stale, rejections[0]);
-    const next = writeHandoff({ replies: replies.slice(PATCH_ATTEMPTS), room, count });
+    const next = writeHandoff({ replies: replies.slice(PATCH_ATTEMPTS), overflows: 0, room, count });
     if (next === "failed" || "prompt" in next) return next;
     return { ...next, fallback: true, rejections: [...rejections, ...(next.rejections ?? [])] };
   }
