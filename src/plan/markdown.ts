@@ -1,11 +1,15 @@
-/** Text that Markdown shows as it is, on one line. */
+/** Inline markup, a dollar sign that could open a formula, an address that would become a link, a list's marker. */
+const MARKUP = /[\\`*[\]<>|&~#@]|\$(?!\d)|(?<=\S)\$|:(?=\/\/)|(?<=www)\.|^[-+=](?![\d])|(?<=^\d{1,9})[.)](?= |$)/gi;
+/** Underscores between letters or digits, as in a task's id, are never emphasis. */
+const UNDERSCORES = /(?<=[\p{L}\p{N}])(_+)(?=[\p{L}\p{N}])|_+/gu;
+
+/** One line that Markdown shows as it is. */
+export function escapeMarkup(line: string): string {
+  return line.replace(MARKUP, "\\$&").replace(UNDERSCORES, (run, inWord) => inWord ?? run.replaceAll("_", "\\_"));
+}
+
 export function markdownText(text: string): string {
-  const line = text.replace(/[\s\p{Cc}\p{Bidi_Control}]+/gu, " ").trim();
-  // An underscore between two letters or digits is never emphasis.
-  return line.replace(
-    /[\\`*[\]<>|&~$#]|(?<![\p{L}\p{N}_])_+|_+(?![\p{L}\p{N}_])|^[-+=]|(?<=^\d+)[.)](?= |$)/gu,
-    (marks) => marks.replace(/./g, "\\$&"),
-  );
+  return escapeMarkup(text.replace(/[\s\p{Cc}\p{Bidi_Control}]+/gu, " ").trim());
 }
 
 export function markdownTable(header: string[], rows: (string | number)[][]): string {

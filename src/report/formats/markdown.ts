@@ -1,3 +1,4 @@
+import { escapeMarkup } from "../../plan/markdown.ts";
 import type { Block, Table } from "../document.ts";
 import { plainLine } from "../terminal-text.ts";
 
@@ -20,9 +21,6 @@ function pipeTable({ header, rows, labels }: Table): string {
   return lines.map((cells) => `| ${cells.join(" | ")} |`).join("\n");
 }
 
-/** Inline markup, a dollar sign that could open a formula, an address that would become a link, a list's marker. */
-const MARKUP = /[\\`*_[\]<>|&~#@]|\$(?!\d)|(?<=\S)\$|:(?=\/\/)|(?<=www)\.|^[-+=](?![\d])|(?<=^\d{1,9})[.)](?= |$)/gi;
-
 function escaped(text: string): string {
-  return plainLine(text).trim().replace(MARKUP, "\\$&");
+  return escapeMarkup(plainLine(text).trim());
 }
