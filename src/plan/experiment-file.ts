@@ -25,7 +25,11 @@ export function experimentPath(name: string): string {
 
 export function readExperiment(name: string): ExperimentFile {
   const file = experimentPath(name);
-  if (!existsSync(file)) throw new Refusal(`There is no ${file}. Write one with: swetrial init ${name}`);
+  if (!existsSync(file)) {
+    const short = file.replace(/yaml$/, "yml");
+    const fix = existsSync(short) ? `Rename ${short} to that.` : `Write one with: swetrial init ${name}`;
+    throw new Refusal(`There is no ${file}. ${fix}`);
+  }
   const lineCounter = new LineCounter();
   const source = readText(file, MAX_MEGABYTES).replace(/\r\n?/g, "\n");
   const document = parseDocument(source, { lineCounter, merge: true, uniqueKeys: false, prettyErrors: false });

@@ -43,11 +43,19 @@ export function amendments(ledger: readonly Entry[]): Amendment[] {
       time,
       author,
       reason,
-      changes: difference(before, plan),
+      changes: withImagesTogether(before, plan),
       class: classAfter(earlier),
       after_imports: before.imports.filter(({ split }) => split === "formal").map(({ name }) => name),
     };
   });
+}
+
+/** `--repin` drops hundreds of pins, which are one change to a reader. */
+function withImagesTogether(before: Plan, after: Plan): Change[] {
+  const changes = difference(before, after);
+  const others = changes.filter(({ field }) => !field.startsWith("pins.images."));
+  const [was, now] = [before, after].map(({ pins }) => Object.keys(pins.images));
+  return others.length === changes.length ? changes : [...others, { field: "pins.images", before: was, after: now }];
 }
 
 function classAfter(earlier: readonly Entry[]): Amendment["class"] {

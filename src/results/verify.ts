@@ -1,8 +1,11 @@
 import { existsSync } from "node:fs";
-import { latest } from "../plan/entry.ts";
+import { difference } from "../plan/difference.ts";
+import { isFrozen, latest } from "../plan/entry.ts";
+import { experimentPath } from "../plan/experiment-file.ts";
 import { someOf } from "../plan/input.ts";
 import { type LedgerEntry, readLedger } from "../plan/ledger.ts";
 import { configHash, overflowed, type Setup } from "../plan/setup.ts";
+import { tuningPlan } from "../plan/tuning.ts";
 import { Refusal } from "../protocol/errors.ts";
 import type { Task } from "../protocol/task.ts";
 import { listTrials, readSetup, setupFile, trialFile, trialPath } from "./folders.ts";
@@ -41,6 +44,7 @@ export async function verify(name: string): Promise<Verification> {
   const finished = checkFolders(name, index, found);
   checkTrials(name, finished, tasks, found);
   noteOpenTrials(index, found);
+  noteEditedFile(name, found);
   return found;
 }
 
@@ -121,4 +125,18 @@ function noteOpenTrials(index: IndexEntry[], { ledger, results, notes }: Verific
   const loose = index.slice(anchored).filter(({ trial }) => trial.split === "formal").length;
   if (loose > 0)
     notes.push(`Formal trials that the ledger's head does not yet cover: ${loose}. A run adds them as it ends.`);
+}
+
+/** Only a note: the file is read under today's defaults, and no result rests on it. */
+function noteEditedFile(name: string, { ledger, notes }: Verification): void {
+  const file = experimentPath(name);
+  if (!isFrozen(ledger) || !existsSync(file)) return;
+  const { plan } = latest(ledger);
+  try {
+    const changes = difference(plan, { ...tuningPlan(name, ledger), fingerprint: plan.fingerprint });
+    if (changes.length > 0) notes.push(`${file} is not the frozen plan: ${someOf(changes.map(({ field }) => field))}.`);
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    notes.push(error.message);
+  }
 }

@@ -64,7 +64,8 @@ describe("controls", () => {
     await exp.amend();
     expect(await freeze()).toContain("the sample changed");
     await exp.controls();
-    await exp.amend({ repin: true });
+    const { changes } = amendments(await exp.amend({ repin: true })).at(-1);
+    expect(changes).toEqual([{ field: "pins.images", before: ["image"], after: [] }]);
     expect(exp.plan().pins.images).toEqual({});
     expect(await freeze()).toContain("repinned");
     await exp.controls();

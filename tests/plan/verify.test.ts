@@ -78,6 +78,13 @@ describe("a file that was changed afterwards", () => {
     ]);
   });
 
+  test("an edited experiment file is only noted", async () => {
+    await finishedRun();
+    here.edit({ ...SMALL, repeats: 2 });
+    const notes = ["experiments/exp.yaml is not the frozen plan: repeats."];
+    expect(await verify("exp")).toMatchObject({ problems: [], notes });
+  });
+
   test("a deleted tuning trial is only noted", async () => {
     const { tuning } = await finishedRun();
     rmSync(trialFile("exp", tuning[0].id), { recursive: true });
