@@ -97,7 +97,7 @@ list_files() {
 # Prints the tree that /testbed now holds. A file of 10 MB or more is stored as the text $1.
 current_tree() {
   # The command that removes a tool is the one to blame, not a later one that needs it.
-  hash cat comm cut git grep head mv sed sort xargs
+  hash cat comm cut git grep head mv rm sed sort xargs
   # Processes in the background must not change files while they are read.
   kill -STOP -1 2>/dev/null || true
   trap 'kill -CONT -1 2>/dev/null || true' EXIT
@@ -106,6 +106,8 @@ current_tree() {
     stage_touched_files "$1"
     mv "$STORE/files.new" "$STORE/files"
   fi
+  # Writing over an old file would send it to the disk at once.
+  rm -f "$STORE"/{files.new,differing,touched,wanted}
   echo "$(<"$STORE/tree")"
 }
 
