@@ -32,7 +32,9 @@ writer.add_tokenizer_model("gpt2")
 writer.add_tokenizer_pre("smollm")
 writer.add_token_list(vocabulary)
 writer.add_token_types([gguf.TokenType.CONTROL if token in special else gguf.TokenType.NORMAL for token in vocabulary])
-writer.add_token_merges([merge if isinstance(merge, str) else " ".join(merge) for merge in tokenizer["model"]["merges"]])
+writer.add_token_merges(
+    [merge if isinstance(merge, str) else " ".join(merge) for merge in tokenizer["model"]["merges"]]
+)
 writer.add_bos_token_id(config["bos_token_id"])
 writer.add_eos_token_id(config["eos_token_id"])
 writer.add_add_bos_token(False)

@@ -16,16 +16,17 @@ const WINDOW = 4096;
 
 const SETTINGS = {
   model: { name: MODEL, api: "chat", temperature: 0, max_output_tokens: 256 },
-  limits: { steps: 14, format_errors: 4 },
+  limits: { steps: 7, format_errors: 4 },
 };
 const ORDINARY_ARMS = {
-  handoff: { context: { strategy: "handoff", threshold: 1300 } },
-  structured: { context: { strategy: "structured", threshold: 1400 } },
+  handoff: { context: { strategy: "handoff", threshold: 950 } },
+  structured: { context: { strategy: "structured", threshold: 1000 } },
   malformed: { model: { max_output_tokens: 8 } },
 };
+const PATIENT = { model: { max_output_tokens: 96 }, limits: { steps: 14, format_errors: 14 } };
 /** These run on a task that all but fills the window. The limit is set too high on purpose. */
-const OVERFLOWING_ARMS = { none: {}, handoff: { context: { strategy: "handoff", limit: 16_000 } } };
-const PADDING_LINES = 213;
+const OVERFLOWING_ARMS = { none: PATIENT, handoff: { ...PATIENT, context: { strategy: "handoff", limit: 16_000 } } };
+const PADDING_LINES = 215;
 
 async function install() {
   const [llama, python, weights] = [outPath("llama"), outPath("llama-python"), outPath("llama.gguf")];
@@ -63,12 +64,22 @@ async function serve({ program, weights }: Awaited<ReturnType<typeof install>>) 
 
 function describe(trial: Trial) {
   const events = trial.events();
-  const { steps, compactions, fallbacks, overflows } = trial.measures ?? {};
+  const { steps, compactions, fallbacks, overflows, trims } = trial.measures ?? {};
   const window = eventsOf(events, "start")[0]?.window;
   const malformed = eventsOf(events, "call").filter(
     ({ purpose, reply }) => purpose === "agent" && (reply.cut_off || reply.tool_calls.length === 0),
   ).length;
-  return { arm: trial.arm, exit: trial.exit_reason, window, steps, malformed, compactions, fallbacks, overflows };
+  return {
+    arm: trial.arm,
+    exit: trial.exit_reason,
+    window,
+    steps,
+    malformed,
+    compactions,
+    fallbacks,
+    overflows,
+    trims,
+  };
 }
 
 /** Our estimate of each input against the server's count, in the arms that keep a budget. */

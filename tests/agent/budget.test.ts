@@ -1,9 +1,24 @@
+import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { playCommands } from "../../src/demo/model-server-script.ts";
+import { loadDataset } from "../../src/plan/dataset.ts";
 import { measure } from "../../src/protocol/measures.ts";
 import { solve } from "../../worker/agent/solve.ts";
 import { counterFor } from "../../worker/context/meter.ts";
-import { asksForPatch, bash, filler, isCompaction, KINDS, memoryTrial, patchFor, serve, submit } from "./support.ts";
+import {
+  asksForPatch,
+  bash,
+  filler,
+  isCompaction,
+  KINDS,
+  memoryTrial,
+  patchFor,
+  run,
+  serve,
+  submit,
+  TIGHT,
+} from "./support.ts";
 
 const TRIALS = Number(process.env.SWETRIAL_TRIALS ?? 100);
 /** A task leaves room if this many tokens of the limit remain: a short reply, a little history, and the reserves. */
@@ -123,3 +138,21 @@ test(`no trial of ${TRIALS} ends in overflow while the task leaves room, and non
   expect(seen.without_room).toBeLessThan(TRIALS / 3);
   if (process.env.SWETRIAL_TRIALS) process.stderr.write(`${JSON.stringify(seen)}\n`);
 }, 3_600_000);
+
+const DATA = process.env.SWETRIAL_TEST_DATA;
+
+test.skipIf(!DATA)("Verified's longest task is played out at 16K (skipped without SWETRIAL_TEST_DATA)", async () => {
+  const { tasks } = await loadDataset({ source: join(DATA, "verified.parquet") });
+  const [problem] = [...tasks.values()].map((task) => task.problem_statement).sort((a, b) => b.length - a.length);
+  const ours = await counterFor("handoff");
+  const commands = Array.from({ length: 8 }, (_, at) => `print code ${5000 + at}`);
+  for (const strategy of ["handoff", "structured"]) {
+    const server = { window: 16_000, count: (text) => Math.ceil(ours(text) * 1.3) };
+    const trial = await run(
+      (request) => playCommands(request, commands),
+      { strategy, context: TIGHT, problem },
+      server,
+    );
+    expect([trial.exit.reason, trial.commands, trial.of("trim")]).toEqual(["submitted", commands, []]);
+  }
+});

@@ -97,11 +97,16 @@ describe("handoff", () => {
 
   const UNUSABLE = [{ reasoning: "Hmm." }, { ...bash("ls"), text: "A note." }, { text: filler("prose", 90_000) }];
 
-  test.each(UNUSABLE)("resamples a reply that is no note", async (reply) => {
-    const trial = await play("handoff", reads(2), [reply, reply]);
-    expect(trial.of("compaction")).toMatchObject([{ text: "Go on after scripted_step_2.", rejections: { length: 2 } }]);
-    expect(trial.commands).toEqual(reads(2));
-  });
+  test.each([...UNUSABLE, { text: '<tool_call>{"name": "bash"}</tool_call>' }])(
+    "resamples a reply that is no note",
+    async (reply) => {
+      const trial = await play("handoff", reads(2), [reply, reply]);
+      expect(trial.of("compaction")).toMatchObject([
+        { text: "Go on after scripted_step_2.", rejections: { length: 2 } },
+      ]);
+      expect(trial.commands).toEqual(reads(2));
+    },
+  );
 
   test.each([[UNUSABLE], [[OVERFLOW, OVERFLOW, OVERFLOW]], [[OVERFLOW, {}, {}]]])(
     "three failures end the trial cleanly",

@@ -5,6 +5,8 @@ import type { Attempt, Question, Strategy, Summary } from "./strategy.ts";
 
 const ATTEMPTS = 3;
 const MOST_WORDS = 1500;
+/** Under `tool_choice: "none"`, llama.cpp and its like pass a tool call on as text, in the model's own markup. */
+const RAW_TOOL_CALL = /^\s*(<[^>\s]{0,12}(tool.call|function|python_tag)|\[TOOL_CALLS\])/;
 
 /** The model writes a note that replaces the history. */
 export const handoff: Strategy = { start: () => ({ compact: writeHandoff }) };
@@ -21,6 +23,6 @@ export function writeHandoff({ replies, overflows, room, count }: Attempt): Ques
 /** Why a reply cannot serve as any kind of summary. */
 export function faultOf(reply: Reply): string | undefined {
   if (reply.cut_off) return "The reply was cut off at the output limit.";
-  if (reply.tool_calls.length > 0) return "The reply called a tool.";
+  if (reply.tool_calls.length > 0 || RAW_TOOL_CALL.test(reply.text)) return "The reply called a tool.";
   return reply.text.trim() === "" ? "The reply had no text." : undefined;
 }
