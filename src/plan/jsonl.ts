@@ -5,8 +5,11 @@ import { Refusal } from "../protocol/errors.ts";
 
 /** The values of a JSONL file that we wrote. A last line that a crash cut short is left out. */
 export function readLines(file: string): unknown[] {
-  if (!existsSync(file)) return [];
-  const lines = readFileSync(file, "utf8").split("\n");
+  return existsSync(file) ? parseLines(readFileSync(file, "utf8"), file) : [];
+}
+
+export function parseLines(text: string, file: string): unknown[] {
+  const lines = text.split("\n");
   if (parseJson(lines.at(-1) ?? "") === undefined) lines.pop();
   return lines.map((line, index) => {
     const value = parseJson(line);

@@ -51,7 +51,11 @@ export function readSetup(name: string, id: SetupId): Setup {
 /** Empty for a trial that has not begun, and for an imported outcome. */
 export function readJournal(name: string, id: TrialId): JournalEvent[] {
   const file = trialFile(name, id, "journal.jsonl");
-  return readLines(file).map((line, index) => parseStored(JournalEvent, line, `${file}:${index + 1}`));
+  return eventsIn(readLines(file), file);
+}
+
+export function eventsIn(lines: unknown[], file: string): JournalEvent[] {
+  return lines.map((line, index) => parseStored(JournalEvent, line, `${file}:${index + 1}`));
 }
 
 function subfolders(...path: string[]): string[] {

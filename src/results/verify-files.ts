@@ -1,12 +1,12 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import { parseJson, parseStored } from "../plan/jsonl.ts";
+import { parseJson, parseLines, parseStored } from "../plan/jsonl.ts";
 import type { Setup } from "../plan/setup.ts";
 import { eventsOf, type JournalEvent } from "../protocol/events.ts";
 import { hashText } from "../protocol/hash.ts";
 import { costOf, NO_SPEND, spendAfter } from "../protocol/spend.ts";
-import { readJournal, trialFile, trialPath } from "./folders.ts";
+import { eventsIn, trialFile, trialPath } from "./folders.ts";
 import type { IndexEntry } from "./index.ts";
 import { Result, summarize } from "./result.ts";
 import { filesOf } from "./store.ts";
@@ -32,7 +32,8 @@ export function checkFiles(name: string, entry: IndexEntry, setup: Setup): Check
   if (result.code !== entry.code) return at("result.json", "names other code than the index");
   if (setup.source === "outcomes") return { result, events: [] };
 
-  const events = readJournal(name, entry.trial);
+  const journal = join(folder, "journal.jsonl");
+  const events = eventsIn(parseLines(texts.get("journal.jsonl") ?? "", journal), journal);
   const summary = summarize(events);
   if (!summary) return at("journal.jsonl", "is missing, or has no verdict");
   const problem = journalProblem(events, entry, setup);
