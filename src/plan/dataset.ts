@@ -65,10 +65,15 @@ export async function loadDataset(request: DatasetRequest): Promise<Dataset> {
   return readDataset(source, copy);
 }
 
-/** The dataset, if it can be had without a network. */
+/** The dataset, if a readable copy is on this machine. A clone may hold only a Git LFS pointer. */
 export async function loadStoredDataset(request: DatasetRequest): Promise<Dataset | undefined> {
   const copy = DATASET_FILE.test(request.source) ? localCopy(request.source) : cachedDataset(request);
-  return copy && readDataset(request.source, copy);
+  try {
+    return copy && (await readDataset(request.source, copy));
+  } catch (error) {
+    if (error instanceof Refusal) return undefined;
+    throw error;
+  }
 }
 
 async function readDataset(source: string, { revision, files }: Copy): Promise<Dataset> {

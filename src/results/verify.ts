@@ -37,7 +37,7 @@ export async function verify(name: string): Promise<Verification> {
   else if (!tasks) {
     const { source } = latest(ledger).plan.dataset;
     found.notes.push(
-      `${source} is not on this machine. The sample was drawn again from the ledger's list of its ids; ` +
+      `${source} cannot be read on this machine. The sample was drawn again from the ledger's list of its ids; ` +
         "that list, and each trial's repository and image, were not checked.",
     );
   }

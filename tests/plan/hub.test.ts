@@ -83,7 +83,7 @@ test("a registered experiment keeps its commit, and needs no network once it is 
   expect(await verify("exp")).toMatchObject({ problems: [], notes: [] });
 
   vi.stubEnv("SWETRIAL_CACHE", join(here.folder.path, "another cache"));
-  expect(await verify("exp")).toMatchObject({ problems: [], notes: [expect.stringContaining("not on this machine")] });
+  expect(await verify("exp")).toMatchObject({ problems: [], notes: [expect.stringContaining("cannot be read")] });
   expect(hub.requests).toBe(requests);
   expect((await planToRun("exp", "tuning")).plan.dataset.revision).toBe(OLD);
 

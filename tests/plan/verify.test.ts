@@ -33,9 +33,11 @@ test("a finished run verifies, after a checkout with CRLF too, with no experimen
   for (const entry of readdirSync(".", { recursive: true, withFileTypes: true })) {
     if (entry.isFile()) replace(join(entry.parentPath, entry.name), /\r?\n/g, "\r\n");
   }
-  for (const path of ["experiments", "tasks.jsonl"]) rmSync(path, { recursive: true });
+  expect(await verify("exp")).toMatchObject({ problems: [], notes: [] });
+  rmSync("experiments", { recursive: true });
+  here.folder.write("tasks.jsonl", "version https://git-lfs.github.com/spec/v1\n");
   const stdout = await here.folder.ok("verify", "exp");
-  expect(stdout).toMatch(/2 tuning, 4 formal.*tasks.jsonl is not on this machine/s);
+  expect(stdout).toMatch(/2 tuning, 4 formal.*tasks.jsonl cannot be read/s);
   expect(stdout).toContain(`Ledger head: ${readLedger("exp").at(-1).hash}`);
 });
 
