@@ -126,6 +126,21 @@ describe("the container", () => {
     await expect(sandbox.changes()).rejects.toThrow(/container ended: .*git: not found/);
   });
 
+  test("whose disk is full pauses the work, though a command that only says so does not", async () => {
+    await using sandbox = await open();
+    expect(await sandbox.sh("echo >/dev/full")).toMatch(/No space left/);
+    await expect(sandbox.sh("ln -s /dev/full /var/lib/swetrial/probe; echo >/dev/full")).rejects.toThrow(Pause);
+  });
+
+  test("whose engine is shutting down pauses the work", async () => {
+    const labels = newLabels();
+    const { engine, stopListening } = await engineThatCanBeLost();
+    await using sandbox = await open({ labels }, engine);
+    stopListening();
+    await reap(docker, labels);
+    await expect(sandbox.sh("true")).rejects.toThrow(Pause);
+  });
+
   test("whose engine is lost pauses the work", async () => {
     const { engine, cut } = await engineThatCanBeLost();
     await using sandbox = await open({}, engine);

@@ -6,7 +6,6 @@ import { connect, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import Docker from "dockerode";
 import { afterAll, onTestFinished, vi } from "vitest";
 import { ensureDemoImage } from "../../src/demo/image.ts";
 import { openSandbox } from "../../worker/sandbox/container.ts";
@@ -88,7 +87,7 @@ export async function engineThatCanBeLost() {
   };
   onTestFinished(cut);
   setEnv({ DOCKER_HOST: `unix://${socketPath}` });
-  return { engine: new Docker({ socketPath }), cut };
+  return { engine: connectDocker(), cut, stopListening: () => server.close() };
 }
 
 /** A process that runs `code` beside the built product, with `docker` and `signal` in scope. */

@@ -56,7 +56,13 @@ export async function openSandbox(docker: Docker, { image, limits, labels, signa
       get ended() {
         return shell.ended;
       },
-      run: (command, seconds) => inTurn(() => shell.run(command, seconds)),
+      run: (command, seconds) =>
+        inTurn(async () => {
+          const result = await shell.run(command, seconds);
+          // The model must not be shown a failure that is the machine's.
+          if (result.output.includes("No space left on device")) await shell.call(["check_disk"]);
+          return result;
+        }),
       changes: () => inTurn(() => repository.changes()),
       restore: (changes) => inTurn(() => repository.restore(changes)),
       patch: (paths) =>

@@ -28,7 +28,8 @@ export function connectDocker(): Docker {
   if (process.env.DOCKER_HOST?.startsWith("ssh:")) {
     throw new Refusal("A Docker engine cannot be used over SSH. Run `swetrial worker` on that machine instead.");
   }
-  return new Docker();
+  // An engine that is shutting down still answers on an old connection, and would pass for healthy.
+  return new Docker({ headers: { Connection: "close" } });
 }
 
 export async function enginePlatform(docker: Docker): Promise<Platform> {

@@ -135,6 +135,11 @@ wanted_of_size() {
   sed -znE "s/^\t[0-9]$1 [^ ]+ //p" "$STORE/differing" | sort -z | comm -z12 - "$STORE/wanted"
 }
 
+check_disk() {
+  head -c 1000000 /dev/zero >"$STORE/probe"
+  rm "$STORE/probe"
+}
+
 # make_tree TREE: prints the tree that results from the input, which is file commands of `git fast-import`.
 make_tree() {
   { printf 'commit refs/made\ncommitter - <-> 0 +0000\ndata 0\nM 040000 %s ""\n' "$1"; cat; } | git fast-import --quiet --force
