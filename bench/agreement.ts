@@ -7,22 +7,29 @@ import { realTasks } from "./real-tasks/build.ts";
 import { commandsFor, type Fix, taskAskedAbout } from "./real-tasks/commands.ts";
 import { frozenExperiment } from "./swetrial.ts";
 
-const FIXES: Fix[] = ["right", "idle", "harmful"];
+const ARMS = ["right", "wrong"];
 
 const { values } = parseArgs({ options: { dataset: { type: "string" } } });
 const tasks = await realTasks(values.dataset);
-await using model = await startModelServer((request) =>
-  playCommands(request, commandsFor(taskAskedAbout(request, tasks), request.model as Fix)),
-);
-const arms = Object.fromEntries(FIXES.map((fix) => [fix, { model: { name: fix } }]));
+
+function fixOf(arm: string, id: string): Fix {
+  if (arm === "right") return "right";
+  return tasks.findIndex((task) => task.instance_id === id) % 2 ? "idle" : "harmful";
+}
+
+await using model = await startModelServer((request) => {
+  const task = taskAskedAbout(request, tasks);
+  return playCommands(request, commandsFor(task, fixOf(request.model, task.instance_id)));
+});
+const arms = Object.fromEntries(ARMS.map((arm) => [arm, { model: { name: arm } }]));
 const experiment = await frozenExperiment(tasks, model.url, { arms });
-console.error(`Running ${tasks.length * FIXES.length} trials with a scripted model in ${experiment.cwd}`);
-await experiment.run(2);
+console.error(`Running ${tasks.length * ARMS.length} trials with a scripted model in ${experiment.cwd}`);
+await experiment.run(4);
 
 const rows = [];
-for (const fix of FIXES) {
-  console.error(`Grading the ${fix} patches with the stock harness`);
-  const trials = experiment.trials().filter((trial) => trial.arm === fix);
+for (const arm of ARMS) {
+  console.error(`Grading the ${arm} patches with the stock harness`);
+  const trials = experiment.trials().filter((trial) => trial.arm === arm);
   const { reports } = await stockHarness(
     tasks,
     new Map(trials.map((trial) => [trial.task, trial.read("patch.diff")])),
@@ -33,7 +40,7 @@ for (const fix of FIXES) {
     const statuses = Object.values(stock?.tests_status ?? {});
     rows.push({
       task: trial.task,
-      fix,
+      fix: fixOf(arm, trial.task),
       ours: trial.resolved,
       stock: stock?.resolved,
       passed: statuses.flatMap((status) => status.success).length,
@@ -47,6 +54,6 @@ const equal = rows.filter((row) => row.equal);
 const tests = equal.reduce((sum, row) => sum + row.passed + row.failed, 0);
 const resolved = equal.filter((row) => row.ours).length;
 console.log(
-  `${equal.length} of ${tasks.length * FIXES.length} reports are equal: ${resolved} resolved, ${tests} test statuses.`,
+  `${equal.length} of ${tasks.length * ARMS.length} reports are equal: ${resolved} resolved, ${tests} test statuses.`,
 );
-if (equal.length < tasks.length * FIXES.length || resolved === 0 || resolved === equal.length) process.exitCode = 1;
+if (equal.length < tasks.length * ARMS.length || resolved === 0 || resolved === equal.length) process.exitCode = 1;

@@ -25,4 +25,5 @@ apt-get install -qq --no-install-recommends --no-upgrade --no-remove -o DPkg::Lo
 for unit in $(units | grep -vxF "$before"); do
   systemctl disable "$unit" 2>/dev/null || :
   systemctl stop "$unit" 2>/dev/null || :
+  update-rc.d "${unit%.service}" disable 2>/dev/null || :
 done
