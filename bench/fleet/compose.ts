@@ -3,7 +3,8 @@ import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
 import { packagePath } from "../../src/protocol/installation.ts";
 import { run, workFolder } from "../shell.ts";
-import { demoRun, KEY, until } from "./demo-run.ts";
+import { until } from "../until.ts";
+import { demoRun, KEY } from "./demo-run.ts";
 
 const BASE = "swetrial-bench-fleet-base";
 const project = `swetrial-fleet-${process.pid}`;
@@ -58,7 +59,7 @@ try {
   await compose("up --detach --scale worker=2");
 
   async function disturb() {
-    await until("trials are under way", () => fleet.model.totals.calls > 20);
+    await until(() => fleet.model.totals.calls > 20);
     console.log(await fleet.swetrial("status bench"));
     console.log("Killing Redis and starting it again");
     await compose("kill redis");

@@ -1,5 +1,4 @@
 import assert from "node:assert/strict";
-import { setTimeout as sleep } from "node:timers/promises";
 import { ensureDemoImage } from "../../src/demo/image.ts";
 import { startModelServer } from "../../src/demo/model-server.ts";
 import { demoScript } from "../../src/demo/script.ts";
@@ -43,12 +42,4 @@ export async function demoRun(host: string, fleet: NodeJS.ProcessEnv) {
       return solvers;
     },
   };
-}
-
-export async function until(what: string, condition: () => boolean | Promise<boolean>): Promise<void> {
-  const deadline = Date.now() + 300_000;
-  while (!(await condition())) {
-    assert(Date.now() < deadline, `Gave up waiting until ${what}.`);
-    await sleep(200);
-  }
 }

@@ -10,7 +10,8 @@ import { join } from "node:path";
 import { scriptedEnvironment } from "../../src/demo/experiment.ts";
 import { type Place, run, workFolder } from "../shell.ts";
 import { MAIN } from "../swetrial.ts";
-import { demoRun, KEY, until } from "./demo-run.ts";
+import { until } from "../until.ts";
+import { demoRun, KEY } from "./demo-run.ts";
 
 // The controller gets a namespace too, which leaves this machine's own network as it is.
 if (Object.keys(networkInterfaces()).length > 0) {
@@ -43,7 +44,7 @@ async function startRedis(): Promise<NodeJS.ProcessEnv> {
     appendfsync always`;
   writeFileSync(join(cwd, "redis.conf"), settings);
   start("redis-server", ["./redis.conf"], { cwd });
-  await until("Redis listens", async () => (await run("ss", ["-Hltn", `src ${address(1)}:16379`])) !== "");
+  await until(async () => (await run("ss", ["-Hltn", `src ${address(1)}:16379`])) !== "");
   return {
     SWETRIAL_REDIS_URL: `rediss://:${password}@${address(1)}:16379`,
     NODE_EXTRA_CA_CERTS: join(cwd, "cert.pem"),
@@ -72,10 +73,10 @@ try {
   await startWorker(CUT_OFF, 3, env);
 
   async function disturb() {
-    await until("trials are under way", () => fleet.model.totals.calls > 12);
+    await until(() => fleet.model.totals.calls > 12);
     await ip(`link set ${CUT_OFF} down`);
     console.log(`Cut one worker off\n${await fleet.swetrial("status bench")}`);
-    await until("the other is near the end", () => fleet.model.totals.calls > 110);
+    await until(() => fleet.model.totals.calls > 110, 600_000);
     await ip(`link set ${CUT_OFF} up`);
     console.log("Let it back");
   }

@@ -29,6 +29,8 @@ const STEPS = [
   "report demo",
 ];
 
+const FROM_CHECKOUT = process.env.npm_lifecycle_event === "start";
+
 export default async function demo(): Promise<void> {
   console.error("Six small bugs and three context strategies. The containers, the queue and the harness are real.");
   console.error("The model is scripted: it needs no key and costs nothing.");
@@ -47,7 +49,7 @@ export default async function demo(): Promise<void> {
 The model was scripted, so these rates and costs say nothing about any real model or strategy.
 The plan, journals and patches are in ${cwd}
 
-For a real run, in a folder of your own:
+For a real run, in a folder of your own${FROM_CHECKOUT ? " (`npm link` here puts swetrial on your PATH)" : ""}:
   export OPENAI_API_KEY=...
   swetrial init mine
   swetrial doctor mine
