@@ -33,7 +33,7 @@ services:
     build:
       context: .
       dockerfile: worker/Dockerfile
-      args: [NODE_IMAGE, DOCKER_CLI_IMAGE]
+      args: [NODE_IMAGE]
     command: [worker, --concurrency, "${CONCURRENCY:-4}"]
     init: true
     environment:

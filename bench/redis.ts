@@ -1,19 +1,15 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
-import { type AddressInfo, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { findRedisServer } from "../src/controller/private-redis.ts";
+import { findRedisServer, freePort } from "../src/controller/private-redis.ts";
 import { connectRedis } from "../src/protocol/redis.ts";
 import { until } from "./until.ts";
 
 /** A fleet's Redis on loopback: persistent, and behind a password. Use it with `await using`. */
 export async function fleetRedis(password = "fleet-password") {
-  const probe = createServer().listen(0, "127.0.0.1");
-  await once(probe, "listening");
-  const { port } = probe.address() as AddressInfo;
-  await once(probe.close(), "close");
+  const port = await freePort();
   const dir = mkdtempSync(join(tmpdir(), "swetrial-test-redis-"));
   const settings = { port, dir, bind: "127.0.0.1", requirepass: password, appendonly: "yes", appendfsync: "always" };
   const args = Object.entries(settings).flatMap(([name, value]) => [`--${name}`, String(value)]);

@@ -1,8 +1,5 @@
 # Build from the repository's root: docker build -f worker/Dockerfile .
 ARG NODE_IMAGE=node:20-bookworm-slim
-ARG DOCKER_CLI_IMAGE=docker:28-cli
-
-FROM ${DOCKER_CLI_IMAGE} AS docker-cli
 
 FROM ${NODE_IMAGE} AS build
 WORKDIR /opt/swetrial
@@ -14,8 +11,6 @@ RUN npm run build && npm prune --omit=dev --ignore-scripts --no-audit --no-fund
 FROM ${NODE_IMAGE}
 RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates git python3-venv \
  && rm -rf /var/lib/apt/lists/*
-# The harness calls the `docker` command.
-COPY --from=docker-cli /usr/local/bin/docker /usr/local/bin/
 COPY --from=build /opt/swetrial /opt/swetrial
 WORKDIR /opt/swetrial
 RUN PIP_NO_CACHE_DIR=1 node -e 'import("./dist/worker/grader/harness.js").then((harness) => harness.ensureHarness())'

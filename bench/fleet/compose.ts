@@ -12,7 +12,6 @@ const password = randomBytes(24).toString("hex");
 const engine = await run("docker", ["context", "inspect", "--format", "{{.Endpoints.docker.Host}}"]);
 const env: NodeJS.ProcessEnv = {
   NODE_IMAGE: BASE,
-  DOCKER_CLI_IMAGE: BASE,
   REDIS_IMAGE: BASE,
   REDIS_PASSWORD: password,
   REDIS_PORT: String(20_000 + (process.pid % 10_000)),
@@ -27,7 +26,7 @@ const compose = (args: string) =>
 console.error("Building the base image and the worker's");
 await run(packagePath("bench/base-image.sh"), []);
 const cwd = workFolder("fleet-base");
-const programs = 'cp -L "$(command -v node)" "$(command -v docker)" . && cp -rL "$(npm root -g)/npm" .';
+const programs = 'cp -L "$(command -v node)" . && cp -rL "$(npm root -g)/npm" .';
 await run("sh", ["-c", programs], { cwd });
 await run("docker", [
   "build",

@@ -12,12 +12,12 @@ import { modelPlaying, type Part } from "./part.ts";
 const AT_ONCE = 2;
 
 export const endToEnd: Part = async ({ tasks }) => {
-  const figures = await race(tasks, 0);
-  const floor_s = await floorSeconds(tasks, (task) => commandsOf(task, tasks), AT_ONCE);
+  const { figures, patches } = await race(tasks, 0);
+  const floor_s = await floorSeconds(tasks, (task) => commandsOf(task, tasks), patches, AT_ONCE);
   return { ...figures, floor_s, floor_ratio: figures.ours_s / floor_s };
 };
 
-export const withLatency: Part = ({ tasks }) => race(tasks, 2000);
+export const withLatency: Part = async ({ tasks }) => (await race(tasks, 2000)).figures;
 
 function commandsOf(task: Task, tasks: Task[]): string[] {
   return commandsFor(task, tasks.indexOf(task) % 4 === 1 ? "idle" : "right");
@@ -44,7 +44,7 @@ async function race(tasks: Task[], delay_ms: number) {
   const peerLogs = tasks.map((task) =>
     readFileSync(join(harness.value.logs, task.instance_id, "run_instance.log"), "utf8"),
   );
-  return {
+  const figures = {
     ours_s: ours.seconds,
     peers_s: agent.seconds + harness.seconds,
     peer_agent_s: agent.seconds,
@@ -53,6 +53,7 @@ async function race(tasks: Task[], delay_ms: number) {
     our_grading_overhead_s: median(trials.map(ourGradingOverhead)),
     peer_grading_overhead_s: median(peerLogs.map(peerGradingOverhead)),
   };
+  return { figures, patches: agent.value };
 }
 
 function ourGradingOverhead(trial: Trial): number {

@@ -24,8 +24,8 @@ RUN export PATH=/opt/miniconda3/envs/testbed/bin:$PATH PIP_NO_CACHE_DIR=1 SETUPT
  && pip install -q --no-build-isolation -e . \
  && git init -q && git add -A && git commit -qm "$PROJECT $RELEASE" && git tag $RELEASE
 
-# An eval script runs `git show`, which must not print the whole project.
-RUN git commit -q --allow-empty -m SWE-bench
+# An eval script runs `git show`, which must not print the whole project. The objects are packed, as a clone's are.
+RUN git commit -q --allow-empty -m SWE-bench && git gc -q
 
 # An eval script's `pip install -e .` has no network here. It fails harmlessly, and now without a wait.
 ENV PIP_RETRIES=0 PIP_DISABLE_PIP_VERSION_CHECK=1

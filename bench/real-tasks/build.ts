@@ -1,12 +1,11 @@
 import { cpSync, existsSync, readFileSync } from "node:fs";
 import { asyncBufferFromFile, parquetReadObjects } from "hyparquet";
+import { NO_OP_PATCH } from "../../src/protocol/controls.ts";
 import { packagePath } from "../../src/protocol/installation.ts";
 import { Task } from "../../src/protocol/task.ts";
 import { stockHarness } from "../peers.ts";
 import { outPath, run, workFolder, writeJsonl } from "../shell.ts";
 import { RELEASES, type Release } from "./releases.ts";
-
-const NO_OP = "diff --git a/no-op b/no-op\nnew file mode 100644\n--- /dev/null\n+++ b/no-op\n@@ -0,0 +1 @@\n+no-op\n";
 
 /** Verified tasks on images built here, less any that the stock harness does not accept. They are built once. */
 export async function realTasks(dataset: string | undefined): Promise<Task[]> {
@@ -59,7 +58,7 @@ async function accepted(tasks: Task[]): Promise<Task[]> {
   const grade = (patchOf: (task: Task) => string) =>
     stockHarness(tasks, new Map(tasks.map((task) => [task.instance_id, patchOf(task)])), 4);
   const gold = await grade((task) => task.patch);
-  const noOp = await grade(() => NO_OP);
+  const noOp = await grade(() => NO_OP_PATCH);
   return tasks.filter(({ instance_id: id }) => {
     const sound = gold.reports.get(id)?.resolved === true && noOp.reports.get(id)?.resolved === false;
     if (!sound) console.error(`Left out ${id}: see ${gold.logs} and ${noOp.logs}`);

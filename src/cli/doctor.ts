@@ -57,9 +57,6 @@ function print(state: string, subject: string, finding: string): void {
 
 async function docker(): Promise<string> {
   const { Version } = await connectDocker().version().catch(throwAsPause);
-  await run("docker", ["--version"]).catch(() => {
-    throw new Error("The harness needs the `docker` command. Install it and put it on PATH.");
-  });
   return `Engine ${Version}`;
 }
 
