@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { Pause } from "../../src/protocol/errors.ts";
 import { sha256 } from "../../src/protocol/hash.ts";
 import { solve } from "../../worker/agent/solve.ts";
 import {
@@ -86,6 +87,16 @@ test("commands are rerun for their other effects, and the repository comes from 
   const resumed = await run([], { events: whole.journal.events.slice(0, -1) });
   expect(resumed.commands).toEqual(["random a.py", "ls"]);
   expect(resumed.exit.patch).toBe(whole.exit.patch);
+});
+
+test("a pause right after a command that is not repeatable keeps that command's files", async () => {
+  await using _ = await serve([bash("random a.py")]);
+  const trial = memoryTrial();
+  trial.backoff.wait = async () => {
+    if (trial.commands.length > 0) throw new Pause("No room.");
+  };
+  await expect(solve(trial)).rejects.toThrow(Pause);
+  expect(trial.of("files")).toMatchObject([{ changes: [{ path: "a.py" }] }]);
 });
 
 test("a pause, a lost call and a failed call count against no limit", async () => {

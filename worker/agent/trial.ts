@@ -8,7 +8,7 @@ export interface Journal {
   readonly events: readonly JournalEvent[];
   /**
    * Resolves once the event is stored and in `events`. Events are stored in the order of the calls.
-   * A `request` reserves its worst cost: it waits for room in the budget, or rejects with `Pause`.
+   * A `request` reserves its worst cost: it waits for room in the budget, or rejects where there is none.
    */
   append(event: NewEvent): Promise<void>;
 }

@@ -15,7 +15,6 @@ export class Workspace implements AsyncDisposable {
   #idle: Promise<Sandbox>;
   #sandbox?: Sandbox;
   #failed = false;
-  #closed = false;
 
   constructor(trial: Trial) {
     this.#trial = trial;
@@ -51,11 +50,11 @@ export class Workspace implements AsyncDisposable {
     return sandbox.patch(paths);
   }
 
+  /** The last action's files are journalled first, since after a pause its command might not give the same again. */
   async [Symbol.asyncDispose](): Promise<void> {
-    this.#closed = true;
+    await this.#idle.catch(() => undefined);
     const sandbox = await this.#opened.catch(() => undefined);
     await sandbox?.[Symbol.asyncDispose]();
-    await this.#idle.catch(() => undefined);
   }
 
   /** Reruns the journalled commands for their effects outside the repository, and restores the repository itself. */
@@ -76,7 +75,7 @@ export class Workspace implements AsyncDisposable {
 
   async #track(sandbox: Sandbox, action: number): Promise<Sandbox> {
     const changes = await this.#blame(action, sandbox.changes());
-    if (!this.#closed) await this.#trial.journal.append({ type: "files", action, changes });
+    await this.#trial.journal.append({ type: "files", action, changes });
     return sandbox;
   }
 
@@ -85,8 +84,7 @@ export class Workspace implements AsyncDisposable {
     try {
       return await work;
     } catch (error) {
-      const blamed = error instanceof ContainerDied && !this.#closed;
-      if (blamed) await this.#trial.journal.append({ type: "container_died", action });
+      if (error instanceof ContainerDied) await this.#trial.journal.append({ type: "container_died", action });
       throw error;
     }
   }
