@@ -1,6 +1,7 @@
 import type { Where } from "../controller/conduct.ts";
 import { forecast } from "../controller/forecast.ts";
 import { describeSpend } from "../controller/progress.ts";
+import { wrongPlatform } from "../controller/roster.ts";
 import { runSplit } from "../controller/split.ts";
 import { plannedWork, takeStock, titleOf } from "../controller/work.ts";
 import { planToRun } from "../plan/admit.ts";
@@ -9,6 +10,7 @@ import { lockExperiment } from "../plan/lock.ts";
 import { type Arm, type Plan, type Split, tasksOf } from "../plan/plan.ts";
 import { recordStart } from "../plan/record.ts";
 import { Refusal } from "../protocol/errors.ts";
+import { connectRedis } from "../protocol/redis.ts";
 import { Store } from "../results/store.ts";
 import { readAnchoredLedger } from "../results/verify-anchors.ts";
 
@@ -20,7 +22,7 @@ interface Options extends Where {
 
 export default async function run(name: string, { split, arm, dryRun, ...where }: Options): Promise<void> {
   await using _lock = dryRun ? undefined : await lockExperiment(name);
-  readAnchoredLedger(name);
+  const ledger = readAnchoredLedger(name);
   const { plan, tasks } = await planToRun(name, split);
   if (tasksOf(plan, split).length === 0)
     throw new Refusal(`The ${split} split of ${name} has no tasks. See its sample.`);
@@ -28,11 +30,25 @@ export default async function run(name: string, { split, arm, dryRun, ...where }
   const store = new Store(name);
   if (dryRun) return printForecast(store, plan, split, arms);
 
-  if (split === "formal") recordStart(name);
+  if (split === "formal") {
+    if (!ledger.some(({ kind }) => kind === "start")) await checkBeforeStart(plan, arms, where);
+    recordStart(name);
+  }
   const work = plannedWork(plan, split, arms);
   await runSplit(split, { store, plan, tasks, work, ...where });
   console.log(`All ${takeStock(store, work).results.length} ${split} trials are done.`);
   console.error(`See the results with: swetrial report ${name} --split ${split}`);
+}
+
+/** Once the start is in the ledger every amendment is post hoc, so a run that cannot work must not get that far. */
+async function checkBeforeStart(plan: Plan, arms: Arm[], { redis }: Where): Promise<void> {
+  if (redis) return (await connectRedis(redis)).disconnect();
+  const { endpointOf } = await import("../../worker/model/endpoint.ts");
+  for (const { config } of arms) endpointOf(config.model.provider);
+  const { connectDocker, enginePlatform } = await import("../../worker/sandbox/docker.ts");
+  const platform = await enginePlatform(connectDocker());
+  if (platform !== plan.platform)
+    throw new Refusal(`This machine cannot run the plan: ${wrongPlatform(platform, plan)}`);
 }
 
 function chosenArms(plan: Plan, chosen: string[] | undefined): Arm[] {

@@ -1,5 +1,6 @@
 import type { Redis } from "ioredis";
 import type { Plan } from "../plan/plan.ts";
+import type { Platform } from "../protocol/config.ts";
 import { Refusal } from "../protocol/errors.ts";
 import { listWorkers, type WorkerInfo } from "../protocol/workers.ts";
 
@@ -46,9 +47,10 @@ function refusal({ id, code, platform }: WorkerInfo, plan: Plan): string | undef
     const fix = "Install the plan's release there, or upgrade both and record it with `swetrial amend`.";
     return `Worker ${id} refuses the jobs: its code (${code}) differs from the plan's (${plan.fingerprint.code}). ${fix}`;
   }
-  if (platform !== plan.platform) {
-    const fix = `Use a ${plan.platform} machine, or a fleet of them with --redis.`;
-    return `Worker ${id} refuses the jobs: its architecture is ${platform}, and the plan's platform is ${plan.platform}. ${fix}`;
-  }
-  return undefined;
+  return platform === plan.platform ? undefined : `Worker ${id} refuses the jobs: ${wrongPlatform(platform, plan)}`;
+}
+
+export function wrongPlatform(platform: Platform, plan: Plan): string {
+  const fix = `Use a ${plan.platform} machine, or a fleet of them with --redis.`;
+  return `its architecture is ${platform}, and the plan's platform is ${plan.platform}. ${fix}`;
 }
