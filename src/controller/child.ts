@@ -6,9 +6,12 @@ export interface KeptChild extends AsyncDisposable {
 }
 
 // A shell reports a child that a signal ended as 128 plus the signal's number.
-const KILLED = [128 + 9, 128 + 15];
+const KILLED = ["SIGKILL", "SIGTERM", 128 + 9, 128 + 15, 0];
 
-/** Keeps a child running until disposal. One that is killed, or asked to end by someone else, is started again. */
+/**
+ * Keeps a child running until disposal. One that is killed, or asked to end by someone else, is started again.
+ * One that crashes is not, since it might do so without end.
+ */
 export function keepRunning(start: () => ChildProcess, stop: (child: ChildProcess) => void): KeptChild {
   const failure = new AbortController();
   let stopping = false;
@@ -21,13 +24,14 @@ export function keepRunning(start: () => ChildProcess, stop: (child: ChildProces
       child.stderr?.on("data", (text) => {
         said = (said + text).slice(-2000);
       });
-      const code = await new Promise<number | null>((resolve) => {
-        child.once("close", resolve).once("error", (error) => {
+      const ending = await new Promise<number | string>((resolve) => {
+        child.once("close", (code, signal) => resolve(code ?? String(signal)));
+        child.once("error", (error) => {
           said = error.message;
           resolve(1);
         });
       });
-      if (code && !KILLED.includes(code)) return failure.abort(new Error(said.trim()));
+      if (!KILLED.includes(ending)) return failure.abort(new Error(said.trim() || `A process ended with ${ending}.`));
     }
   }
 

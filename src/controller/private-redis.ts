@@ -6,7 +6,7 @@ import { type AddressInfo, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf } from "../protocol/errors.ts";
+import { messageOf, Refusal } from "../protocol/errors.ts";
 import { connectRedis } from "../protocol/redis.ts";
 import { type KeptChild, keepRunning } from "./child.ts";
 
@@ -55,7 +55,9 @@ export async function startPrivateRedis(folder: string, signal: AbortSignal): Pr
   } catch (error) {
     await stop();
     signal.throwIfAborted();
-    const fix = server ? "Give --redis to use another." : "Install redis-server or valkey-server, or give --redis.";
+    const fix = server
+      ? `If it cannot read its files, delete ${folder}: the run goes on from results/. Or give --redis.`
+      : "Install redis-server or valkey-server, or give --redis.";
     throw new Error(`The private Redis did not start: ${messageOf(error).split("\n").slice(-2).join(" ")}\n${fix}`);
   }
   writeFileSync(addressFile(folder), address, { mode: 0o600 });
@@ -79,7 +81,9 @@ async function inContainer(folder: string): Promise<Launch> {
   const [port, password] = [await freePort(), randomBytes(24).toString("hex")];
   writeFileSync(join(folder, "redis.conf"), `requirepass ${password}\ndir /data\n`, { mode: 0o600 });
   const access = ["--publish", `127.0.0.1:${port}:6379`, "--volume", `${folder}:/data`];
-  const user = ["--user", `${process.getuid?.()}:${process.getgid?.()}`];
+  // Under a rootless engine, the container's root is this user.
+  const { stdout: security } = spawnSync("docker", ["info", "--format", "{{.SecurityOptions}}"]);
+  const user = ["--user", String(security).includes("rootless") ? "0" : `${process.getuid?.()}:${process.getgid?.()}`];
   const redis = ["sh", "-c", TETHER, "sh", "redis-server", "/data/redis.conf", ...SETTINGS];
   return {
     address: `redis://:${password}@127.0.0.1:${port}`,
@@ -98,7 +102,10 @@ export async function freePort(): Promise<number> {
 async function untilReady(address: string, signal: AbortSignal): Promise<void> {
   for (;;) {
     signal.throwIfAborted();
-    const redis = await connectRedis(address).catch(() => sleep(10));
+    const redis = await connectRedis(address).catch((error) => {
+      if (error instanceof Refusal) throw error;
+      return sleep(10);
+    });
     if (redis) return redis.disconnect();
   }
 }

@@ -113,7 +113,8 @@ export class Streams {
       this.#settled = sumSpend([this.#settled, spend]);
       if (await this.#delete(trial.key, trial.stage === "done" ? "any" : trial.cursor)) break;
       this.#settled = sumSpend([this.#settled, negated(spend)]);
-      const rest = await this.#redis.xrange(this.#keys.journal(trial.key), `(${trial.cursor}`, "+");
+      const news = await this.#redis.xread("STREAMS", this.#keys.journal(trial.key), trial.cursor);
+      const rest = news?.[0]?.[1] ?? [];
       await (rest.length > 0 ? this.#copy(trial, rest as StreamEntry[]) : this.#rebuild(trial));
     }
     this.trials.delete(trial.key);

@@ -1,5 +1,13 @@
+import { isIP } from "node:net";
 import { Redis } from "ioredis";
 import { messageOf, Refusal } from "./errors.ts";
+
+/** What `INFO` says of a server that cannot hold a run, and the fix. */
+const UNSUITABLE: [RegExp, string][] = [
+  [/^redis_version:[0-5]\./m, "is too old. Use Redis 6.0 or later, or Valkey."],
+  [/^cluster_enabled:1/m, "is a cluster. Use a single server."],
+  [/^maxmemory_policy:(?!noeviction)/m, "may evict journals. Set its maxmemory-policy to noeviction."],
+];
 
 /**
  * Connects to a `redis://` or `rediss://` address, or a unix socket's path. The first connection must succeed;
@@ -18,20 +26,23 @@ export async function connectRedis(address: string): Promise<Redis & Disposable>
     socketTimeout: 30_000,
     disconnectTimeout: 0,
   });
+  const { path, host = "", port, tls } = redis.options;
+  const place = path ?? `${host}:${port}`;
+  // Hosted servers choose their certificate by name, which ioredis does not send.
+  if (tls && !isIP(host)) redis.options.tls = { servername: host };
   let cause: unknown;
   redis.on("error", (error) => {
     cause ??= error;
   });
   try {
     await redis.connect();
-    if (/^maxmemory_policy:(?!noeviction)/m.test(await redis.info("memory"))) {
-      throw new Error("it may evict journals; set its maxmemory-policy to noeviction");
-    }
+    const info = await redis.info();
+    for (const [sign, flaw] of UNSUITABLE) if (sign.test(info)) throw new Refusal(`The Redis at ${place} ${flaw}`);
   } catch (error) {
     redis.disconnect();
-    const { path, host, port } = redis.options;
+    if (error instanceof Refusal) throw error;
     const reason = messageOf(cause ?? error) || "no answer";
-    throw new Error(`Cannot use Redis at ${path ?? `${host}:${port}`} (${reason}). Check the server and its address.`);
+    throw new Error(`Cannot use Redis at ${place} (${reason}). Check the server and its address.`);
   }
   connected = true;
   return Object.assign(redis, { [Symbol.dispose]: () => redis.disconnect() });
