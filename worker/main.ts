@@ -56,12 +56,20 @@ export async function serve(options: WorkerOptions): Promise<void> {
       const activity = `${stage} ${job.title}`;
       doing.add(activity);
       log(activity);
-      return attempt(host, stage, job, (journal) => work(host, job, journal)).finally(() => doing.delete(activity));
+      return attempt(host, stage, job, (own, journal) => work(own, job, journal)).finally(() => doing.delete(activity));
+    }
+    // After an outage our own job can come back to us. Claiming it again would lose its call in flight.
+    const attempts = new Map<string, Promise<unknown>>();
+    async function performOnce(job: Data) {
+      while (attempts.has(job.trial)) await attempts.get(job.trial)?.catch(() => {});
+      const ending = inTurn(perform, job).finally(() => attempts.delete(job.trial));
+      attempts.set(job.trial, ending);
+      return ending;
     }
     const worker = new Worker(
       stage,
       async (job, token) => {
-        if ((await inTurn(perform, schema.parse(job.data))) === "ended") return;
+        if ((await performOnce(schema.parse(job.data))) === "ended") return;
         await job.moveToDelayed(Date.now() + POSTPONE_MS, token);
         throw new DelayedError();
       },

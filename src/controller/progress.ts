@@ -35,7 +35,7 @@ export class Progress implements Disposable {
       `${tally.done}/${tally.total} done`,
       `${tally.running} running`,
       ...(tally.missing > 0 ? [`${tally.missing} missing`] : []),
-      describeSpend(tally.spend),
+      describeSpend(tally.running > 0 ? { ...tally.spend, in_flight: 0 } : tally.spend),
       ...(done > 0 && left > 0 ? [`about ${duration(((now - this.#start.at) / done) * left)} left`] : []),
     ].join(", ");
     if (this.#live) this.#live(this.#line);
@@ -53,9 +53,10 @@ export class Progress implements Disposable {
   }
 }
 
-export function describeSpend({ confirmed, possibly_billed, unpriced_calls }: Spend): string {
+export function describeSpend({ confirmed, possibly_billed, in_flight, unpriced_calls }: Spend): string {
   if (unpriced_calls > 0) return `spend unknown (${unpriced_calls} calls have no price)`;
-  return `${dollars(confirmed)} spent${possibly_billed > 1e-9 ? ` and up to ${dollars(possibly_billed)} possibly billed` : ""}`;
+  const doubtful = possibly_billed + in_flight;
+  return `${dollars(confirmed)} spent${doubtful > 1e-9 ? ` and up to ${dollars(doubtful)} possibly billed` : ""}`;
 }
 
 function duration(ms: number): string {

@@ -18,16 +18,19 @@ async function startWorkers(x, redis, count) {
   return workers;
 }
 
+function untilIdle(redis, worker) {
+  return until(async () => (await listWorkers(redis.client)).find(({ id }) => id === worker)?.doing.length === 0);
+}
+
 test.concurrent("a busy worker keeps its trial; a frozen one loses it, and cannot write when it wakes", async () => {
-  const { promise: woken, resolve: wake } = gate();
+  const [woken, cleared] = [gate(), gate()];
   let asked = 0;
   await using redis = await fleetRedis();
   await using x = await experiment({
     async meddle(_request, reply) {
       if (reply.text !== "scripted_step_2" || ++asked > 2) return;
-      const late = asked === 1;
-      await woken;
-      if (!late) return sleep(1500);
+      if (asked === 2) return cleared.promise;
+      await woken.promise;
       return { tool_calls: [{ name: "bash", arguments: { command: "echo written-by-the-frozen-worker" } }] };
     },
   });
@@ -37,15 +40,68 @@ test.concurrent("a busy worker keeps its trial; a frozen one loses it, and canno
   await sleep(13_000);
   expect(x.events("claim")).toHaveLength(1);
 
-  const frozen = pidOf(x.events("claim")[0]);
-  process.kill(frozen, "SIGSTOP");
+  const [claim] = x.events("claim");
+  process.kill(pidOf(claim), "SIGSTOP");
   await until(() => asked === 2);
-  process.kill(frozen, "SIGCONT");
-  wake();
+  woken.resolve();
+  await until(() => x.server.totals.calls === 2);
+  process.kill(pidOf(claim), "SIGCONT");
+  await untilIdle(redis, claim.worker);
+  cleared.resolve();
   expect((await run.ended).code).toBe(0);
   expect(x.results()).toMatchObject([{ resolved: true }]);
   expect(x.server.totals.calls).toBe(4);
   expect(JSON.stringify(x.journals())).not.toContain("written-by-the-frozen-worker");
+});
+
+test.concurrent("a worker keeps its call in flight when its lock lapses, and drops it once the trial is gone", async () => {
+  const answer = gate();
+  const { held, meddle } = holdAt(3);
+  await using redis = await fleetRedis();
+  await using x = await experiment({
+    commands: ["ls", "ls"],
+    meddle: (request, reply) => (reply.text === "scripted_step_2" ? answer.promise : meddle(request, reply)),
+  });
+  await startWorkers(x, redis, 1);
+  const run = x.start(...RUN, "--redis", redis.url);
+  await until(() => x.server.totals.requests === 2);
+  const [lock] = await redis.client.keys("swetrial:jobs:*:lock");
+  await redis.client.del(lock);
+  await until(() => redis.client.exists(lock));
+  answer.resolve();
+  await until(() => held.size === 1 && x.events("request").length >= 3);
+  expect(x.events("claim")).toHaveLength(1);
+
+  run.child.kill("SIGKILL");
+  await redis.client.del(await redis.client.keys("swetrial:*:journal:*"));
+  await untilIdle(redis, x.events("claim")[0].worker);
+  expect(await containersOf(held)).toEqual([]);
+  expect(x.server.totals.requests).toBe(3);
+});
+
+test.concurrent("after Ctrl-C a fleet ends its step, files and all, and makes no more calls", async () => {
+  const answer = gate();
+  await using redis = await fleetRedis();
+  await using x = await experiment({
+    commands: ["echo $RANDOM$RANDOM $(date +%N) | tee stamp.txt"],
+    meddle: () => answer.promise,
+  });
+  await startWorkers(x, redis, 1);
+  const run = x.start(...RUN, "--redis", redis.url);
+  const [{ id }] = await until(async () => {
+    const workers = await listWorkers(redis.client);
+    return x.server.totals.requests === 1 && workers[0]?.doing.length === 1 && workers;
+  });
+  run.child.kill("SIGINT");
+  expect((await run.ended).code).toBe(1);
+  answer.resolve();
+  await untilIdle(redis, id);
+  expect(x.server.totals.requests).toBe(1);
+
+  await x.ok(...RUN, "--redis", redis.url);
+  expect(x.server.totals.requests).toBe(3);
+  expect(x.events("fault")).toEqual([]);
+  expect(readFileSync(x.filesNamed("1/patch.diff")[0], "utf8")).toContain(`+${x.events("action")[0].output}`);
 });
 
 test.concurrent("the budget holds across workers while the controller is away, and trials wait", async () => {

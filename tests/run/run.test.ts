@@ -1,5 +1,5 @@
 import { appendFileSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { dirname } from "node:path";
+import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { isAlive } from "../../bench/chaos/fleet.ts";
 import { until } from "../../bench/until.ts";
@@ -32,6 +32,7 @@ test("a run goes task by task, gives each trial one result, and is never paid fo
   const [first, second, third, fourth] = order.map(([open]) => open.trial.split("/")[3]);
   expect([second, fourth]).toEqual([first, third]);
   expect(keys.size).toBe(4);
+  expect(x.events("verdict").map(({ image }) => image === null)).toEqual([false, false, true, true]);
   expect(x.results().reduce((sum, { cost }) => sum + cost, 0)).toBeCloseTo(x.billed(), 10);
   expect(await containersOf(keys)).toEqual([]);
   expect(isAlive(pidOf(x.events("claim")[0]))).toBe(false);
@@ -72,6 +73,7 @@ test("Ctrl-C cleans up, a second run is refused meanwhile, and torn last lines a
   expect(await containersOf(held)).toEqual([]);
   expect(isAlive(pidOf(x.events("claim")[0]))).toBe(false);
   expect(x.results()).toEqual([]);
+  for (const said of [run.stderr, await x.ok("status", "x")]) expect(said).toContain("possibly billed");
 
   appendFileSync(x.filesNamed("journal.jsonl")[0], '{"type":"call","at":17');
   x.write("results/x/index.jsonl", '{"version":1,"trial":{"spl');
@@ -84,8 +86,20 @@ test("Ctrl-C cleans up, a second run is refused meanwhile, and torn last lines a
   expect(await x.run(...RUN)).toMatchObject({ code: 2, stderr: expect.stringContaining("result.json was edited") });
 });
 
-test("a worker of another architecture refuses the jobs", async () => {
+test("a formal run that cannot work is refused before the ledger notes its start", async () => {
   await using x = await experiment({ platform: process.arch === "x64" ? "linux/arm64" : "linux/amd64" });
-  expect(await x.run(...RUN)).toMatchObject({ code: 2, stderr: expect.stringContaining("its architecture is") });
+  const otherArchitecture = { code: 2, stderr: expect.stringContaining("its architecture is") };
+  expect(await x.run(...RUN)).toMatchObject(otherArchitecture);
+
+  await x.ok("freeze", "x", "--without-controls");
+  const ledger = x.read("preregistration/x/ledger.jsonl");
+  const formal = (...options) => x.run("run", "x", "--split", "formal", ...options);
+  expect(await formal()).toMatchObject(otherArchitecture);
+  expect((await formal("--redis", join(x.path, "absent.sock"))).stderr).toContain("Cannot use Redis");
+  x.env.DOCKER_HOST = `unix://${join(x.path, "absent.sock")}`;
+  expect((await formal()).stderr).toContain("Docker engine does not answer");
+  x.env.OPENAI_API_KEY = "";
+  expect((await formal()).stderr).toContain("OPENAI_API_KEY is not set");
+  expect(x.read("preregistration/x/ledger.jsonl")).toBe(ledger);
   expect(x.server.totals.requests).toBe(0);
 });

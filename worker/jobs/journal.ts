@@ -7,8 +7,8 @@ import { type Keys, readStream } from "../../src/protocol/redis.ts";
 import { NO_SPEND, type Spend, spendAfter } from "../../src/protocol/spend.ts";
 import type { Journal } from "../agent/trial.ts";
 
-/** Another worker has the trial now, or the controller has taken it back. */
-export class Replaced extends Error {}
+/** Another worker has the trial now, or the controller has taken it back, or the run is paused. It is no fault. */
+export class Dismissed extends Error {}
 
 /** The trial gives up its place for a while, at no cost in attempts. */
 export class Postponed extends Error {}
@@ -23,7 +23,7 @@ local stream, run, spent, held = unpack(KEYS)
 local trial, prev, id, event, isRequest, ownSpent, ownHeld = unpack(ARGV)
 local last = redis.call('XREVRANGE', stream, '+', '-', 'COUNT', 1)[1]
 if last and last[1] == id and last[2][4] == event then return {'stored'} end
-if not last or last[1] ~= prev then return {'replaced'} end
+if not last or last[1] ~= prev then return {'dismissed'} end
 
 local function others(key)
   local sum, fields = 0, redis.call('HGETALL', key)
@@ -34,8 +34,7 @@ local function others(key)
 end
 if isRequest == 'true' then
   local pause, budget, settled = unpack(redis.call('HMGET', run, 'pause', 'budget', 'settled'))
-  if pause then return {'paused', pause} end
-  if not settled then return {'replaced'} end
+  if pause or not settled then return {'dismissed'} end
   if budget then
     local total = tonumber(settled) + others(spent) + tonumber(ownSpent) + tonumber(ownHeld)
     if total > tonumber(budget) then return {'spent', budget} end
@@ -43,12 +42,14 @@ if isRequest == 'true' then
   end
 end
 
-redis.call('XADD', stream, 'NOMKSTREAM', id, 'prev', prev, 'event', event)
+redis.call('XADD', stream, id, 'prev', prev, 'event', event)
 redis.call('HSET', spent, trial, ownSpent)
 redis.call('HSET', held, trial, ownHeld)
 return {'stored'}`;
 
-type Answer = ["stored" | "replaced" | "wait"] | ["paused", reason: string] | ["spent", budget: string];
+const LAST_ID = `local last = redis.call('XREVRANGE', KEYS[1], '+', '-', 'COUNT', 1)[1] return last and last[1]`;
+
+type Answer = ["stored" | "dismissed" | "wait"] | ["spent", budget: string];
 
 interface Place {
   redis: Redis;
@@ -69,7 +70,7 @@ export class RedisJournal implements Journal {
   static async read(place: Place): Promise<RedisJournal> {
     const entries = await readStream(place.redis, place.keys.journal(place.trial));
     const lastId = entries.at(-1)?.[0];
-    if (!lastId) throw new Replaced();
+    if (!lastId) throw new Dismissed();
     const events = entries.map(([, fields]) => JournalEvent.parse(JSON.parse(fields[3])));
     return new RedisJournal(place, events, lastId);
   }
@@ -92,6 +93,13 @@ export class RedisJournal implements Journal {
     });
   }
 
+  /** Whether the stream is there, and nobody has claimed it since we did. */
+  async isOurs(): Promise<boolean> {
+    const { redis, keys, trial } = this.#place;
+    const lastId = await redis.eval(LAST_ID, 1, keys.journal(trial));
+    return Number.parseInt(String(lastId), 10) === this.#epoch;
+  }
+
   /** False where the call must wait for other calls' reservations to be freed. */
   async #store(event: JournalEvent): Promise<boolean> {
     const { redis, keys, trial } = this.#place;
@@ -105,10 +113,8 @@ export class RedisJournal implements Journal {
       ...[spend.confirmed + spend.possibly_billed, spend.in_flight],
     )) as Answer;
     switch (answer[0]) {
-      case "replaced":
-        throw new Replaced();
-      case "paused":
-        throw new Pause(answer[1]);
+      case "dismissed":
+        throw new Dismissed();
       case "spent":
         throw new Pause(
           `The budget of $${answer[1]} has no room for another call, which could cost $${spend.in_flight.toFixed(4)}. ` +

@@ -51,10 +51,10 @@ export async function gradeTrial(host: Host, job: GradeJob, journal: Journal): P
   const { task, grading } = job;
   const [exit] = eventsOf(journal.events, "exit");
   if (!exit) throw new Error("The journal has no patch to grade.");
-  using image = await pinnedImage(host, job, task.image);
-  const request = { task, patch: exit.patch, imageId: image.id, config: grading, labels: labelsOf(job) };
+  using image = exit.patch === "" ? undefined : await pinnedImage(host, job, task.image);
+  const request = { task, patch: exit.patch, imageId: image?.id ?? "", config: grading, labels: labelsOf(job) };
   const verdict = await host.grader.grade({ ...request, signal: host.signal });
-  await journal.append({ type: "verdict", ...verdict, image: image.pin });
+  await journal.append({ type: "verdict", ...verdict, image: image?.pin ?? null });
 }
 
 /** The ledger's image or, where the ledger has none yet, the one that the first worker to need it found. */
