@@ -1,4 +1,4 @@
-import { sampled } from "../plan/controls.ts";
+import { CONTROL_TRIES, EXPECTED_OUTCOME, sampled } from "../plan/controls.ts";
 import { readLedger } from "../plan/ledger.ts";
 import type { Plan } from "../plan/plan.ts";
 import { type ControlsRound, recordPins } from "../plan/record.ts";
@@ -10,11 +10,9 @@ import type { Store } from "../results/store.ts";
 import { conduct, type Where } from "./conduct.ts";
 import { hashed, takeStock, taskOf, type Work } from "./work.ts";
 
-const TRIES = 3;
-
 const CONTROLS = [
-  { arm: "gold", patchOf: (task: Task) => task.patch, expected: "resolved", failure: "The gold patch did not resolve" },
-  { arm: "noop", patchOf: () => NO_OP_PATCH, expected: "unresolved", failure: "A no-op did not fail the tests" },
+  { arm: "gold", patchOf: (task: Task) => task.patch, failure: "The gold patch did not resolve" },
+  { arm: "noop", patchOf: () => NO_OP_PATCH, failure: "A no-op did not fail the tests" },
 ] as const;
 
 /** Grades both controls on every sampled task. An unfinished round is resumed; a finished one is never reused. */
@@ -24,14 +22,14 @@ export async function runControls(
   const { store, plan, tasks } = run;
   const origin = `round ${readLedger(store.name).filter((entry) => entry.controls).length + 1}`;
   const checks = sampled(plan).flatMap((task) =>
-    CONTROLS.map(({ arm, patchOf, expected, failure }) => {
+    CONTROLS.map(({ arm, patchOf, failure }) => {
       const { setup, config } = hashed(givenSetup(plan, arm, origin));
-      const passed = (result: Result) => result.outcome === expected;
+      const passed = (result: Result) => result.outcome === EXPECTED_OUTCOME[arm];
       const attempt = (repeat: number): Work => ({
         id: { split: "controls", arm, config, task, repeat },
         setup,
         patch: patchOf(taskOf(tasks, task)),
-        next: (result) => (passed(result) || repeat === TRIES ? undefined : attempt(repeat + 1)),
+        next: (result) => (passed(result) || repeat === CONTROL_TRIES ? undefined : attempt(repeat + 1)),
       });
       return { task, failure, passed, work: attempt(1) };
     }),
@@ -41,7 +39,7 @@ export async function runControls(
   const exclusions = checks.flatMap(({ task, failure, passed, work }) => {
     const { results } = takeStock(store, [work]);
     const outcomes = results.map((result) => result.outcome).join(", ");
-    return results.some(passed) ? [] : { task, reason: `${failure} in ${TRIES} tries (${outcomes}).` };
+    return results.some(passed) ? [] : { task, reason: `${failure} in ${CONTROL_TRIES} tries (${outcomes}).` };
   });
   return { plan, origin, exclusions };
 }

@@ -2,6 +2,10 @@ import { type Entry, isFrozen } from "./entry.ts";
 import type { Plan } from "./plan.ts";
 import { configHash, givenSetup } from "./setup.ts";
 
+export const CONTROL_TRIES = 3;
+/** A task passes a control if any try ends so. */
+export const EXPECTED_OUTCOME = { gold: "resolved", noop: "unresolved" } as const;
+
 export function controlsConfig(plan: Plan, origin: string): string {
   return configHash(givenSetup(plan, "gold", origin));
 }

@@ -5,6 +5,8 @@ import { Setup } from "../plan/setup.ts";
 import { JournalEvent } from "../protocol/events.ts";
 import { TrialId } from "./result.ts";
 
+const REPEAT = /^[1-9]\d*$/;
+
 export type SetupId = Pick<TrialId, "split" | "arm" | "config">;
 
 export function resultsFolder(name: string): string {
@@ -38,7 +40,9 @@ export function listTrials(name: string): TrialId[] {
   return listSetups(name).flatMap((setup) => {
     const folder = join(resultsFolder(name), setup.split, setup.arm, setup.config);
     return subfolders(folder).flatMap((task) =>
-      subfolders(folder, task).map((repeat) => ({ ...setup, task, repeat: Number(repeat) })),
+      subfolders(folder, task).flatMap((repeat) =>
+        REPEAT.test(repeat) ? { ...setup, task, repeat: Number(repeat) } : [],
+      ),
     );
   });
 }

@@ -40,7 +40,7 @@ export function* ledgerProblems(name: string, ledger: readonly LedgerEntry[]): G
   }
 }
 
-function entryProblem({ kind, plan, draw }: Entry, earlier: readonly Entry[]): string | undefined {
+function entryProblem({ kind, plan, draw, controls }: Entry, earlier: readonly Entry[]): string | undefined {
   if (draw && !givesSample(draw, earlier, plan.sample)) return "has a sample that its seed does not give";
   if (draw && draw.strata.flatMap(([, ids]) => ids).length !== plan.dataset.tasks) {
     return "draws from other tasks than its dataset's";
@@ -50,10 +50,12 @@ function entryProblem({ kind, plan, draw }: Entry, earlier: readonly Entry[]): s
   if (kind === "register" || (kind === "freeze" && frozen) || (kind === "start" && !frozen)) {
     return `is a ${kind} entry out of its turn`;
   }
-  const unrecorded = difference(latest(earlier).plan, plan).find(({ field, before }) => {
+  const unrecorded = difference(latest(earlier).plan, plan).find(({ field, before, after }) => {
     const redrawn = /^(dataset|sample)\./.test(field) && !draw;
     const repinned = field.startsWith("pins.") && before !== null && kind !== "amend";
-    return redrawn || repinned || !MAY_CHANGE[kind](field, frozen);
+    const failed = controls?.exclusions.some(({ task }) => field === `exclusions.${task}`);
+    const unfounded = kind === "controls" && after !== null && !failed;
+    return redrawn || repinned || unfounded || !MAY_CHANGE[kind](field, frozen);
   });
   return unrecorded && `changes ${unrecorded.field}, which this ${kind} entry cannot`;
 }

@@ -1,4 +1,5 @@
-import { existsSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
 import { difference } from "../plan/difference.ts";
 import { isFrozen, latest } from "../plan/entry.ts";
 import { experimentPath } from "../plan/experiment-file.ts";
@@ -8,10 +9,11 @@ import { configHash, overflowed, type Setup } from "../plan/setup.ts";
 import { tuningPlan } from "../plan/tuning.ts";
 import { Refusal } from "../protocol/errors.ts";
 import type { Task } from "../protocol/task.ts";
-import { listTrials, readSetup, setupFile, trialFile, trialPath } from "./folders.ts";
+import { readSetup, resultsFolder, setupFile, trialFile, trialPath } from "./folders.ts";
 import { type IndexEntry, indexFile, readIndex } from "./index.ts";
 import type { Result } from "./result.ts";
 import { checkAnchors } from "./verify-anchors.ts";
+import { checkControls } from "./verify-controls.ts";
 import { checkFiles } from "./verify-files.ts";
 import { checkDataset, ledgerProblems } from "./verify-ledger.ts";
 import { formalTrials, PlannedTrials, taskProblem } from "./verify-plan.ts";
@@ -42,7 +44,10 @@ export async function verify(name: string): Promise<Verification> {
     );
   }
   const finished = checkFolders(name, index, found);
-  checkTrials(name, finished, tasks, found);
+  const setups = checkTrials(name, finished, tasks, found);
+  const controls = checkControls(name, { ...found, setups });
+  found.problems.push(...controls.problems);
+  found.notes.push(...controls.notes);
   noteOpenTrials(index, found);
   noteEditedFile(name, found);
   return found;
@@ -58,12 +63,11 @@ function checkFolders(name: string, index: IndexEntry[], { problems, notes }: Ve
     }
     entries.set(path, entry);
   }
-  const folders = listTrials(name);
-  const withResult = new Set<string>();
-  for (const id of folders.filter((id) => existsSync(trialFile(name, id, "result.json")))) {
-    withResult.add(trialPath(id));
-    if (entries.has(trialPath(id))) continue;
-    problems.push(`${trialFile(name, id)} is not in the index: it was added, or a run was killed as it finished it`);
+  const folder = resultsFolder(name);
+  const files = existsSync(folder) ? readdirSync(folder, { recursive: true, encoding: "utf8" }) : [];
+  const withResult = new Set(files.filter((file) => basename(file) === "result.json").map(dirname));
+  for (const path of [...withResult].filter((path) => !entries.has(path))) {
+    problems.push(`${join(folder, path)} is not in the index: it was added, or a run was killed as it finished it`);
   }
   const gone = [...entries.values()].filter(({ trial }) => !withResult.has(trialPath(trial)));
   const goneFormal = gone.filter(({ trial }) => trial.split === "formal");
@@ -73,6 +77,7 @@ function checkFolders(name: string, index: IndexEntry[], { problems, notes }: Ve
   return [...entries.values()].filter(({ trial }) => withResult.has(trialPath(trial)));
 }
 
+/** Gives the configurations that it read, by `setupFile`. */
 function checkTrials(name: string, entries: IndexEntry[], tasks: Map<string, Task> | undefined, found: Verification) {
   const { ledger, results } = found;
   const planned = new PlannedTrials(ledger);
@@ -113,6 +118,7 @@ function checkTrials(name: string, entries: IndexEntry[], tasks: Map<string, Tas
     }
   }
   for (const problem of problems) if (problem) found.problems.push(problem);
+  return setups;
 }
 
 function noteOpenTrials(index: IndexEntry[], { ledger, results, notes }: Verification): void {

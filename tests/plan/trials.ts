@@ -26,7 +26,7 @@ export function storeTrial(store, { plan, tasks }, { id, setup }, options = {}) 
       purpose: "agent",
       reply,
       usage,
-      cost: costOf(usage, setup.config.model.prices),
+      cost: setup.config ? costOf(usage, setup.config.model.prices) : null,
       estimate: 1,
       ms: 1,
     },

@@ -3,7 +3,8 @@ import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { planToRun } from "../../src/plan/admit.ts";
 import { appendEntry, readLedger, writeCopies } from "../../src/plan/ledger.ts";
-import { configHash } from "../../src/plan/setup.ts";
+import { recordControls } from "../../src/plan/record.ts";
+import { configHash, givenSetup } from "../../src/plan/setup.ts";
 import { setupFile, trialFile } from "../../src/results/folders.ts";
 import { Store } from "../../src/results/store.ts";
 import { verify } from "../../src/results/verify.ts";
@@ -78,6 +79,12 @@ describe("a file that was changed afterwards", () => {
       added,
       config,
     ]);
+  });
+
+  test.each(["../1 copy", "../01", "../../../../../old/1"])("a trial added as %s is named", async (place) => {
+    const { first } = await finishedRun();
+    cpSync(first(), first(place), { recursive: true });
+    expect(await problems()).toEqual([expect.stringContaining(`${first(place)} is not in the index`)]);
   });
 
   test("an edited experiment file is only noted", async () => {
@@ -190,6 +197,58 @@ describe("a record whose hashes are all in order", () => {
     const draw = kind === "amend" ? ledger[0].draw : undefined;
     appendEntry("exp", ledger, { kind, reason: "Forged", draw, plan: { ...exp.plan(), ...change(exp.plan()) } });
     expect(await problems()).toEqual([expect.stringMatching(`${LEDGER}:${ledger.length + 1} .*${problem}`)]);
+  });
+});
+
+describe("exclusions", () => {
+  /** The first task's gold patch resolves at its last try, the second's never, and the third's no-op always. */
+  async function controlsThatExclude(...positions) {
+    here.edit(SMALL);
+    await exp.register();
+    const admitted = await planToRun("exp", "controls");
+    const [store, tasks] = [new Store("exp"), [...admitted.tasks.keys()]];
+    const tries = { gold: [[0, 0, 1], [0, 0, 0], [1]], noop: [[0], [0], [1, 1, 1]] };
+    for (const [arm, byTask] of Object.entries(tries)) {
+      const setup = givenSetup(admitted.plan, arm, "round 1");
+      for (const [position, task] of tasks.entries()) {
+        for (const [index, resolved] of byTask[position].entries()) {
+          const id = { split: "controls", arm, config: configHash(setup), task, repeat: index + 1 };
+          storeTrial(store, admitted, { id, setup }, { resolved: resolved === 1 });
+        }
+      }
+    }
+    const exclusions = positions.map((position) => ({ task: tasks[position], reason: "Failed." }));
+    recordControls("exp", { plan: admitted.plan, origin: "round 1", exclusions });
+    return tasks;
+  }
+
+  test("verify where the control trials give them, and are noted as unchecked where those are gone", async () => {
+    await controlsThatExclude(1, 2);
+    expect(await verify("exp")).toMatchObject({ problems: [], notes: [] });
+    rmSync("results", { recursive: true });
+    expect(await verify("exp")).toMatchObject({ problems: [], notes: [expect.stringContaining("cannot be checked")] });
+  });
+
+  test.each([
+    [[0, 1, 2], 0],
+    [[2], 1],
+    [[1], 2],
+  ])("of the tasks %j do not", async (excluded, wrong) => {
+    const tasks = await controlsThatExclude(...excluded);
+    expect(await problems()).toEqual([`${LEDGER}:2 does not agree with the control trials of ${tasks[wrong]}`]);
+  });
+
+  test("cannot ride along with a round in which the task passed", async () => {
+    const [task] = await controlsThatExclude(1, 2);
+    const { controls, plan } = readLedger("exp").at(-1);
+    const exclusions = [...plan.exclusions, { task, reason: "Hard" }];
+    appendEntry("exp", readLedger("exp"), {
+      kind: "controls",
+      reason: "Forged",
+      controls,
+      plan: { ...plan, exclusions },
+    });
+    expect(await problems()).toEqual([expect.stringContaining(`${LEDGER}:3 changes exclusions.${task}`)]);
   });
 });
 

@@ -1,0 +1,48 @@
+import { CONTROL_TRIES, EXPECTED_OUTCOME, sampled } from "../plan/controls.ts";
+import type { Controls } from "../plan/entry.ts";
+import { someOf } from "../plan/input.ts";
+import { type LedgerEntry, planFile } from "../plan/ledger.ts";
+import { configHash, type Setup } from "../plan/setup.ts";
+import { setupFile, trialPath } from "./folders.ts";
+import type { Result } from "./result.ts";
+
+interface Checked {
+  ledger: readonly LedgerEntry[];
+  /** The trials that passed their own checks, by `trialPath`. */
+  results: Map<string, Result>;
+  /** Their configurations, by `setupFile`. */
+  setups: Map<string, Setup>;
+}
+
+/** Holds each round's exclusions to its trials, as far as those are still there. */
+export function checkControls(name: string, checked: Checked): { problems: string[]; notes: string[] } {
+  const [problems, notes]: [string[], string[]] = [[], []];
+  for (const [index, { controls, plan }] of checked.ledger.entries()) {
+    if (!controls) continue;
+    const place = `${planFile(name, "ledger.jsonl")}:${index + 1}`;
+    const excluded = new Set(controls.exclusions.map(({ task }) => task));
+    const passed = passedIn(name, controls, checked);
+    const unknown = sampled(plan).filter((task) => passed(task) === undefined);
+    const wrong = sampled(plan).filter((task) => passed(task) === excluded.has(task));
+    if (wrong.length > 0) problems.push(`${place} does not agree with the control trials of ${someOf(wrong)}`);
+    if (unknown.length > 0) notes.push(`${place} cannot be checked for ${someOf(unknown)}: control trials are absent.`);
+  }
+  return { problems, notes };
+}
+
+/** Whether a task passed both controls of a round; undefined where its stored trials do not settle that. */
+function passedIn(name: string, { config }: Controls, { results, setups }: Checked) {
+  const gold = setups.get(setupFile(name, { split: "controls", arm: "gold", config }));
+  if (gold?.source !== "gold") return () => undefined;
+  const configs = { gold: config, noop: configHash({ ...gold, source: "noop" }) };
+  return (task: string): boolean | undefined => {
+    const verdicts = (["gold", "noop"] as const).map((arm) => {
+      const id = { split: "controls" as const, arm, config: configs[arm], task };
+      const tries = Array.from({ length: CONTROL_TRIES }, (_, at) => results.get(trialPath({ ...id, repeat: at + 1 })));
+      if (tries.some((result) => result?.outcome === EXPECTED_OUTCOME[arm])) return true;
+      return tries.includes(undefined) ? undefined : false;
+    });
+    if (verdicts.includes(false)) return false;
+    return verdicts.includes(undefined) ? undefined : true;
+  };
+}
