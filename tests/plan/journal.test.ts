@@ -1,0 +1,54 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { Refusal } from "../../src/protocol/errors.ts";
+import { toAtif } from "../../src/report/exports/atif.ts";
+import { readTrialPage } from "../../src/report/trial.ts";
+import { readJournal, trialFile } from "../../src/results/folders.ts";
+import { Store } from "../../src/results/store.ts";
+import { exp, inUserFolder } from "./support.ts";
+import { storeSplit } from "./trials.ts";
+
+const here = inUserFolder();
+const SEEDED = { seed: 1, numRuns: 300 };
+
+async function storedJournal() {
+  here.edit({ sample: { formal: 1, tuning: 1 }, arms: { full: {} } });
+  await exp.register();
+  const [{ id }] = await storeSplit("tuning", () => ({ lie: { start: { task: "caf\u00e9\u2028\u{1f600}\r\n" } } }));
+  const file = trialFile("exp", id, "journal.jsonl");
+  return { id, file, text: here.folder.read(file), events: readJournal("exp", id) };
+}
+
+test("a journal cut at any byte gives its whole events, and takes the rest again", async () => {
+  const { id, file, text, events } = await storedJournal();
+  const [bytes, lines, store] = [Buffer.from(text), text.trimEnd().split("\n"), new Store("exp")];
+  const property = fc.property(fc.nat(bytes.length), (length) => {
+    here.folder.write(file, bytes.subarray(0, length));
+    const whole = bytes.subarray(0, length + 1).filter((byte) => byte === 10).length;
+    expect(readJournal("exp", id)).toEqual(events.slice(0, whole));
+    store.appendJournal(id, lines.slice(store.openJournal(id).length));
+    expect(here.folder.read(file)).toBe(text);
+  });
+  fc.assert(property, SEEDED);
+});
+
+test("a damaged journal is read, or refused with its line", async () => {
+  const { id, file, text } = await storedJournal();
+  const lines = text.trimEnd().split("\n");
+  const insert = fc.oneof(fc.constantFrom("\n", '"', "}", "null", "-", "9", "\0", "\\"), fc.json({ maxDepth: 2 }));
+  const spliced = fc
+    .tuple(fc.nat(text.length), fc.nat(30), insert)
+    .map(([at, cut, piece]) => text.slice(0, at) + piece + text.slice(at + cut));
+  const reordered = fc.array(fc.constantFrom(...lines)).map((some) => some.join("\n"));
+  const property = fc.property(fc.oneof(spliced, reordered), (damaged) => {
+    here.folder.write(file, damaged);
+    try {
+      toAtif(readJournal("exp", id), "scripted");
+      readTrialPage("exp", id);
+    } catch (error) {
+      expect(error).toBeInstanceOf(Refusal);
+      expect(error.message).toMatch(/journal\.jsonl:\d+ /);
+    }
+  });
+  fc.assert(property, SEEDED);
+});
