@@ -1,5 +1,6 @@
 import { existsSync, mkdirSync, readFileSync } from "node:fs";
 import { extname, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { ListFileEntry } from "@huggingface/hub";
 import writeFileAtomic from "write-file-atomic";
 import { z } from "zod";
@@ -17,6 +18,7 @@ const ALIASES = new Map([
 ]);
 const HUB_ID = /^\w[\w.-]*\/\w[\w.-]*$/;
 const COMMIT = /^[0-9a-f]{40}$/;
+const RETRY_AFTER_MS = [500, 2000];
 
 /** The cached files of one split at one commit, each named by its SHA-256. */
 const Listing = z.array(z.string().regex(/^[0-9a-f]{64}\.\w+$/));
@@ -34,10 +36,13 @@ export async function fetchDataset(request: DatasetRequest): Promise<Copy> {
     const aliases = [...ALIASES.keys()].join(", ");
     throw new Refusal(`The dataset ${id} is not one of ${aliases}, a Hugging Face id, or a Parquet or JSON(L) file.`);
   }
-  try {
-    return cached(id, revision, split) ?? (await download(id, revision, split));
-  } catch (error) {
-    throw explain(error, `${id} at ${revision}`);
+  for (let retries = 0; ; retries++) {
+    try {
+      return cached(id, revision, split) ?? (await download(id, revision, split));
+    } catch (error) {
+      if (!mayPass(error) || retries === RETRY_AFTER_MS.length) throw explain(error, `${id} at ${revision}`);
+      await sleep(RETRY_AFTER_MS[retries]);
+    }
   }
 }
 
@@ -64,11 +69,15 @@ function cached(id: string, revision: string, split: string): Copy | undefined {
 }
 
 async function download(id: string, revision: string, split: string): Promise<Copy> {
+  const accessToken = process.env.HF_TOKEN?.trim() || undefined;
+  if (accessToken && !/^hf_[!-~]+$/.test(accessToken)) {
+    throw new Refusal("HF_TOKEN is not a Hugging Face token, which starts with hf_. Correct or unset it.");
+  }
   const [hub, undici] = await Promise.all([import("@huggingface/hub"), import("undici")]);
   const dispatcher = new undici.EnvHttpProxyAgent({ headersTimeout: 60_000, bodyTimeout: 60_000 });
   const access = {
     hubUrl: process.env.HF_ENDPOINT?.replace(/\/+$/, "") || undefined,
-    accessToken: process.env.HF_TOKEN?.trim() || undefined,
+    accessToken,
     fetch: ((url: string, init: object) => undici.fetch(url, { ...init, dispatcher })) as unknown as typeof fetch,
   };
   const commit = COMMIT.test(revision)
@@ -116,18 +125,31 @@ function shardsOf(entries: ListFileEntry[], id: string, split: string): ListFile
   return shards.sort((a, b) => byCodePoint(a.path, b.path));
 }
 
+/** The client's errors have a status; those of the network have a cause. */
+type Failure = { statusCode?: number; cause?: { code?: string } };
+
+/** The client itself never tries again. */
+function mayPass(error: unknown): boolean {
+  const { statusCode = 0, cause } = error as Failure;
+  return statusCode >= 500 || ["ECONNRESET", "EAI_AGAIN", "UND_ERR_SOCKET"].includes(cause?.code ?? "");
+}
+
+const REFUSED: Record<number, string> = {
+  401: "Check dataset.source. A private or gated dataset needs HF_TOKEN; if that is set, check that it has not expired.",
+  403: "If the dataset is gated, accept its terms on its page, and use an HF_TOKEN that may read gated datasets.",
+  404: "Check dataset.source and dataset.revision.",
+};
+
 function explain(error: unknown, dataset: string): Error {
   if (error instanceof Refusal) return error;
-  const { statusCode, cause } = error as { statusCode?: number; cause?: unknown };
-  if (statusCode === 401 || statusCode === 403 || statusCode === 404) {
-    return new Refusal(
-      `Hugging Face does not give ${dataset} (HTTP ${statusCode}).\n` +
-        "Check dataset.source and dataset.revision; a private or gated dataset needs HF_TOKEN.",
-    );
-  }
-  const reason = statusCode ? `HTTP ${statusCode}` : messageOf(cause ?? error);
-  return new Error(
-    `Could not download ${dataset} from Hugging Face (${reason}).\n` +
-      "Try again, set HF_ENDPOINT to a mirror, or give the path of a local file as dataset.source.",
-  );
+  const { statusCode = 0, cause } = error as Failure;
+  const refused = REFUSED[statusCode];
+  if (refused) return new Refusal(`Hugging Face does not give ${dataset} (HTTP ${statusCode}).\n${refused}`);
+  // Where a host has several addresses, Node's error has a code and no message.
+  const reason = statusCode ? `HTTP ${statusCode}` : messageOf(cause ?? error) || cause?.code;
+  const fix =
+    statusCode === 429
+      ? "That is its rate limit. Try again in five minutes, or set HF_TOKEN, which has a limit of its own."
+      : "Try again, set HF_ENDPOINT to a mirror, or give the path of a local file as dataset.source.";
+  return new Error(`Could not download ${dataset} from Hugging Face (${reason}).\n${fix}`);
 }

@@ -32,7 +32,7 @@ async function listen(handler) {
 
 /** As on the hub, the listing comes in pages, and files come by a redirect to another host. */
 async function startHub({ token, damage = (text) => text } = {}) {
-  const hub = { main: OLD, requests: 0, tokensAtStore: [] };
+  const hub = { main: OLD, requests: 0, tokensAtStore: [], failures: [] };
   const store = await listen((request, response) => {
     hub.tokensAtStore.push(request.headers.authorization);
     const [, commit, path] = request.url.match(/^\/(\w+)\/(.*)/);
@@ -44,6 +44,8 @@ async function startHub({ token, damage = (text) => text } = {}) {
   });
   const api = await listen((request, response) => {
     hub.requests++;
+    const failure = hub.failures.shift();
+    if (failure) return failure === "reset" ? request.socket.destroy() : response.writeHead(failure).end();
     const url = new URL(request.url, api.url);
     const [, route, revision, path] = url.pathname.match(`datasets/${ID}/(\\w+)/(\\w+)/?(.*)`) ?? [];
     const commit = revision === "main" ? hub.main : revision;
@@ -120,4 +122,16 @@ test("a wrong id or split, and a hub that is down, each name their fix", async (
   expect(await refusalOf(() => loadDataset({ source: ID, split: "train" }))).toContain("Set dataset.split");
   hub[Symbol.dispose]();
   await expect(loadDataset({ source: ID })).rejects.toThrow(/Could not download .*\n.*a local file/);
+});
+
+test("a failure that may pass is tried again, and a rate limit, a gate and a mistyped token are not", async () => {
+  using hub = await startHub();
+  hub.failures = [503, "reset"];
+  expect((await loadDataset({ source: ID })).pin.tasks).toBe(30);
+  hub.failures = [429];
+  await expect(loadDataset({ source: ID })).rejects.toThrow("Try again in five minutes");
+  hub.failures = [403];
+  expect(await refusalOf(() => loadDataset({ source: ID }))).toContain("accept its terms");
+  vi.stubEnv("HF_TOKEN", "hf_sec\nret");
+  expect(await refusalOf(() => loadDataset({ source: ID }))).toMatch(/^HF_TOKEN is not a Hugging Face token/);
 });
