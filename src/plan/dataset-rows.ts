@@ -5,6 +5,8 @@ import { readBytes, readText } from "./input.ts";
 export const MAX_MEGABYTES = 500;
 const MAX_TASKS = 100_000;
 const MAX_UNPACKED_MEGABYTES = 1500;
+const MAX_NESTING = 64;
+const MAX_VALUES = 20_000_000;
 
 export const DATASET_FILE = /\.(parquet|jsonl|ndjson|json)$/i;
 
@@ -18,6 +20,7 @@ export async function readRows(path: string): Promise<Row[]> {
   const format = extname(path).toLowerCase();
   if (format === ".parquet") return numbered(path, await readParquet(path));
   const text = readText(path, MAX_MEGABYTES);
+  refuseHugeJson(text, path);
   if (format === ".json") return numbered(path, readJson(text, path));
   const rows: Row[] = [];
   let line = 0;
@@ -27,6 +30,24 @@ export async function readRows(path: string): Promise<Row[]> {
     refuseTooMany(path, Math.max(rows.length, line - MAX_TASKS));
   }
   return rows;
+}
+
+/** Parsed, a file of brackets and commas would take many times its size in memory. */
+function refuseHugeJson(text: string, path: string): void {
+  let [depth, values, inString] = [0, 0, false];
+  for (let at = 0; at < text.length; at++) {
+    const character = text[at];
+    if (character === "\\") at++;
+    else if (character === '"') inString = !inString;
+    // No string spans lines, so what follows a line with an open quote is still read rightly.
+    else if (character === "\n") inString = false;
+    else if (inString) continue;
+    else if (character === "]" || character === "}") depth--;
+    else if (character === ",") values++;
+    else if (character === "[" || character === "{") [depth, values] = [depth + 1, values + 1];
+    if (depth > MAX_NESTING) throw new Refusal(`${path} is nested more than ${MAX_NESTING} levels deep.`);
+    if (values > MAX_VALUES) throw new Refusal(`${path} is over the limit of ${MAX_VALUES} JSON values.`);
+  }
 }
 
 /** The harness's own files are a list, or an object keyed by id. */

@@ -45,7 +45,9 @@ function drawSplit(split: Split, request: SampleRequest, strata: Strata, barredI
   const sizes = left.map((ids) => ids.length);
   if (wanted > sum(sizes)) {
     const outside = barred.size > 0 ? " that have never been in the other split" : "";
-    throw new Refusal(`sample.${split} asks for ${wanted} tasks, but the dataset has ${sum(sizes)}${outside}.`);
+    throw new Refusal(
+      `sample.${split} asks for ${wanted} tasks, but the dataset has ${sum(sizes)}${outside}. Lower it.`,
+    );
   }
   const hash = (key: string) => sha256(`${request.seed}:${TAGS[split]}:${key}`);
   // Tuning should meet every stratum, so each gets one place before the rest are shared out.

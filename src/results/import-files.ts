@@ -6,6 +6,7 @@ import { Refusal } from "../protocol/errors.ts";
 import { columnName, delimitedRows, type ImportedOutcome, outcomesOf, type TableRow } from "./import-outcomes.ts";
 
 const MAX_TABLE_MEGABYTES = 50;
+const MAX_PATCH_MEGABYTES = 50;
 
 /** A null patch is an empty one, as it is to the harness. */
 const Prediction = z.object({ instance_id: z.string().trim().min(1), model_patch: z.string().nullable() });
@@ -38,6 +39,9 @@ function patchesOf(rows: readonly Row[]): Map<string, string> {
     const { data, error } = Prediction.safeParse(value);
     if (error) throw new Refusal(`${place} needs both instance_id and model_patch, as text.`);
     if (patches.has(data.instance_id)) throw new Refusal(`${place} is a duplicate of ${data.instance_id}. Keep one.`);
+    if (Buffer.byteLength(data.model_patch ?? "") > MAX_PATCH_MEGABYTES * 1e6) {
+      throw new Refusal(`${place} has a patch over the limit of ${MAX_PATCH_MEGABYTES} MB. Trim it, or make it empty.`);
+    }
     patches.set(data.instance_id, data.model_patch ?? "");
   }
   return patches;

@@ -142,6 +142,10 @@ describe("predictions", () => {
   ])("refuses %j", async (content, message) => {
     await expect(read("preds.json", content)).rejects.toThrow(message);
   });
+
+  test("refuses a patch past the limit", async () => {
+    await expect(read("preds.json", [{ ...one, model_patch: "+".repeat(50_000_001) }])).rejects.toThrow("of 50 MB");
+  });
 });
 
 test("a name stays text in every format", async () => {
