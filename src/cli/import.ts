@@ -30,7 +30,8 @@ export default async function importArm(name: string, file: string, options: Opt
   const given = new Set(read.kind === "outcomes" ? outcomes.map(({ task }) => task) : read.patches.keys());
 
   const recorded = latest(ledger).plan;
-  const split = splitWith(given, recorded, wanted ? [wanted] : [defaultSplit(ledger, store), ...Split.options], file);
+  const usual = isFrozen(ledger) ? "formal" : defaultSplit(ledger, store);
+  const split = splitWith(given, recorded, wanted ? [wanted] : [usual, ...Split.options], file);
   const gradesFormally = read.kind === "predictions" && split === "formal" && isFrozen(ledger);
   const { plan, tasks } = await planToRun(name, gradesFormally ? "formal" : "tuning");
   const arm: ImportedArm = { name: armName, split, kind: read.kind, sha256: sha256(readFileSync(file)) };
@@ -50,6 +51,10 @@ export default async function importArm(name: string, file: string, options: Opt
   const imported = planned.size - absent.length;
   console.log(`Imported ${read.kind} for ${imported} of the ${planned.size} ${split} tasks, as the arm ${armName}.`);
   if (given.size > imported) console.error(`Tasks of the file that are not in that split: ${given.size - imported}.`);
+  const other = split === "formal" ? "tuning" : "formal";
+  if (!wanted && tasksOf(recorded, other).some((task) => given.has(task))) {
+    console.error(`To import its ${other} tasks too, run this again with --split ${other}.`);
+  }
   if (absent.length > 0) console.error(`The file lacks ${someOf(absent)}, so reports show the arm as unfinished.`);
   console.error(`See the results with: swetrial report ${name} --split ${split}`);
 }

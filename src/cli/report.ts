@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import { parse } from "node:path";
 import type { Split } from "../plan/plan.ts";
 import { Prices } from "../protocol/config.ts";
 import { Refusal } from "../protocol/errors.ts";
@@ -18,6 +19,8 @@ interface Options {
 export default async function report(target: string, { split, format, compare, prices, out }: Options): Promise<void> {
   // An experiment's name may hold a dot too.
   const isFile = /[\\/]|\.(csv|tsv|jsonl?)$/i.test(target) || (target.includes(".") && existsSync(target));
+  if (isFile && /\.ya?ml$/.test(target))
+    throw new Refusal(`Give the experiment's name, not its file: ${parse(target).name}`);
   if (out) refuseToOverwrite(out, isFile ? target : undefined);
   const source = await (isFile ? fileSource(target, split) : namedSource(target, split));
   const made = reportOf({

@@ -18,7 +18,7 @@ export async function register(name: string, ledger: LedgerEntry[]): Promise<Led
   const { plan, draw } = await draftPlan(name, ledger);
   if (ledger.length === 0) {
     const reason = "The experiment is registered.";
-    return appendEntry(name, ledger, { kind: "register", reason, plan, draw, ...tunedElsewhere(name, plan) });
+    return appendEntry(name, ledger, { kind: "register", reason, plan, draw, ...seenElsewhere(name, plan) });
   }
   if (difference(latest(ledger).plan, plan).length > 0) {
     throw new Refusal(`${name} is already registered. Record a change with: swetrial amend ${name} --reason "..."`);
@@ -48,7 +48,7 @@ export async function freeze(name: string, ledger: LedgerEntry[], withoutControl
     reason: gap ? "The plan is frozen without controls." : "The plan is frozen.",
     plan,
     without_controls: gap ? true : undefined,
-    ...tunedElsewhere(name, plan),
+    ...seenElsewhere(name, plan),
   });
 }
 
@@ -79,7 +79,7 @@ export async function amend(name: string, ledger: LedgerEntry[], options: AmendO
     plan,
     draw,
     without_controls,
-    ...tunedElsewhere(name, plan),
+    ...seenElsewhere(name, plan),
   });
 }
 
@@ -88,14 +88,20 @@ function refuseNoFormalTask(plan: Plan): void {
   throw new Refusal("Every formal task is excluded, so nothing could run. Remove an exclusion, or rerun the controls.");
 }
 
-/** A new experiment may reuse another's tuning tasks, as one over the whole dataset must, but its plan says so. */
-function tunedElsewhere(name: string, plan: Plan): Pick<LedgerEntry, "tuned_elsewhere"> {
-  const formal = new Set(plan.sample.formal);
-  const overlaps = otherLedgers(name).map(([experiment, ledger]) => ({
-    experiment,
-    tasks: everIn(ledger, "tuning").filter((task) => formal.has(task)),
-  }));
-  return { tuned_elsewhere: overlaps.filter(({ tasks }) => tasks.length > 0) };
+/** A new experiment may reuse tasks whose results another has shown, as one over the whole dataset must, but says so. */
+function seenElsewhere(name: string, plan: Plan): Pick<LedgerEntry, "tuned_elsewhere" | "run_elsewhere"> {
+  const others = otherLedgers(name);
+  const overlaps = (seenIn: (ledger: LedgerEntry[]) => string[]) =>
+    others.flatMap(([experiment, ledger]) => {
+      const seen = new Set(seenIn(ledger));
+      const tasks = plan.sample.formal.filter((task) => seen.has(task));
+      return tasks.length > 0 ? { experiment, tasks } : [];
+    });
+  const started = ({ kind, plan }: LedgerEntry) => (kind === "start" ? tasksOf(plan, "formal") : []);
+  return {
+    tuned_elsewhere: overlaps((ledger) => everIn(ledger, "tuning")),
+    run_elsewhere: overlaps((ledger) => ledger.flatMap(started)),
+  };
 }
 
 function otherLedgers(name: string): [string, LedgerEntry[]][] {

@@ -2,15 +2,14 @@ import type { ContextConfig, Prices } from "../protocol/config.ts";
 import { controlsGap } from "./controls.ts";
 import { type Change, describeChange, difference } from "./difference.ts";
 import { type Entry, isFrozen, latest, latestDraw } from "./entry.ts";
-import { AMENDMENT_CLASSES, amendments, registeredPlan } from "./history.ts";
+import { AMENDMENT_CLASSES, amendments, seenElsewhereNotices, upToStart } from "./history.ts";
 import { markdownTable as table, markdownText as text } from "./markdown.ts";
 import { type Arm, type Plan, Split, tasksOf } from "./plan.ts";
 
 /** plan.md, but for its last line: the registered plan, and then every departure from it. */
 export function renderDocument(ledger: readonly Entry[]): string {
-  const plan = registeredPlan(ledger);
-  const start = ledger.findIndex(({ kind }) => kind === "start");
-  const registered = start < 0 ? ledger : ledger.slice(0, start + 1);
+  const registered = upToStart(ledger);
+  const { plan } = latest(registered);
   const sections = [
     `# ${text(plan.title)}`,
     status(ledger),
@@ -55,15 +54,12 @@ function sample(ledger: readonly Entry[]): string[] {
     ids.length,
     ...splits.map((split) => ids.filter((id) => split.has(id)).length),
   ]);
-  const overlaps = ledger.findLast((entry) => entry.tuned_elsewhere)?.tuned_elsewhere ?? [];
   return [
     `The dataset is ${text(dataset.source + revision)}: ${dataset.tasks} tasks, hashed as \`${dataset.records}\`.`,
     `The sample is ${chosen("formal")} and ${chosen("tuning")}, with seed ${sample.seed}${strata}. ` +
       `sample.json lists them. Trials of each task in each arm: ${repeats}.`,
     sample.stratify_by ? table(["Stratum", "In the dataset", "Formal", "Tuning"], rows) : "",
-    ...overlaps.map(
-      ({ experiment, tasks }) => `**Tuning tasks of ${text(experiment)}** among the formal ones: ${tasks.length}.`,
-    ),
+    ...seenElsewhereNotices(ledger).map((notice) => `**${text(notice)}**`),
   ];
 }
 

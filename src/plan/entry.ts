@@ -20,6 +20,8 @@ export const Controls = z.object({
 });
 export type Controls = z.infer<typeof Controls>;
 
+const Overlaps = z.array(z.object({ experiment: z.string(), tasks: z.array(z.string()) }));
+
 export const LedgerEntry = Link.extend({
   version: z.literal(1),
   kind: z.enum(["register", "controls", "pin", "import", "freeze", "amend", "start", "stop"]),
@@ -36,7 +38,9 @@ export const LedgerEntry = Link.extend({
   /** On a `freeze` or `amend` that lets the formal run go ahead with no controls. */
   without_controls: z.literal(true).optional(),
   /** Formal tasks that other experiments in the same folder have had in their tuning splits. */
-  tuned_elsewhere: z.array(z.object({ experiment: z.string(), tasks: z.array(z.string()) })).optional(),
+  tuned_elsewhere: Overlaps.optional(),
+  /** Formal tasks on which other experiments in the same folder had started their own formal runs. */
+  run_elsewhere: Overlaps.optional(),
   /** On `stop`: where the results index ended. */
   index: z.object({ entries: z.int().nonnegative(), head: z.string() }).optional(),
   /** The hash of plan.md as this entry left it, but for its last line. */

@@ -20,15 +20,37 @@ export interface Amendment {
   after_imports: string[];
 }
 
-/** The plan in force when the formal run started; until then, the latest. */
+/** The ledger as it was when the formal run started; until then, all of it. */
+export function upToStart(ledger: readonly Entry[]): readonly Entry[] {
+  const start = ledger.findIndex(({ kind }) => kind === "start");
+  return start < 0 ? ledger : ledger.slice(0, start + 1);
+}
+
 export function registeredPlan(ledger: readonly Entry[]): Plan {
-  return (ledger.find(({ kind }) => kind === "start") ?? latest(ledger)).plan;
+  return latest(upToStart(ledger)).plan;
+}
+
+const SEEN_ELSEWHERE = [
+  ["tuned_elsewhere", "had in its tuning split"],
+  ["run_elsewhere", "had already run formally"],
+] as const;
+
+/** A sentence for each other experiment that had met some of the formal tasks, even if it has since been deleted. */
+export function seenElsewhereNotices(ledger: readonly Entry[]): string[] {
+  const { formal } = latest(ledger).plan.sample;
+  return SEEN_ELSEWHERE.flatMap(([field, how]) => {
+    const overlaps = ledger.flatMap((entry) => entry[field] ?? []);
+    return [...new Set(overlaps.map(({ experiment }) => experiment))].flatMap((other) => {
+      const seen = new Set(overlaps.flatMap(({ experiment, tasks }) => (experiment === other ? tasks : [])));
+      const count = formal.filter((task) => seen.has(task)).length;
+      return count > 0 ? `Formal tasks that ${other} ${how}: ${count}.` : [];
+    });
+  });
 }
 
 /** The plan after each amendment or import that followed the formal run's start, oldest first. */
 export function laterPlans(ledger: readonly Entry[]): Plan[] {
-  const start = ledger.findIndex(({ kind }) => kind === "start");
-  const later = start < 0 ? [] : ledger.slice(start);
+  const later = ledger.slice(upToStart(ledger).length);
   return later.filter(({ kind }) => kind === "amend" || kind === "import").map(({ plan }) => plan);
 }
 

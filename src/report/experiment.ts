@@ -1,8 +1,8 @@
-import { runsOf } from "../analysis/trials.ts";
+import { missingOf, runsOf } from "../analysis/trials.ts";
 import { controlsGap, controlsWaived } from "../plan/controls.ts";
 import { describeChange, difference } from "../plan/difference.ts";
-import { type Entry, latest } from "../plan/entry.ts";
-import { amendments, laterPlans, registeredPlan } from "../plan/history.ts";
+import { type Entry, isFrozen, latest } from "../plan/entry.ts";
+import { amendments, laterPlans, registeredPlan, seenElsewhereNotices, upToStart } from "../plan/history.ts";
 import { type Plan, type Split, tasksOf } from "../plan/plan.ts";
 import { tuningPlan } from "../plan/tuning.ts";
 import { Refusal } from "../protocol/errors.ts";
@@ -53,10 +53,10 @@ export function experimentSource(name: string, wanted: Split | undefined): Exper
   };
 }
 
-/** Formal once it has started, or where it alone has anything to show. */
+/** Formal once a frozen plan has anything formal to show, or where that split alone has. */
 export function defaultSplit(ledger: readonly Entry[], store: Store): Split {
   const splits = new Set([...store.results.values()].map(({ split }) => split));
-  const started = ledger.some(({ kind }) => kind === "start");
+  const started = ledger.some(({ kind }) => kind === "start") || (isFrozen(ledger) && splits.has("formal"));
   const onlyFormal = latest(ledger).plan.sample.tuning.length === 0 || (splits.has("formal") && !splits.has("tuning"));
   return started || onlyFormal ? "formal" : "tuning";
 }
@@ -140,12 +140,17 @@ function noticesOf(rows: readonly Row[], ledger: readonly Entry[], split: Split)
   const codes = new Set(
     rows.flatMap(({ trials, settings }) => (settings.imported ? [] : trials.flatMap(runsOf))).map(({ code }) => code),
   );
-  const tuned = new Set(ledger.flatMap((entry) => entry.tuned_elsewhere ?? []).flatMap(({ tasks }) => tasks));
-  const seen = rows[0]?.tasks.filter((task) => tuned.has(task)).length;
   const gap = controlsWaived(ledger) && controlsGap(ledger, latest(ledger).plan);
+  const otherCode = codes.size === 1 && !codes.has(registeredPlan(ledger).fingerprint.code);
+  const abandoned = rows.filter(
+    (row) => row.standing === "registered" && row.settings.superseded && missingOf(row) > 0,
+  );
   return [
+    abandoned.length > 0 &&
+      `The registered result is unfinished for ${abandoned.map(({ name }) => name).join(", ")}: a post hoc amendment came first.`,
     gap && `The tasks are not proved: ${gap}.`,
-    seen && `Formal tasks that another experiment had in its tuning split: ${seen}.`,
+    ...seenElsewhereNotices(upToStart(ledger)),
     codes.size > 1 && `The trials ran under ${codes.size} versions of the code: see Settings.`,
+    otherCode && "The trials ran under other code or prompts than were registered: see Amendments.",
   ].filter((notice) => typeof notice === "string");
 }

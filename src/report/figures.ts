@@ -49,7 +49,6 @@ export function marginPoints(margin: number): string {
   return counted(hundredfold(margin), "point");
 }
 
-/** In cents, but for an amount so small that they would hide it. */
 export function ratio(value: number): string {
   return hundredths.format(value);
 }

@@ -2,10 +2,12 @@ import { readdirSync, rmSync } from "node:fs";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { planToRun } from "../../src/plan/admit.ts";
+import { freeze } from "../../src/plan/decide.ts";
 import { amendments, laterPlans, registeredPlan } from "../../src/plan/history.ts";
 import { appendEntry, readLedger } from "../../src/plan/ledger.ts";
 import { recordImport, recordPins, recordStart, recordStop } from "../../src/plan/record.ts";
 import { Refusal } from "../../src/protocol/errors.ts";
+import { experimentSource } from "../../src/report/experiment.ts";
 import { verify } from "../../src/results/verify.ts";
 import { EXPERIMENT, exp, inUserFolder, jsonl, refusalOf, row, rows } from "./support.ts";
 
@@ -275,8 +277,23 @@ describe("a task stays in its split", () => {
     const [entry] = await exp.register("whole");
     expect(entry.tuned_elsewhere).toEqual([{ experiment: "exp", tasks: exp.plan().sample.tuning }]);
     expect(here.folder.read("preregistration/whole/plan.md")).toContain(
-      "**Tuning tasks of exp** among the formal ones: 3",
+      "**Formal tasks that exp had in its tuning split: 3.**",
     );
+  });
+
+  test("a formal run that is made again under another name says so, in its plan and its report", async () => {
+    await exp.register();
+    await exp.freeze();
+    here.edit({}, "early");
+    expect((await exp.register("early"))[0].run_elsewhere).toEqual([]);
+    recordStart("exp");
+    here.edit({}, "again");
+    await exp.register("again");
+    rmSync("preregistration/exp", { recursive: true });
+    await freeze("again", readLedger("again"), true);
+    const notice = "Formal tasks that exp had already run formally: 6.";
+    expect(here.folder.read("preregistration/again/plan.md")).toContain(notice);
+    expect(experimentSource("again", "formal").notices).toContain(notice);
   });
 });
 

@@ -1,6 +1,6 @@
 import { parse } from "csv-parse/sync";
 import { expect, test } from "vitest";
-import { FORMAL, ON_OVERFLOW, STRUCTURED, storedExperiment } from "./stored-experiment.ts";
+import { FORMAL, ON_OVERFLOW, STRUCTURED, storedExperiment, TASKS } from "./stored-experiment.ts";
 
 const near = (value) => expect.closeTo(value, 9);
 const lines = ({ arms }) =>
@@ -155,6 +155,20 @@ test("no later change replaces the registered result", async () => {
   expect(report.notices).toContainEqual(expect.stringContaining("3 versions of the code"));
 });
 
+test("a registered row that was given up, and one that ran wholly under later code, are each announced", async () => {
+  using study = await storedExperiment();
+  await study.begin();
+  study.finish("small", (task) => task < 2 && { resolved: false, code: "later" });
+  await study.amend({ arms: { full: {}, small: { ...STRUCTURED, limits: { steps: 9 } } }, title: "New" });
+  for (const arm of ["full", "small"]) study.finish(arm, () => ({ resolved: true, code: "later" }));
+
+  const latex = await study.ok("report", "study", "--format", "latex");
+  expect(latex).toContain("The registered result is unfinished for small");
+  expect(latex).toContain("other code or prompts than were registered");
+  expect(latex).toContain("\n\\noindent arms.small.limits.steps: 250");
+  expect((await study.run("report", "experiments/study.yaml")).stderr).toContain("name, not its file: study");
+});
+
 test("tuning configurations are kept apart, and can be compared", async () => {
   using study = await storedExperiment({ arms: { full: {} } });
   study.finish("full", () => ({ resolved: false }), { split: "tuning" });
@@ -220,6 +234,15 @@ test("outcomes are imported as they are given, and marked", async () => {
   expect(report.arms[1]).toMatchObject({ name: "a", imported: "outcomes", rate: 3 / 8, cost_per_task: 0.5 });
   expect(report.comparisons).toMatchObject([{ standing: "exploratory", only_arm: 5 }]);
   expect((await study.run("export", "study", "--format", "preds", "--arm", "a")).code).toBe(2);
+});
+
+test("under a frozen plan, a file with tasks of both splits is imported and reported as formal", async () => {
+  using study = await storedExperiment({ arms: { full: {} } });
+  study.finish("full", () => ({ resolved: true }), { split: "tuning" });
+  await study.ok("freeze", "study", "--without-controls");
+  study.write("theirs.csv", ["instance_id,resolved", ...TASKS.map((task) => `${task},yes`)].join("\n"));
+  expect((await study.run("import", "study", "theirs.csv", "--arm", "a")).stderr).toContain("with --split tuning");
+  expect(lines(await study.report())).toEqual(["full: registered 0/8", "a: imported 8/8"]);
 });
 
 test("--out never replaces the record", async () => {

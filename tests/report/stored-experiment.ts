@@ -1,7 +1,11 @@
+import { amend, freeze, register } from "../../src/plan/decide.ts";
 import { readLedger } from "../../src/plan/ledger.ts";
 import { recordStart } from "../../src/plan/record.ts";
 import { agentSetup, configHash, rerunSetup } from "../../src/plan/setup.ts";
 import { JournalEvent } from "../../src/protocol/events.ts";
+import { experimentSource } from "../../src/report/experiment.ts";
+import { FORMATS } from "../../src/report/render.ts";
+import { reportOf } from "../../src/report/report.ts";
 import { summarize } from "../../src/results/result.ts";
 import { Store } from "../../src/results/store.ts";
 import { userFolder } from "../support/cli.ts";
@@ -20,55 +24,56 @@ export async function storedExperiment(settings = {}, tasks = TASKS) {
     model: { name: "scripted-model", prices: { input: 4, cached_input: 0.4, output: 20 } },
     arms: { full: {}, small: STRUCTURED },
   };
-  const inFolder = (work) => {
-    const before = process.cwd();
-    process.chdir(folder.path);
-    try {
-      return work();
-    } finally {
-      process.chdir(before);
-    }
-  };
+  // The set-up runs in this process, which is many times quicker than a command.
+  const before = process.cwd();
+  const remove = folder[Symbol.dispose];
+  process.chdir(folder.path);
   const study = Object.assign(folder, {
     edit(changes) {
       file = { ...file, ...changes };
       folder.write("experiments/study.yaml", file);
     },
     async begin() {
-      await folder.ok("freeze", "study", "--without-controls");
-      inFolder(() => recordStart("study"));
+      await freeze("study", readLedger("study"), true);
+      recordStart("study");
     },
     async amend(changes, reason = "a reason") {
       study.edit(changes);
-      await folder.ok("amend", "study", "--reason", reason);
+      await amend("study", readLedger("study"), { reason });
     },
     /** Finishes trials under the ledger's latest plan: one for each task for which `script` gives its facts. */
-    finish: (armName, script, { split = "formal", rerun = false, repeat = 1 } = {}) =>
-      inFolder(() => {
-        const { plan, hash } = readLedger("study").at(-1);
-        const arm = plan.arms.find(({ name }) => name === armName);
-        const setup = rerun ? rerunSetup(plan, split, arm) : agentSetup(plan, split, arm.config);
-        const store = new Store("study");
-        const setupId = { split, arm: armName, config: configHash(setup) };
-        store.saveSetup(setupId, setup);
-        for (const task of plan.sample[split]) {
-          const facts = script(tasks.indexOf(task));
-          if (!facts) continue;
-          const id = { ...setupId, task, repeat };
-          const events = journal(task, { code: plan.fingerprint.code, ...facts });
-          const { repo, difficulty } = datasetRow(task);
-          store.openJournal(id);
-          store.appendJournal(
-            id,
-            events.map((event) => JSON.stringify(event)),
-          );
-          store.finish({ version: 1, ...id, repo, difficulty, ...summarize(events) }, events, hash);
-        }
-      }),
-    report: async (...args) => JSON.parse(await folder.ok("report", "study", "--format", "json", ...args)),
+    finish(armName, script, { split = "formal", rerun = false, repeat = 1 } = {}) {
+      const { plan, hash } = readLedger("study").at(-1);
+      const arm = plan.arms.find(({ name }) => name === armName);
+      const setup = rerun ? rerunSetup(plan, split, arm) : agentSetup(plan, split, arm.config);
+      const store = new Store("study");
+      const setupId = { split, arm: armName, config: configHash(setup) };
+      store.saveSetup(setupId, setup);
+      for (const task of plan.sample[split]) {
+        const facts = script(tasks.indexOf(task));
+        if (!facts) continue;
+        const id = { ...setupId, task, repeat };
+        const events = journal(task, { code: plan.fingerprint.code, ...facts });
+        const { repo, difficulty } = datasetRow(task);
+        store.openJournal(id);
+        store.appendJournal(
+          id,
+          events.map((event) => JSON.stringify(event)),
+        );
+        store.finish({ version: 1, ...id, repo, difficulty, ...summarize(events) }, events, hash);
+      }
+    },
+    async report(...options) {
+      if (options.length === 0) return JSON.parse(FORMATS.json(reportOf(experimentSource("study"))));
+      return JSON.parse(await folder.ok("report", "study", "--format", "json", ...options));
+    },
+    [Symbol.dispose]() {
+      process.chdir(before);
+      remove();
+    },
   });
   study.edit(settings);
-  await folder.ok("register", "study");
+  await register("study", []);
   return study;
 }
 
