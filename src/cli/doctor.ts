@@ -125,6 +125,7 @@ async function model({ model, context }: TrialConfig): Promise<string> {
       `Its limit of ${context.limit} tokens is above the window of ${model.name}. Lower it to ${window}.`,
     );
   }
-  if (!listed) return `${address} answers, but lists no models: only a run can check the key and ${model.name}`;
+  if (!listed)
+    return `${address} answers, but lists no models, or not all: only a run can check the key and ${model.name}`;
   return `${address} accepts the key and lists ${model.name}${window ? `, with a window of ${window} tokens` : ""}`;
 }

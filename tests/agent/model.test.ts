@@ -13,6 +13,7 @@ vi.mock("node:timers/promises", () => ({ setTimeout: async () => {} }));
 const CHAT = { model: { api: "chat" } };
 const sent = (trial, index) => JSON.parse(trial.requests[index].body);
 const raw = (body) => ({ status: 200, body });
+const emptyReply = (status, finish_reason) => ({ status, output: [], choices: [{ finish_reason, message: {} }] });
 
 describe("reasoning goes back as it came", () => {
   const call = { id: "c1", type: "function", function: { name: "bash", arguments: '{"command":"ls"}' } };
@@ -64,6 +65,10 @@ test.each([
   ["an error under status 200", raw({ error: { message: "Upstream timed out." } }), true],
   ["half a reply", raw('{"output": ['), true],
   ["a reply of another shape", raw({ hello: 1 }), true],
+  ["a reply that the server aborted", raw(emptyReply("cancelled", "abort")), true],
+  ["a reply that the server had no means for", raw(emptyReply("failed", "insufficient_system_resource")), true],
+  ["a reply nested 65 deep", raw({ ...emptyReply(), more: JSON.parse("[".repeat(64) + "]".repeat(64)) }), true],
+  ["a rate limit under status 200", raw({ error: { message: "Provider returned error", code: 429 } }), false],
   ["a reply over 16 MiB", raw({ padding: "x".repeat(17 * 2 ** 20) }), true],
 ])("%s is retried, with a request event for each attempt", async (_, answer, possibly_billed) => {
   for (const api of ["responses", "chat"]) {
@@ -78,6 +83,13 @@ test.each([
     ]);
     expect(trial.of("call_failed")).toMatchObject([{ overflow: false, possibly_billed }]);
     expect(trial.requests[1].body).toBe(trial.requests[0].body);
+  }
+});
+
+test("an empty reply that the server finished is the model's own", async () => {
+  for (const api of ["responses", "chat"]) {
+    const trial = await run(() => raw(emptyReply("completed", "stop")), { model: { api } });
+    expect([trial.of("call_failed"), trial.exit.reason]).toEqual([[], "format_errors"]);
   }
 });
 
@@ -104,6 +116,7 @@ test.each([
   [{ status: 400, body: [{ error: { message: "API key not valid." } }] }, Pause, "OPENAI_API_KEY"],
   [{ status: 429, body: { error: { type: "insufficient_quota" } } }, Pause, "quota"],
   [refusal(402, "Insufficient Balance"), Pause, "quota"],
+  [raw({ error: { message: "Insufficient credits.", code: 402 } }), Pause, "quota"],
   [refusal(404, "The model does not exist."), Pause, "model.name"],
   [{ status: 307, headers: { location: "/v1/elsewhere" } }, Pause, "OPENAI_BASE_URL"],
   [raw("<!doctype html>"), Pause, "OPENAI_BASE_URL"],
@@ -219,6 +232,16 @@ describe("discovery", () => {
   test("a passing fault is not taken for a server with no window", async () => {
     await using _ = await pages({ "/v1/models": 503 });
     await expect(discoverWindow(model)).rejects.toThrow("503");
+  });
+
+  test("a rate limit on the list of models is a fault, and no pause", async () => {
+    await using _ = await pages({ "/v1/models": 429 });
+    expect((await discoverWindow(model).catch((error) => error)).constructor).toBe(Error);
+  });
+
+  test("a model that is not on a list's first page may still exist", async () => {
+    await using _ = await pages({ "/v1/models": { data: [{ id: "another" }], has_more: true } });
+    expect(await checkModel(model)).toMatchObject({ listed: false });
   });
 
   test("checkModel names a wrong key or model, with no paid call", async () => {

@@ -3,10 +3,12 @@ import { z } from "zod";
 import { type Answer, type Message, type ModelRequest, type Prepared, type Settings, usageOf } from "./request.ts";
 
 const text = z.string().nullish();
+/** How OpenRouter, vLLM and DeepSeek say that they broke a reply off, which is not the model's doing. */
+const BROKEN_OFF = ["error", "abort", "insufficient_system_resource"];
 
 /** The reply, with what the compatible servers add to it. */
 const Choice = z.object({
-  finish_reason: text.refine((reason) => reason !== "error"),
+  finish_reason: text.refine((reason) => !BROKEN_OFF.includes(reason ?? ""), "the server broke it off"),
   message: z.object({
     content: z.union([text, z.array(z.object({ text }))]),
     refusal: text,

@@ -20,7 +20,7 @@ const Listed = z.object({
   meta: part({ n_ctx: size }),
 });
 type Listed = z.infer<typeof Listed>;
-const Listing = z.object({ data: z.array(Listed) });
+const Listing = z.object({ data: z.array(Listed), has_more: z.unknown().optional() });
 const LlamaProps = z.object({ default_generation_settings: part({ n_ctx: size }) });
 const LiteLlmInfo = z.object({
   data: z.array(z.object({ model_name: z.string(), model_info: part({ max_input_tokens: size }) })),
@@ -28,13 +28,13 @@ const LiteLlmInfo = z.object({
 
 /**
  * Checks the key, the address and the model's name with no paid call, and throws `Pause` with the fix.
- * `listed` is false where the server has no list of models, so that only a real call can check the name.
+ * `listed` is false where the server has no whole list of models, so that only a real call can check the name.
  */
 export async function checkModel(config: ModelConfig) {
   const endpoint = endpointOf(config.provider);
-  const models = (await get(endpoint, config, "/models", Listing))?.data;
+  const { data: models, has_more } = (await get(endpoint, config, "/models", Listing)) ?? {};
   const model = find(models, config.name);
-  if (models && !model) {
+  if (models && !model && !has_more) {
     const names = models.slice(0, 5).map(({ id }) => id);
     throw new Pause(`${endpoint.origin} does not list ${config.name}. Check model.name; it has ${names.join(", ")}.`);
   }
@@ -76,6 +76,7 @@ async function get<Page>(endpoint: Endpoint, config: ModelConfig, path: string, 
     const absent =
       ["address", "rejected", "setting"].includes(failure.kind) || [403, 501].includes(failure.status ?? 0);
     if (absent || (failure.kind === "key" && path !== "/models")) return undefined;
-    throw errorFor(failure, endpoint, config.name);
+    // One 429 is no reason to pause a run: the trial's next attempt asks again.
+    throw errorFor(failure.kind === "rate_limit" ? { ...failure, kind: "transient" } : failure, endpoint, config.name);
   }
 }

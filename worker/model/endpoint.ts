@@ -4,6 +4,7 @@ import { Pause } from "../../src/protocol/errors.ts";
 import { HttpFailure } from "./failure.ts";
 
 const LARGEST_REPLY_BYTES = 16 * 1024 * 1024;
+const DEEPEST_REPLY = 64;
 const LONGEST_CALL_MS = 60 * 60_000;
 /** A shorter key is a placeholder such as `test`, which a model may write for reasons of its own. */
 const SHORTEST_REAL_KEY = 16;
@@ -59,11 +60,18 @@ async function send(url: string, init: RequestInit, redact: (text: string) => st
   const options = { dispatcher, method, signal, headers, body: init.body as string | undefined };
   const answer = await request(url, options).catch(broken);
   const body = redact(await answer.body.text().catch(broken));
+  const failure = new HttpFailure({ status: answer.statusCode, body, headers: answer.headers });
+  if (answer.statusCode !== 200 || body.trimStart().startsWith("<")) throw failure;
+  const reply = JSON.parse(body);
   // Gateways also report errors under status 200.
-  if (answer.statusCode !== 200 || body.trimStart().startsWith("<") || JSON.parse(body).error) {
-    throw new HttpFailure({ status: answer.statusCode, body, headers: answer.headers });
-  }
+  if (reply.error) throw failure;
+  if (isDeeper(reply, DEEPEST_REPLY)) throw new Error(`it is nested more than ${DEEPEST_REPLY} deep`);
   return new Response(body, { headers: { "content-type": "application/json" } });
+}
+
+function isDeeper(value: unknown, levels: number): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  return levels === 0 || Object.values(value).some((inner) => isDeeper(inner, levels - 1));
 }
 
 function broken(error: NodeJS.ErrnoException): never {

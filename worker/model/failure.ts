@@ -85,6 +85,8 @@ export function classify(error: unknown): Failure {
 
 function kindOf(status: number | null, body: string): Failure["kind"] {
   if (status === null) return NEVER_CONNECTED.test(body) ? "unreachable" : "transient";
+  if (status === 200 && /"code": ?(402|"insufficient_quota")/.test(body)) return "quota";
+  if (status === 200 && /"code": ?(429|"rate_limit_exceeded")/.test(body)) return "rate_limit";
   if (status === 402 || ([400, 429].includes(status) && QUOTA.test(body))) return "quota";
   if (status === 429) return "rate_limit";
   if (OVERFLOW.test(body)) return "overflow";

@@ -51,6 +51,7 @@ function write(message: Message): ResponseInputItem[] {
 }
 
 function read({ output, status, usage }: Response): Answer {
+  if (status && status !== "completed" && status !== "incomplete") throw new Error(`its status is ${status}`);
   const reply: Reply = { text: "", reasoning: "", tool_calls: [], cut_off: status === "incomplete" };
   const replay: Replay = [];
   for (const item of output) {
