@@ -40,8 +40,10 @@ export class Dispatcher {
   get tally(): Tally {
     const { streams } = this.#parts;
     const [done, missing] = [this.#done, this.missing.length];
-    const running = [...streams.trials.values()].filter((trial) => trial.running).length;
-    return { total: done + missing + this.#unfinished.size, done, running, missing, spend: streams.spend };
+    const count = (state: "running" | "retrying") =>
+      [...streams.trials.values()].filter((trial) => trial[state]).length;
+    const [running, retrying] = [count("running"), count("retrying")];
+    return { total: done + missing + this.#unfinished.size, done, running, retrying, missing, spend: streams.spend };
   }
 
   /** Opens waiting trials until `window` are open, so that Redis holds the same for any size of run. */

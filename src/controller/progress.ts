@@ -7,6 +7,7 @@ export interface Tally {
   total: number;
   done: number;
   running: number;
+  retrying: number;
   missing: number;
   spend: Spend;
 }
@@ -33,7 +34,7 @@ export class Progress implements Disposable {
     const [done, left] = [tally.done - this.#start.done, tally.total - tally.done - tally.missing];
     this.#line = [
       `${tally.done}/${tally.total} done`,
-      `${tally.running} running`,
+      `${tally.running} running${tally.retrying > 0 ? ` (${tally.retrying} waiting to retry a call)` : ""}`,
       ...(tally.missing > 0 ? [`${tally.missing} missing`] : []),
       describeSpend(tally.running > 0 ? { ...tally.spend, in_flight: 0 } : tally.spend),
       ...(done > 0 && left > 0 ? [`about ${duration(((now - this.#start.at) / done) * left)} left`] : []),

@@ -18,7 +18,11 @@ export interface OpenTrial {
   spend: Spend;
   stage: Stage | "done";
   running: boolean;
+  /** Its last model call failed. */
+  retrying: boolean;
 }
+
+const IDLE = { running: false, retrying: false };
 
 // Deletes a stream only if all of it is on disk, and moves its spend to the settled sum in the same step.
 const CLOSE = `
@@ -77,9 +81,9 @@ export class Streams {
     const key = this.keyOf(id);
     const entries = await readStream(this.#redis, this.#keys.journal(key));
     const stored = this.#store.openJournal(id);
-    const trial: OpenTrial = { id, key, cursor: "", spend: NO_SPEND, stage: "solve", running: false };
+    const trial: OpenTrial = { id, key, cursor: "", spend: NO_SPEND, stage: "solve", ...IDLE };
     for (const event of stored) follow(trial, event);
-    trial.running = false;
+    Object.assign(trial, IDLE);
     this.#settled = sumSpend([this.#settled, negated(trial.spend)]);
     this.trials.set(key, trial);
 
@@ -177,6 +181,7 @@ function firstLines(id: TrialId, patch: string | undefined): string[] {
 function follow(trial: OpenTrial, event: JournalEvent): void {
   trial.spend = spendAfter(trial.spend, event);
   trial.running = !["open", "fault", "exit", "verdict"].includes(event.type);
+  if (event.type !== "files") trial.retrying = event.type === "call_failed" && !event.overflow;
   if (event.type === "exit") trial.stage = "grade";
   if (event.type === "verdict") trial.stage = "done";
 }

@@ -18,7 +18,7 @@ test("a 400 is not sent again, and leaves its trial missing, for the next run to
   expect(x.results()).toMatchObject([{ resolved: true }]);
 });
 
-test("a missing image gets three attempts, no model call and no score", async () => {
+test.concurrent("a missing image gets three attempts, no model call and no score", async () => {
   await using x = await experiment();
   x.write(
     "tasks.json",
@@ -31,7 +31,7 @@ test("a missing image gets three attempts, no model call and no score", async ()
   expect(x.results()).toEqual([]);
 });
 
-test("a spent quota pauses the run at once, and nothing is scored", async () => {
+test.concurrent("a spent quota pauses the run at once, and nothing is scored", async () => {
   const body = { error: { type: "insufficient_quota", code: "credit_balance_exhausted", message: "No credit." } };
   await using x = await experiment({ tasks: 4, meddle: () => ({ status: 429, body }) });
   const paused = await x.run(...RUN, "--concurrency", "1");

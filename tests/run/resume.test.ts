@@ -15,7 +15,7 @@ async function privateRedisPid(x) {
   return Number(/process_id:(\d+)/.exec(await redis.info("server"))[1]);
 }
 
-test("after kill -9 of the controller, every strategy goes on from its last step", async () => {
+test.concurrent("after kill -9 of the controller, every strategy goes on from its last step", async () => {
   const { held, meddle } = holdAt(7);
   const tight = { limit: 8000, threshold: 4000 };
   await using x = await experiment({
@@ -52,7 +52,7 @@ test("after kill -9 of the controller, every strategy goes on from its last step
   await x.ok("verify", "x");
 });
 
-test("a run outlives kill -9 of its private Redis and of its worker", async () => {
+test.concurrent("a run outlives kill -9 of its private Redis and of its worker", async () => {
   const { held, meddle } = holdAt(2);
   await using x = await experiment({ meddle });
   const run = x.start(...RUN);

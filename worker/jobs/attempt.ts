@@ -44,7 +44,7 @@ export async function attempt(
     const error = asPause(thrown);
     if (!(await noteFault(journal, error))) return "ended";
     if (!(error instanceof Pause)) throw error;
-    await redis.hsetnx(keys.run, "pause", error.message);
+    await redis.hsetnx(keys.run, "pause", `${error.message} (worker ${host.id})`);
     return "ended";
   }
 }
