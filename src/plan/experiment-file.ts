@@ -9,6 +9,7 @@ import { checkName, NAME_RULE } from "./names.ts";
 
 const MAX_MEGABYTES = 1;
 const MAX_NESTING = 16;
+const TOO_DEEP = `nested more than ${MAX_NESTING} levels deep.`;
 
 type Path = readonly PropertyKey[];
 
@@ -50,6 +51,7 @@ export function readExperiment(name: string): ExperimentFile {
 
 function plainValue(document: Document, at: (offset: number, problem: string) => Refusal): unknown {
   const [error] = [...document.errors, ...document.warnings];
+  if (error?.code === "RESOURCE_EXHAUSTION") throw at(error.pos[0], TOO_DEEP);
   if (error) throw at(error.pos[0], `not valid YAML: ${error.message}.`);
   visit(document, {
     Scalar(_key, { value, source = "", range }) {
@@ -58,7 +60,7 @@ function plainValue(document: Document, at: (offset: number, problem: string) =>
     },
     Collection(_key, node, ancestors) {
       const start = node.range?.[0] ?? 0;
-      if (ancestors.length > 2 * MAX_NESTING) throw at(start, `nested more than ${MAX_NESTING} levels deep.`);
+      if (ancestors.length > 2 * MAX_NESTING) throw at(start, TOO_DEEP);
       const keys = new Set<string>();
       for (const { key } of isMap(node) ? node.items : []) {
         if (!isScalar(key) || key.value === "__proto__") throw at(start, "a key here is not a plain name.");

@@ -18,6 +18,9 @@ export interface TableRow {
 
 const DELIMITERS = [",", ";", "\t", "|"];
 const HEADER_WITHIN_LINES = 20;
+/** Just past a spreadsheet's last row, up to which it may save empty ones. */
+const MAX_LINES = 1_100_000;
+const MAX_LINE_LENGTH = 1_000_000;
 const MAX_REPEATS = 1000;
 const READ_COLUMNS = ["arm", "instance_id", "repeat", "resolved", "cost"];
 const ALIASES = new Map([
@@ -33,7 +36,10 @@ export function columnName(header: string): string {
 
 /** The rows under the first line that names the columns, whichever separator it uses. */
 export function delimitedRows(text: string, file: string): TableRow[] {
-  const lines = text.split(/\r\n?|\n/);
+  const lines = text.split(/\r\n?|\n/, MAX_LINES + 1);
+  if (lines.length > MAX_LINES) throw new Refusal(`${file} is over the limit of ${MAX_LINES} lines. Split it up.`);
+  const long = lines.findIndex((line) => line.length > MAX_LINE_LENGTH);
+  if (long >= 0) throw new Refusal(`${file}:${long + 1} is over the limit of ${MAX_LINE_LENGTH} characters a line.`);
   for (const [index, line] of lines.slice(0, HEADER_WITHIN_LINES).entries()) {
     const delimiter = DELIMITERS.find((one) => {
       const names = line.replaceAll('"', "").split(one).map(columnName);
@@ -105,7 +111,7 @@ export function outcomesOf(rows: readonly TableRow[], file: string): ImportedOut
 function refuseRespellings(rows: readonly TableRow[], column: string): void {
   const spellings = new Map<string, string>();
   for (const row of rows) {
-    const name = row.cells.get(column) ?? "";
+    const name = row.cells.get(column)?.normalize() ?? "";
     const key = name.normalize("NFKC").toLowerCase().replace(/\.$/, "");
     const first = spellings.get(key) ?? name;
     if (first !== name) throw invalid(row, column, `An earlier row has ${first}: spell them alike, or further apart.`);
@@ -114,7 +120,7 @@ function refuseRespellings(rows: readonly TableRow[], column: string): void {
 }
 
 function filled({ cells, place }: TableRow, column: string): string {
-  const value = cells.get(column);
+  const value = cells.get(column)?.normalize();
   if (!value) throw new Refusal(`${place} has a blank ${column}. Fill it in, or remove the row.`);
   return value;
 }

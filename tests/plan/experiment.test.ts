@@ -117,7 +117,7 @@ describe("a refusal names the file, the line and the fix", () => {
     [`${PLAIN}\ttitle: x\n`, ":6: not valid YAML"],
     [`${PLAIN}title: *nothing\n`, "not valid YAML"],
     [`${PLAIN}title: ${"[".repeat(40)}${"]".repeat(40)}\n`, "nested more than 16 levels"],
-    [`${PLAIN}title: ${"[".repeat(200_000)}\n`, "experiments/exp.yaml:"],
+    [`${PLAIN}title: ${"[".repeat(200_000)}\n`, "nested more than 16 levels"],
     [`${PLAIN}#${"x".repeat(1e6)}\n`, "over the limit of 1 MB"],
     ["", ":1: the file must be keys with values"],
   ])("case %#", async (content, message) => {

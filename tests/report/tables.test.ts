@@ -100,6 +100,17 @@ describe("a table of outcomes", () => {
     await expect(read("outcomes.csv", `arm,instance_id,resolved,cost\n${rows}`)).rejects.toThrow(message);
   });
 
+  test("an accent is the same whether or not it is composed", async () => {
+    const { outcomes } = await read("outcomes.csv", "arm,instance_id,resolved\n\u00e9,t-1,1\ne\u0301,t-2,1");
+    expect(outcomes.map(({ arm }) => arm)).toEqual(["\u00e9", "\u00e9"]);
+  });
+
+  test("refuses too many lines, and too long a one", () => {
+    const refused = (rows) => () => delimitedRows(`instance_id,resolved\n${rows}`, "f");
+    expect(refused("t,1\n".repeat(1_100_000))).toThrow("over the limit of 1100000 lines");
+    expect(refused(",".repeat(1_000_001))).toThrow("f:2 is over the limit");
+  });
+
   test("any text is read or refused", () => {
     const pieces = fc.constantFrom(",", ";", '"', "\n", "\r", " ", "1", "0,5", "true", "t", "__proto__", "$");
     const property = fc.property(fc.array(pieces, { maxLength: 20 }), (parts) => {
