@@ -22,4 +22,6 @@ export default async function controls(name: string, where: Where): Promise<void
     `${tasks.size - failed.size} of ${tasks.size} tasks passed their controls.`,
     ...(failed.size > 0 ? [fate, ...round.exclusions.map(({ task, reason }) => `  ${task}: ${reason}`)] : []),
   ]);
+  if (!frozen)
+    console.error(`\nNext, tune with \`swetrial run ${name} --split tuning\`, or \`swetrial freeze ${name}\`.`);
 }

@@ -51,7 +51,7 @@ The plan, journals and patches are in ${cwd}
 
 For a real run, in a folder of your own${FROM_CHECKOUT ? " (`npm link` here puts swetrial on your PATH)" : ""}:
   export OPENAI_API_KEY=...
-  swetrial init mine
+  swetrial init mine      # then edit experiments/mine.yaml
   swetrial doctor mine
   swetrial register mine
   swetrial run mine --split tuning`);

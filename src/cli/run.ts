@@ -11,6 +11,7 @@ import { type Arm, type Plan, type Split, tasksOf } from "../plan/plan.ts";
 import { recordStart } from "../plan/record.ts";
 import { Refusal } from "../protocol/errors.ts";
 import { connectRedis } from "../protocol/redis.ts";
+import { counted } from "../report/figures.ts";
 import { Store } from "../results/store.ts";
 import { readAnchoredLedger } from "../results/verify-anchors.ts";
 
@@ -36,7 +37,7 @@ export default async function run(name: string, { split, arm, dryRun, ...where }
   }
   const work = plannedWork(plan, split, arms);
   await runSplit(split, { store, plan, tasks, work, ...where });
-  console.log(`All ${takeStock(store, work).results.length} ${split} trials are done.`);
+  console.log(`Done: ${counted(takeStock(store, work).results.length, `${split} trial`)}.`);
   console.error(`See the results with: swetrial report ${name} --split ${split}`);
 }
 
@@ -61,15 +62,17 @@ function chosenArms(plan: Plan, chosen: string[] | undefined): Arm[] {
 function printForecast(store: Store, plan: Plan, split: Split, arms: Arm[]): void {
   const { pending } = takeStock(store, plannedWork(plan, split, arms));
   console.log(
-    [`${pending.length} ${split} trials would run.`, ...pending.map(({ id }) => `  ${titleOf(id)}`)].join("\n"),
+    [`${counted(pending.length, `${split} trial`)} would run.`, ...pending.map(({ id }) => `  ${titleOf(id)}`)].join(
+      "\n",
+    ),
   );
   const forecasts = arms.map((arm) => forecast(store, plan, split, arm));
   for (const { arm, pending, tuned, cost } of forecasts.filter(({ pending }) => pending.length > 0)) {
     const projected =
       cost === null
         ? "cost unknown, as no priced tuning trial has this configuration"
-        : `about ${dollars(cost)}, projected from ${tuned} tuning trials`;
-    console.log(`${arm.name}: ${pending.length} trials, ${projected}.`);
+        : `about ${dollars(cost)}, projected from ${counted(tuned, "tuning trial")}`;
+    console.log(`${arm.name}: ${counted(pending.length, "trial")}, ${projected}.`);
   }
   const known = forecasts.flatMap(({ cost }) => cost ?? []);
   const total = known.length === forecasts.length ? dollars(known.reduce((sum, cost) => sum + cost, 0)) : "unknown";

@@ -18,7 +18,7 @@ const PLAIN_EVERY_MS = 15_000;
 export class Progress implements Disposable {
   readonly #live = process.stderr.isTTY ? createLogUpdate(process.stderr) : undefined;
   #start?: { at: number; done: number };
-  #printedAt = 0;
+  #printed = { at: 0, line: "" };
   #line = "";
 
   note(text: string): void {
@@ -40,17 +40,17 @@ export class Progress implements Disposable {
       ...(done > 0 && left > 0 ? [`about ${duration(((now - this.#start.at) / done) * left)} left`] : []),
     ].join(", ");
     if (this.#live) this.#live(this.#line);
-    else if (now - this.#printedAt >= PLAIN_EVERY_MS) this.#print();
+    else if (now - this.#printed.at >= PLAIN_EVERY_MS) this.#print();
   }
 
   [Symbol.dispose](): void {
     if (this.#live) this.#live.done();
-    else if (this.#line) this.#print();
+    else if (this.#line !== this.#printed.line) this.#print();
   }
 
   #print(): void {
     console.error(this.#line);
-    this.#printedAt = Date.now();
+    this.#printed = { at: Date.now(), line: this.#line };
   }
 }
 

@@ -1,10 +1,9 @@
 import { cp, mkdtemp, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { tmpdir, userInfo } from "node:os";
 import { join, relative } from "node:path";
-import { createInterface } from "node:readline";
 import type Docker from "dockerode";
 import { lock } from "proper-lockfile";
-import { connectDocker } from "../../worker/sandbox/docker.ts";
+import { connectDocker, followProgress } from "../../worker/sandbox/docker.ts";
 import { hashValue } from "../protocol/hash.ts";
 import { packagePath } from "../protocol/installation.ts";
 import { copyHostSystem, HOST_PROGRAMS } from "./host-system.ts";
@@ -67,11 +66,9 @@ async function build(docker: Docker, name: string): Promise<void> {
     if (FROM_HOST) copyHostSystem(join(context, "system"));
     const options = { t: name, forcerm: true, networkmode: FROM_HOST ? "none" : "default" };
     const progress = await docker.buildImage({ context, src: await readdir(context) }, options);
-    // The engine reports a failed step inside the stream.
-    for await (const line of createInterface({ input: progress })) {
-      const { error } = JSON.parse(line);
-      if (error) throw new Error(`The demo's image could not be built: ${error}`);
-    }
+    await followProgress(progress).catch((error) => {
+      throw new Error(`The demo's image could not be built: ${error.message}`);
+    });
   } finally {
     await rm(context, { recursive: true, force: true });
   }

@@ -1,4 +1,4 @@
-import type { ContextConfig, ModelConfig } from "../protocol/config.ts";
+import { type ContextConfig, defaultThreshold, type ModelConfig } from "../protocol/config.ts";
 import { hashValue } from "../protocol/hash.ts";
 import type { ArmRequest, Context, Experiment } from "./experiment.ts";
 import type { ExperimentFile } from "./experiment-file.ts";
@@ -85,7 +85,7 @@ function overlay(context: Context, changes: Partial<Context>): Context {
 
 function resolveContext(file: ExperimentFile, path: string[], context: Context): ContextConfig {
   const { strategy, limit = null, output_cap = strategy === "structured" ? 4000 : 20_000 } = context;
-  const threshold = context.threshold ?? (limit && Math.max(limit - OUTPUT_TOKENS, Math.floor(limit / 2), 1));
+  const threshold = context.threshold ?? (limit && defaultThreshold(limit));
   if (strategy === "none" && threshold !== null) {
     throw file.refusal(path, "sets a limit or threshold, but the strategy none never compacts. Choose another");
   }

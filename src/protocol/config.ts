@@ -45,6 +45,10 @@ export const ContextConfig = z.strictObject({
 });
 export type ContextConfig = z.infer<typeof ContextConfig>;
 
+export function defaultThreshold(limit: number): number {
+  return Math.max(limit - 16_384, Math.floor(limit / 2), 1);
+}
+
 export const ContainerLimits = z.strictObject({ memory_gb: z.number().positive(), processes: count });
 export type ContainerLimits = z.infer<typeof ContainerLimits>;
 

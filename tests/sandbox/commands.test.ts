@@ -171,14 +171,20 @@ describe("the container", () => {
     await until(async () => expect(await containersOf(labels)).toEqual([]));
   });
 
-  test("is reaped by its labels, unless it is to be kept or is not ours", async () => {
+  test("is reaped by its labels, unless it is not ours", async () => {
     const labels = newLabels();
     await using _stale = await open({ labels: { ...labels, state: "stale" } });
     await using _live = await open({ labels: { ...labels, state: "live" } });
-    const foreign = await docker.createContainer({ Image: demoImage, Labels: { ...labels, state: "foreign" } });
-    await reap(docker, labels, ({ state }) => state === "live");
+    const foreign = await docker.createContainer({
+      Image: demoImage,
+      Labels: { ...labels, state: "stale", foreign: "" },
+    });
+    await reap(docker, { ...labels, state: "stale" });
     const left = await containersOf(labels);
     await foreign.remove();
-    expect(left.map(({ Labels }) => Labels.state).sort()).toEqual(["foreign", "live"]);
+    expect(left.map(({ Labels }) => ("foreign" in Labels ? "foreign" : Labels.state)).sort()).toEqual([
+      "foreign",
+      "live",
+    ]);
   });
 });

@@ -1,11 +1,10 @@
-import type { TrialConfig } from "../../src/protocol/config.ts";
+import { defaultThreshold, type TrialConfig } from "../../src/protocol/config.ts";
 import type { EventOf } from "../../src/protocol/events.ts";
 
 /** Taken off every output cap. */
 const MARGIN = 300;
 export const COMPACTION_OUTPUT = 1024;
 export const USUAL_REPLY = 2048;
-const WINDOW_HEADROOM = 16_384;
 /** What an overflow leaves of the room above the task, and how much room it leaves at first in any case. */
 const SQUEEZE = 0.8;
 const WORKING_ROOM = 4096;
@@ -22,7 +21,7 @@ export class Budget {
 
   constructor({ context, model }: TrialConfig, window: number | null) {
     const limit = context.limit ?? window ?? Infinity;
-    const usual = Math.max(limit - WINDOW_HEADROOM, Math.floor(limit / 2));
+    const usual = defaultThreshold(limit);
     const threshold = context.threshold !== null && context.threshold < limit ? context.threshold : usual;
     this.#planned = { limit, threshold, output: model.max_output_tokens };
     this.#output = model.max_output_tokens;

@@ -1,6 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
+import { createInterface } from "node:readline";
 import Docker from "dockerode";
 import { z } from "zod";
 import { Platform } from "../../src/protocol/config.ts";
@@ -60,6 +61,15 @@ export function ignoreStatus(...statuses: number[]) {
   return (error: { statusCode?: number }): undefined => {
     if (!statuses.includes(error.statusCode ?? 0)) throwAsPause(error);
   };
+}
+
+/** The engine answers a pull or a build with 200 at once, and reports a failure inside the stream. */
+export async function followProgress(progress: NodeJS.ReadableStream, onLine?: () => void): Promise<void> {
+  for await (const line of createInterface({ input: progress })) {
+    onLine?.();
+    const { error, errorDetail } = JSON.parse(line || "{}");
+    if (errorDetail || error) throw new Error(errorDetail?.message ?? error);
+  }
 }
 
 /** The user's settings for the `docker` command. */

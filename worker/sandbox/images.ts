@@ -68,11 +68,12 @@ export class Images {
     }
     const sources = this.#sources(pin ?? name);
     const names = sources.map(formatReference);
-    const present = await this.#find(names);
+    // On the containerd store a local image has a digest too, which is its id and outlives its name.
+    const present = await this.#find([...names, ...(pin?.split("@").slice(1) ?? [])]);
     if (present) return present;
     await this.#pullOnce(sources[0], platform).catch((cause) => {
       if (asPause(cause) instanceof Pause) throwAsPause(cause);
-      const gone = pin && /not found|manifest unknown/.test(messageOf(cause));
+      const gone = pin && /not found|manifest unknown|does not exist/.test(messageOf(cause));
       const fix = gone ? REPIN : "Check its name, the network and `docker login`.";
       throw new Error(`Cannot pull ${names[0]}: ${messageOf(cause).trim()}\n${fix}`);
     });
@@ -124,7 +125,9 @@ export class Images {
     const image = await this.#find([reference]);
     // The user may have had the same image under another name.
     if (!image || before.some(({ Id }) => Id === image.Id)) return;
-    pulled.add({ id: image.Id, reference, bytes: image.Size });
+    // On the containerd store, only the list counts the unpacked layers.
+    const listed = (await this.#docker.listImages()).find(({ Id }) => Id === image.Id);
+    pulled.add({ id: image.Id, reference, bytes: (listed ?? image).Size });
     using _ = { [Symbol.dispose]: pulled.hold(image.Id) };
     await this.#evict();
   }

@@ -4,14 +4,11 @@ import { ignoreStatus, throwAsPause } from "./docker.ts";
 /** On every container that swetrial makes. No other container is ever removed. */
 export const OUR_LABEL = "swetrial.container";
 
-type Labels = Record<string, string>;
-
-/** Removes our containers, an agent's or a grader's, that carry all of `labels`, except those to `keep`. */
-export async function reap(docker: Docker, labels: Labels, keep?: (labels: Labels) => boolean): Promise<void> {
+/** Removes our containers, an agent's or a grader's, that carry all of `labels`. */
+export async function reap(docker: Docker, labels: Record<string, string>): Promise<void> {
   const label = [OUR_LABEL, ...Object.entries(labels).map(([name, value]) => `${name}=${value}`)];
   const found = await docker.listContainers({ all: true, filters: { label } }).catch(throwAsPause);
-  const stale = found.filter(({ Labels }) => !keep?.(Labels));
-  await Promise.all(stale.map(({ Id }) => removeContainer(docker.getContainer(Id))));
+  await Promise.all(found.map(({ Id }) => removeContainer(docker.getContainer(Id))));
 }
 
 export async function removeContainer(container: Docker.Container): Promise<void> {

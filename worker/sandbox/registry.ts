@@ -1,11 +1,10 @@
 import { execFile } from "node:child_process";
-import { createInterface } from "node:readline";
 import type { Readable } from "node:stream";
 import { promisify } from "node:util";
 import type Docker from "dockerode";
 import type { Platform } from "../../src/protocol/config.ts";
 import { messageOf, Pause } from "../../src/protocol/errors.ts";
-import { readDockerConfig } from "./docker.ts";
+import { followProgress, readDockerConfig } from "./docker.ts";
 
 const HUB = "docker.io";
 /** Docker Hub's name in the user's credentials. */
@@ -45,12 +44,7 @@ export async function pull(docker: Docker, reference: Reference, platform: Platf
     const authconfig = await credentials(reference.registry);
     const options = { platform, authconfig, abortSignal: stalled.signal };
     const progress = (await docker.pull(formatReference(reference), options)) as Readable;
-    // The engine answers 200 at once, and reports a failure inside the stream.
-    for await (const line of createInterface({ input: progress })) {
-      timer.refresh();
-      const { error } = JSON.parse(line || "{}");
-      if (error) throw new Error(error);
-    }
+    await followProgress(progress, () => timer.refresh());
   } catch (error) {
     throw stalled.signal.aborted ? new Error(`no progress for ${STALL_MS / 1000} s`) : error;
   } finally {
