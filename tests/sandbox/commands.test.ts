@@ -87,6 +87,10 @@ describe("a command", async () => {
     expect(outputs).toEqual(["", "1\n"]);
   });
 
+  test("can reach localhost by name", async () => {
+    expect(await sandbox.sh(": </dev/tcp/localhost/1")).toContain("Connection refused");
+  });
+
   test("has no network, mount or variable of the worker's, few capabilities, and limits", async () => {
     expect(await sandbox.sh("ls /sys/class/net")).not.toMatch(/eth/);
     expect(await sandbox.sh("env")).not.toMatch(/DOCKER_HOST|VITEST/);

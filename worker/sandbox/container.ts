@@ -28,6 +28,8 @@ export async function openSandbox(docker: Docker, { image, limits, labels, signa
     WorkingDir: "/",
     // The one name that resolves with no network.
     Hostname: "localhost",
+    // Even for `none`, the engine's own set-up of a network doubles the time that a start takes.
+    NetworkDisabled: true,
     Labels: labels,
     HostConfig: { NetworkMode: "none", CapDrop: ["ALL"], CapAdd: CAPABILITIES, SecurityOpt: ["no-new-privileges"] },
   });
