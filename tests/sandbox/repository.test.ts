@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
 import { imageAfter, open } from "./support.ts";
 
@@ -68,6 +69,40 @@ test("changes are what differs since the last call, without the image's own edit
   expect(pathsOf(await after("mv folder/deep folder/moved"))).toEqual(["folder/deep/file", "folder/moved/file"]);
   expect(pathsOf(await after("rm .gitignore; echo y >>a.log"))).toEqual([".gitignore"]);
   expect(await after("true")).toEqual([]);
+});
+
+describe.concurrent("changes are found deep in old folders, and again at the next step", () => {
+  const EDITS = [
+    ["echo 1 >>file", ["file"], "echo 2 >>file", ["file"]],
+    ["rm file", ["file"], "rm other", ["other"]],
+    ["echo 1 >new", ["new"], "rm new", ["new"]],
+    ["chmod +x file", ["file"], "chmod -x file", ["file"]],
+    ["ln file /testbed/.git/link", [], "echo 1 >>/testbed/.git/link", ["file"]],
+    ["mv sub moved", ["moved/file", "sub/file"], "echo 1 >>moved/file", ["moved/file"]],
+    ["echo 1 >>sub/file; touch -d 2020-01-01 sub/file sub . ..", ["sub/file"], "rm -r sub", ["sub/file"]],
+  ];
+  const folders = `for n in {0..${EDITS.length - 1}}; do
+      mkdir -p old/$n/deep/sub; for file in file other sub/file; do echo 0 >old/$n/deep/$file; done
+    done; git add -A; git commit -qm folders`;
+
+  test.for([
+    ["of the image", undefined],
+    ["of a volume that is the repository", "VOLUME /testbed"],
+    ["of a volume inside the repository", "VOLUME /testbed/old/0/deep"],
+  ])("%s", async ([, volumes], { expect }) => {
+    const aged = await imageAfter(folders, volumes);
+    // A folder counts as old after a second or two.
+    await sleep(2000);
+    await using sandbox = await open({ image: aged });
+    for (const [index, [first, firstPaths, second, secondPaths]] of EDITS.entries()) {
+      const folder = `old/${index}/deep/`;
+      const changedBy = async (command) => {
+        await sandbox.sh(`cd ${folder}; ${command}`);
+        return pathsOf(await sandbox.changes()).map((path) => path.replace(folder, ""));
+      };
+      expect([await changedBy(first), await changedBy(second)], first).toEqual([firstPaths, secondPaths]);
+    }
+  });
 });
 
 describe("the patch, and a restored repository, hold", () => {

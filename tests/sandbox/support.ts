@@ -56,14 +56,14 @@ export async function open(options = {}, engine = docker) {
   return Object.assign(sandbox, { sh });
 }
 
-/** The id of an image that is the demo's after `script`. */
-export async function imageAfter(script) {
+/** The id of an image that is the demo's after `script`, and after any `changes` in a Dockerfile's words. */
+export async function imageAfter(script, changes) {
   const Cmd = ["bash", "-ec", script];
   const container = await docker.createContainer({ Image: demoImage, Cmd, HostConfig: { NetworkMode: "none" } });
   try {
     await container.start();
     if ((await container.wait()).StatusCode !== 0) throw new Error(String(await container.logs({ stderr: true })));
-    const { Id } = await container.commit();
+    const { Id } = await container.commit(changes && { changes });
     made.push(Id);
     return Id;
   } finally {

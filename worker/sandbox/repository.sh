@@ -15,6 +15,7 @@ in_store() {
 # Prints the tree of the snapshot, a newline, and the environment for commands.
 open_repository() {
   mkdir -p "$STORE/rules"
+  find_untouched >"$STORE/untouched"
   print_environment >"$STORE/environment" 2>/dev/null &
   in_store take_snapshot
   wait
@@ -38,13 +39,13 @@ take_snapshot() {
   git add --all --ignore-errors 2>/dev/null || (($? == 1))
   git ls-files -z | sed -z 's|^|./|' | sort -z >"$STORE/tracked"
   # What is ignored is settled now, so that a change does not depend on when it was noticed.
-  git ls-files -z --cached --others --exclude-standard -- .gitignore '*/.gitignore' |
-    xargs -0r cp --parents -t "$STORE/rules" --
+  git ls-files -z -- .gitignore '*/.gitignore' | xargs -0r cp --parents -t "$STORE/rules" --
   {
     git ls-files -z --others --ignored --exclude-standard --directory | sed -zn '/__pycache__/d; s|/$||p' |
       { git check-ignore -z --stdin || (($? == 1)); }
     git ls-files -z --stage | sed -zn 's/^160000[^\t]*\t//p'
   } | sed -z 's/[][*?\\]/\\&/g; s|^|-o\x00-path\x00./|' >"$STORE/skipped"
+  outline >"$STORE/outline"
   list_files >"$STORE/files"
   git write-tree | tee "$STORE/tree"
 }
@@ -87,28 +88,55 @@ set_attributes() {
   { echo '* -text -ident !eol !filter !diff !working-tree-encoding'; cat; } >"$GIT_DIR/info/attributes"
 }
 
-# No write to a file leaves its inode and time of change as they were.
+# Prints the words that make `find` list a folder, and not enter it, if nothing beneath it can have changed.
+# Before any write, an overlay copies each folder on the way to the file, which renews that folder's time of change.
+find_untouched() {
+  [[ $(stat -f -c %T /testbed/ 2>/dev/null) == overlayfs && $(</proc/mounts) != *' /testbed'* ]] || return 0
+  printf '%s\n' -type d ! -newerct "@$(($(printf '%(%s)T') - 1))" -prune -printf '%i,%C@ %p\0' -o
+}
+
+# A hash that changes when any file does.
+outline() {
+  local untouched
+  mapfile -t untouched <"$STORE/untouched"
+  list_files "${untouched[@]}" | md5sum
+}
+
+# No write to a file leaves its inode and time of change as they were. Any arguments are for `find`.
 list_files() {
   local skipped
   mapfile -td '' skipped <"$STORE/skipped"
-  find . \( -name .git "${skipped[@]}" \) -prune -o \( -type f -o -type l \) -printf '%s %i,%m,%C@ %p\0'
+  find . \( -name .git "${skipped[@]}" \) -prune -o "$@" \( -type f -o -type l \) -printf '%s %i,%m,%C@ %p\0'
 }
 
-# Prints the tree that /testbed now holds. A file of 10 MB or more is stored as the text $1.
+# current_tree OVERSIZE_TEXT quick|thorough
+# Prints the tree that /testbed now holds, with the text in place of any file of 10 MB or more.
 current_tree() {
   # The command that removes a tool is the one to blame, not a later one that needs it.
-  hash cat comm cut git grep head mv rm sed sort xargs
+  hash cat cmp comm cut find git grep head md5sum mv rm sed sort xargs
   # Processes in the background must not change files while they are read.
   kill -STOP -1 2>/dev/null || true
   trap 'kill -CONT -1 2>/dev/null || true' EXIT
+  local before now tree
+  read -r before <"$STORE/outline"
+  now=$(outline)
+  if [[ $now != "$before" || $2 == thorough ]]; then
+    update_tree "$1"
+    # In place: emptying an old file first would send the new one to the disk at once.
+    echo "$now" 1<>"$STORE/outline"
+  fi
+  read -r tree <"$STORE/tree"
+  echo "$tree"
+}
+
+update_tree() {
   list_files >"$STORE/files.new"
   if ! cmp -s "$STORE/files" "$STORE/files.new"; then
     stage_touched_files "$1"
     mv "$STORE/files.new" "$STORE/files"
   fi
-  # Writing over an old file would send it to the disk at once.
+  # For the same reason, these are removed and not written over.
   rm -f "$STORE"/{files.new,differing,touched,wanted}
-  echo "$(<"$STORE/tree")"
 }
 
 stage_touched_files() {

@@ -22,7 +22,7 @@ export class Repository {
   }
 
   async changes(): Promise<FileChange[]> {
-    const tree = await this.#store.currentTree();
+    const tree = await this.#store.currentTree("quick");
     const differences = await this.#store.differences(this.#reported, tree);
     const written = differences.filter(({ after }) => after);
     const stored = withinCap(written, ({ after }) => after?.size ?? 0);
@@ -36,7 +36,7 @@ export class Repository {
   }
 
   async restore(changes: readonly FileChange[]): Promise<void> {
-    const tree = await this.#store.currentTree();
+    const tree = await this.#store.currentTree("thorough");
     const rerun = new Map(
       (await this.#store.differences(this.#snapshot, tree)).map(({ path, after }) => [path, after]),
     );
@@ -52,7 +52,7 @@ export class Repository {
   }
 
   async patch(paths?: readonly string[]): Promise<{ patch: string; left_out: string[] }> {
-    const all = await this.#store.differences(this.#snapshot, await this.#store.currentTree());
+    const all = await this.#store.differences(this.#snapshot, await this.#store.currentTree("thorough"));
     const wanted = paths?.length ? all.filter(isUnder(paths)) : all;
     const kept = withinCap(wanted, ({ before, after }) => Math.max(before?.size ?? 0, after?.size ?? 0));
     let patch = await this.#diff([...kept]);

@@ -35,8 +35,9 @@ export class Store {
     this.#shell = shell;
   }
 
-  async currentTree(): Promise<string> {
-    return String(await this.#call(["current_tree", OVERSIZE_TEXT])).trim();
+  /** A `quick` search relies on how an overlay keeps folders' times. A `thorough` one looks at every file. */
+  async currentTree(search: "quick" | "thorough"): Promise<string> {
+    return String(await this.#call(["current_tree", OVERSIZE_TEXT, search])).trim();
   }
 
   async differences(from: string, to: string): Promise<Difference[]> {
