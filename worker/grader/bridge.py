@@ -14,6 +14,12 @@ import shutil
 import signal
 import sys
 from pathlib import Path
+from types import SimpleNamespace
+
+# The harness imports these to download datasets and to run in Modal's cloud, neither of which `run_instance` does.
+# They would take three quarters of the bridge's time to load, and of its memory.
+sys.modules["datasets"] = SimpleNamespace(Dataset=None, load_dataset=None, load_from_disk=None)
+sys.modules["swebench.harness.modal_eval"] = SimpleNamespace(run_instances_modal=None, validate_modal_credentials=None)
 
 import docker
 from docker.models.containers import Container, ContainerCollection, ExecResult
