@@ -1,3 +1,4 @@
+import { accessTo } from "../../worker/model/access.ts";
 import type { Where } from "../controller/conduct.ts";
 import { forecast } from "../controller/forecast.ts";
 import { describeSpend } from "../controller/progress.ts";
@@ -44,8 +45,7 @@ export default async function run(name: string, { split, arm, dryRun, ...where }
 /** Once the start is in the ledger every amendment is post hoc, so a run that cannot work must not get that far. */
 async function checkBeforeStart(plan: Plan, arms: Arm[], { redis }: Where): Promise<void> {
   if (redis) return (await connectRedis(redis)).disconnect();
-  const { endpointOf } = await import("../../worker/model/endpoint.ts");
-  for (const { config } of arms) endpointOf(config.model.provider);
+  for (const { config } of arms) accessTo(config.model.provider);
   const { connectDocker, enginePlatform } = await import("../../worker/sandbox/docker.ts");
   const platform = await enginePlatform(connectDocker());
   if (platform !== plan.platform)

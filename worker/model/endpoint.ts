@@ -1,6 +1,6 @@
 import OpenAI from "openai";
 import { Agent, request } from "undici";
-import { Pause } from "../../src/protocol/errors.ts";
+import { accessTo } from "./access.ts";
 import { HttpFailure } from "./failure.ts";
 
 const LARGEST_REPLY_BYTES = 16 * 1024 * 1024;
@@ -25,32 +25,20 @@ export interface Endpoint {
   redact(text: string): string;
 }
 
-/** The key and the address that it is sent to come from the environment, and from nowhere else. */
 export function endpointOf(provider: string): Endpoint {
-  const prefix = provider.toUpperCase();
-  const key = process.env[`${prefix}_API_KEY`]?.trim();
-  if (!key) throw new Pause(`${prefix}_API_KEY is not set. Export it; any text will do for a server with no key.`);
-  if (/[^!-~]/.test(key)) throw new Pause(`${prefix}_API_KEY holds a space or an unusual character. Export it again.`);
-  const own = provider === "openai";
-  const address = process.env[`${prefix}_BASE_URL`]?.trim() || (own ? "https://api.openai.com/v1" : "");
-  const url = URL.parse(address);
-  if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password) {
-    throw new Pause(
-      `Set ${prefix}_BASE_URL to the server's address, such as http://localhost:8000/v1, with no password.`,
-    );
-  }
+  const { prefix, key, address, origin } = accessTo(provider);
   const spellings = [key, JSON.stringify(key).slice(1, -1).replaceAll("/", "\\/"), encodeURIComponent(key)];
   const redact = (text: string) => spellings.reduce((rest, spelling) => rest.replaceAll(spelling, "[key]"), text);
   const client = new OpenAI({
     apiKey: key,
     baseURL: address,
-    ...(!own && { organization: null, project: null }),
+    ...(provider !== "openai" && { organization: null, project: null }),
     maxRetries: 0,
     timeout: LONGEST_CALL_MS,
     logLevel: "off",
     fetch: (target, init) => send(String(target), init ?? {}, key.length < SHORTEST_REAL_KEY ? String : redact),
   });
-  return { client, prefix, origin: url.origin, redact };
+  return { client, prefix, origin, redact };
 }
 
 /** Follows no redirect, so the key goes to one address only. */
