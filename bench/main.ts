@@ -3,9 +3,12 @@ import { cpus, totalmem } from "node:os";
 import { Argument, program } from "commander";
 import { ensureHarness } from "../worker/grader/harness.ts";
 import { median } from "./measure.ts";
+import { crowd } from "./parts/crowd.ts";
 import { endToEnd, withLatency } from "./parts/end-to-end.ts";
 import type { Inputs, Part } from "./parts/part.ts";
-import { crowd, scale, startUp } from "./parts/scale.ts";
+import { sandbox } from "./parts/sandbox.ts";
+import { scale } from "./parts/scale.ts";
+import { startUp } from "./parts/start-up.ts";
 import { length, step } from "./parts/steps.ts";
 import { tokens } from "./parts/tokens.ts";
 import { PEERS, peerProgram } from "./peers.ts";
@@ -17,15 +20,13 @@ const PARTS = {
   with_latency: withLatency,
   step,
   crowd,
+  sandbox,
   length,
   start_up: startUp,
   tokens,
   scale,
 } satisfies Record<string, Part>;
 type Name = keyof typeof PARTS;
-
-/** Token counts do not vary, and `scale` is thousands of trials in itself. */
-const MEASURED_ONCE: Name[] = ["tokens", "scale"];
 
 program
   .name("npm run bench --")
@@ -64,7 +65,7 @@ for (const name of names) {
   do {
     console.error(`${name}, measurement ${taken.length + 1}`);
     taken.push(await PARTS[name]({ tasks, short }));
-  } while (taken.length < repeats && !MEASURED_ONCE.includes(name));
+  } while (taken.length < repeats);
   const middle = (key: string) => Math.round(1000 * median(taken.map((figures) => figures[key] ?? Number.NaN))) / 1000;
   samples[name] = taken;
   parts[name] = Object.fromEntries(Object.keys(taken[0] ?? {}).map((key) => [key, middle(key)]));

@@ -8,6 +8,12 @@ export async function timed<Value>(work: () => Promise<Value>): Promise<{ second
   return { seconds: (performance.now() - start) / 1000, value };
 }
 
+export async function medianSeconds(times: number, work: () => Promise<unknown>): Promise<number> {
+  const seconds = [];
+  while (seconds.length < times) seconds.push((await timed(work)).seconds);
+  return median(seconds);
+}
+
 export function median(values: readonly number[]): number {
   const sorted = values.toSorted((a, b) => a - b);
   const middle = (sorted.length - 1) / 2;

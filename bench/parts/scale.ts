@@ -1,71 +1,58 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { stringify } from "csv-stringify/sync";
 import { ensureDemoImage } from "../../src/demo/image.ts";
 import { demoFixes, demoTasks } from "../../src/demo/tasks.ts";
-import { median, timed, watched } from "../measure.ts";
-import { miniSweAgent, peerContainersGone } from "../peers.ts";
-import { run } from "../shell.ts";
-import { frozenExperiment, MAIN } from "../swetrial.ts";
-import { copies, modelPlaying, type Part, readingSteps } from "./part.ts";
+import { timed, watched } from "../measure.ts";
+import { frozenExperiment } from "../swetrial.ts";
+import { copies, modelPlaying, type Part } from "./part.ts";
 
-/** Many trials at once on one worker. They edit nothing, so that both sides only solve. */
-export const crowd: Part = async ({ tasks: [task], short }) => {
-  const [trials, calls] = short ? [4, 3] : [64, 16];
-  const tasks = copies(task, trials);
-  await using model = await modelPlaying(() => readingSteps(calls - 1), 2000);
-  const experiment = await frozenExperiment(tasks, model.url);
-  const ours = await watched({ all: /./ }, () => experiment.run(trials));
-  const peer = await watched({ all: /./ }, () => miniSweAgent(tasks, model.url, trials));
-  await peerContainersGone();
-  if (model.totals.calls !== 2 * trials * calls) throw new Error("A trial did not make all of its calls.");
-  return {
-    ideal_s: calls * 2,
-    ours_s: ours.seconds,
-    peer_s: peer.seconds,
-    ideal_ratio: ours.seconds / (calls * 2),
-    ours_mb: ours.peaks.all,
-    peer_mb: peer.peaks.all,
-  };
-};
-
-const READERS = {
+/** In order, on the finished run. */
+const commandsAfter = (task: string) => ({
   report: "report bench",
   html_report: "report bench --format html --out report.html",
   status: "status bench",
   verify: "verify bench",
-};
+  show: `show bench ${task} --repeat 1`,
+  export: "export bench --format atif",
+  run_again: "run bench --split formal",
+  import: "import bench outcomes.csv --arm other",
+  amend: "amend bench --repin --reason Timing",
+});
 
-/** Ten times the trials, on the demo's image. One trial in fifty makes a patch; the others need no harness. */
+/**
+ * As many tasks as SWE-bench Verified has, once and ten times, on the demo's image. One trial in fifty makes a patch;
+ * the others need no harness.
+ */
 export const scale: Part = async ({ short }) => {
   const [task] = demoTasks(await ensureDemoImage());
   const fix = demoFixes()[task?.instance_id ?? ""];
   if (!task || !fix) throw new Error("The demo has no tasks.");
   await using model = await modelPlaying((request) => [request.body.includes("Mend it.") ? fix.right : "ls"]);
+  const tasks = copies(task, short ? 5 : 500).map((copy, index) =>
+    index % 50 ? copy : { ...copy, problem_statement: "Mend it." },
+  );
   const figures: Record<string, number> = {};
-  for (const trials of short ? [10, 50] : [500, 5000]) {
-    const tasks = copies(task, trials).map((copy, index) =>
-      index % 50 ? copy : { ...copy, problem_statement: "Mend it." },
-    );
-    const experiment = await frozenExperiment(tasks, model.url);
+  for (const repeats of [1, 10]) {
+    const trials = tasks.length * repeats;
+    const frozen = await timed(() => frozenExperiment(tasks, model.url, { repeats }));
+    const experiment = frozen.value;
     const { seconds, peaks } = await watched({ controller: / run bench /, redis: /(redis|valkey)-server/ }, () =>
       experiment.run(8),
     );
+    figures[`${trials}_register_and_freeze_s`] = frozen.seconds;
     figures[`${trials}_run_s`] = seconds;
     figures[`${trials}_controller_mb`] = peaks.controller;
     figures[`${trials}_redis_mb`] = peaks.redis;
-    for (const [name, args] of Object.entries(READERS)) {
-      figures[`${trials}_${name}_s`] = await medianSeconds(3, () => experiment.swetrial(args));
+
+    const outcomes = experiment.trials().map(({ task, repeat, resolved }) => [task, repeat, String(resolved)]);
+    writeFileSync(
+      join(experiment.cwd, "outcomes.csv"),
+      stringify([["instance_id", "repeat", "resolved"], ...outcomes]),
+    );
+    for (const [name, args] of Object.entries(commandsAfter(`${task.instance_id}-0`))) {
+      figures[`${trials}_${name}_s`] = (await timed(() => experiment.swetrial(args))).seconds;
     }
   }
   return figures;
 };
-
-export const startUp: Part = async () => {
-  const node_s = await medianSeconds(11, () => run(process.execPath, ["-e", ""]));
-  const help_s = await medianSeconds(11, () => run(process.execPath, [MAIN, "--help"]));
-  return { node_s, help_s, ratio: help_s / node_s };
-};
-
-async function medianSeconds(times: number, work: () => Promise<unknown>): Promise<number> {
-  const seconds = [];
-  while (seconds.length < times) seconds.push((await timed(work)).seconds);
-  return median(seconds);
-}

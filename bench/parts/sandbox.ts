@@ -1,0 +1,34 @@
+import { ensureDemoImage } from "../../src/demo/image.ts";
+import { openSandbox } from "../../worker/sandbox/container.ts";
+import { connectDocker } from "../../worker/sandbox/docker.ts";
+import { bareContainer, LIMITS } from "../bare-container.ts";
+import { medianSeconds, timed } from "../measure.ts";
+import type { Part } from "./part.ts";
+
+/** Where a trial's overhead goes, piece by piece, on repositories of three sizes. */
+export const sandbox: Part = async ({ tasks }) => {
+  const images = new Map([["demo", await ensureDemoImage()]]);
+  for (const { repo, image } of tasks) images.set(repo.replace(/.*\//, ""), image);
+  const figures: Record<string, number> = {};
+  for (const [name, image] of images) {
+    for (const [piece, seconds] of Object.entries(await pieces(image))) figures[`${name}_${piece}_ms`] = 1000 * seconds;
+  }
+  return figures;
+};
+
+async function pieces(image: string) {
+  const bare = await timed(() => bareContainer(image));
+  const removal = await timed(async () => bare.value[Symbol.asyncDispose]());
+  const options = { image, limits: LIMITS, labels: {}, signal: new AbortController().signal };
+  const opened = await timed(() => openSandbox(connectDocker(), options));
+  await using sandbox = opened.value;
+  const tracked = (command: string) => Promise.all([sandbox.run(command, 60), sandbox.changes()]);
+  return {
+    bare_start: bare.seconds,
+    bare_removal: removal.seconds,
+    open: opened.seconds,
+    idle_step: await medianSeconds(21, () => tracked("true")),
+    editing_step: await medianSeconds(5, () => tracked("echo >>edited")),
+    patch: await medianSeconds(5, () => sandbox.patch()),
+  };
+}
