@@ -194,7 +194,7 @@ describe("the machine's doing gives no verdict", () => {
 });
 
 test.each([
-  [{ network: true, sys_admin: false }, { NetworkMode: "default" }],
+  [{ network: true, sys_admin: false }, { NetworkMode: expect.stringMatching(/^(default|bridge)$/) }],
   [
     { network: false, sys_admin: true },
     { NetworkMode: "none", CapAdd: ["SYS_ADMIN"] },

@@ -16,6 +16,7 @@ import { docker, never, setEnv, temporaryFolder, until } from "./support.ts";
 const PLATFORM = "linux/amd64";
 const LAYER_BYTES = 1_000_000;
 const hasRegistry = !spawnSync("docker-registry", ["--version"]).error;
+const onContainerdStore = String((await docker.info()).DriverStatus).includes("io.containerd.snapshotter");
 
 test.each([
   ["debian", "docker.io/library/debian:latest", "mirror:5000/hub/library/debian:latest"],
@@ -67,9 +68,11 @@ describe.skipIf(!hasRegistry)(`images${hasRegistry ? "" : " (skipped: docker-reg
     const mediaType = "application/vnd.docker.distribution.manifest.v2+json";
     const body = JSON.stringify({ schemaVersion: 2, mediaType, config, layers });
     await fetch(`${base}/manifests/latest`, { method: "PUT", body, headers: { "content-type": mediaType } });
-    ids.push(config.digest);
+    const digest = `sha256:${sha256(body)}`;
+    const id = onContainerdStore ? digest : config.digest;
+    ids.push(id);
     const name = `${state.host}/${path}`;
-    return { path, name, id: config.digest, pin: `${name}@sha256:${sha256(body)}` };
+    return { path, name, id, pin: `${name}@${digest}` };
   }
 
   const isPresent = async ({ id }) => (await docker.listImages()).some(({ Id }) => Id === id);
@@ -117,7 +120,10 @@ describe.skipIf(!hasRegistry)(`images${hasRegistry ? "" : " (skipped: docker-reg
     const { name, id } = await publish();
     await useOnce(new Images(docker), name);
     await docker.getImage(id).tag({ repo: `${name}-built-here` });
-    expect(await useOnce(new Images(docker), `${name}-built-here`)).toEqual({ id, pin: id });
+    const pin = onContainerdStore ? `${name}-built-here@${id}` : id;
+    expect(await useOnce(new Images(docker), `${name}-built-here`)).toEqual({ id, pin });
+    await docker.getImage(`${name}-built-here`).remove();
+    expect(await useOnce(new Images(docker), `${name}-built-here`, pin)).toEqual({ id, pin });
     expect(await useOnce(new Images(docker), name, id)).toEqual({ id, pin: id });
   });
 
@@ -140,7 +146,9 @@ describe.skipIf(!hasRegistry)(`images${hasRegistry ? "" : " (skipped: docker-reg
     await expect(useOnce(images, `${state.host}/absent`)).rejects.toThrow(/Cannot pull .*absent.*not found/);
     await expect(useOnce(images, (await publish(undefined, "arm64")).name)).rejects.toThrow(/linux\/arm64/);
     const corrupt = await door(({ url }, response) => url.includes("/blobs/") && response.end("corrupt"));
-    await expect(useOnce(images, `${corrupt}/${(await publish()).path}`)).rejects.toThrow(/Cannot pull .*verification/);
+    await expect(useOnce(images, `${corrupt}/${(await publish()).path}`)).rejects.toThrow(
+      /Cannot pull .*(verification|short read)/,
+    );
   });
 
   test.each(["auths", "credsStore"])("the user's credentials are used, from %s", async (kind) => {
