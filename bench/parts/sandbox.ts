@@ -11,23 +11,28 @@ export const sandbox: Part = async ({ tasks }) => {
   for (const { repo, image } of tasks) images.set(repo.replace(/.*\//, ""), image);
   const figures: Record<string, number> = {};
   for (const [name, image] of images) {
-    for (const [piece, seconds] of Object.entries(await pieces(image))) figures[`${name}_${piece}_ms`] = 1000 * seconds;
+    for (const [piece, seconds] of Object.entries(await pieces(name, image)))
+      figures[`${name}_${piece}_ms`] = 1000 * seconds;
   }
   return figures;
 };
 
-async function pieces(image: string) {
+async function pieces(project: string, image: string) {
   const bare = await timed(() => bareContainer(image));
   const removal = await timed(async () => bare.value[Symbol.asyncDispose]());
   const options = { image, limits: LIMITS, labels: {}, signal: new AbortController().signal };
   const opened = await timed(() => openSandbox(connectDocker(), options));
   await using sandbox = opened.value;
   const tracked = (command: string) => Promise.all([sandbox.run(command, 60), sandbox.changes()]);
+  const idle_step = await medianSeconds(21, () => tracked("true"));
+  // Python writes its caches into many folders, each of which must then be searched at every step.
+  await tracked(`python -m compileall -q ${project}`);
   return {
     bare_start: bare.seconds,
     bare_removal: removal.seconds,
     open: opened.seconds,
-    idle_step: await medianSeconds(21, () => tracked("true")),
+    idle_step,
+    idle_step_after_python: await medianSeconds(21, () => tracked("true")),
     editing_step: await medianSeconds(5, () => tracked("echo >>edited")),
     patch: await medianSeconds(5, () => sandbox.patch()),
   };

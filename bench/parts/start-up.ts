@@ -13,11 +13,15 @@ export const startUp: Part = async () => {
     ratio: help_s / node_s,
     init_s: await medianSeconds(3, () => swetrial("init mine")),
     report_published_s: await medianSeconds(3, () => swetrial("report published")),
-    // A check that fails, such as the disk's, takes as long.
-    doctor_s: await medianSeconds(1, () => swetrial("doctor").catch(() => {})),
+    doctor_s: await medianSeconds(1, () => swetrial("doctor").catch(allowSmallDisk)),
     demo_s: await medianSeconds(1, () => swetrial("demo")),
   };
 };
+
+/** The benchmarks need less room than `doctor` asks for. */
+function allowSmallDisk(error: Error): void {
+  if (error.message.match(/^FAIL +\w+/gm)?.join() !== "FAIL  Disk") throw error;
+}
 
 function swetrial(args: string): Promise<string> {
   const cwd = workFolder("empty");
