@@ -17,7 +17,8 @@ from pathlib import Path
 from types import SimpleNamespace
 
 # The harness imports these to download datasets and to run in Modal's cloud, neither of which `run_instance` does.
-# They would take three quarters of the bridge's time to load, and of its memory.
+# They would take most of the bridge's time to load, and of its memory. So the imports below must come after this.
+# ruff: noqa: E402
 sys.modules["datasets"] = SimpleNamespace(Dataset=None, load_dataset=None, load_from_disk=None)
 sys.modules["swebench.harness.modal_eval"] = SimpleNamespace(run_instances_modal=None, validate_modal_credentials=None)
 
