@@ -48,11 +48,11 @@ async function send(url: string, init: RequestInit, redact: (text: string) => st
   const options = { dispatcher, method, signal, headers, body: init.body as string | undefined };
   const answer = await request(url, options).catch(broken);
   const body = redact(await answer.body.text().catch(broken));
-  const failure = new HttpFailure({ status: answer.statusCode, body, headers: answer.headers });
-  if (answer.statusCode !== 200 || body.trimStart().startsWith("<")) throw failure;
+  const failure = () => new HttpFailure({ status: answer.statusCode, body, headers: answer.headers });
+  if (answer.statusCode !== 200 || body.trimStart().startsWith("<")) throw failure();
   const reply = JSON.parse(body);
   // Gateways also report errors under status 200.
-  if (reply.error) throw failure;
+  if (reply.error) throw failure();
   if (isDeeper(reply, DEEPEST_REPLY)) throw new Error(`it is nested more than ${DEEPEST_REPLY} deep`);
   return new Response(body, { headers: { "content-type": "application/json" } });
 }
