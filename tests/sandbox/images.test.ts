@@ -147,7 +147,7 @@ describe.skipIf(!hasRegistry)(`images${hasRegistry ? "" : " (skipped: docker-reg
     await expect(useOnce(images, (await publish(undefined, "arm64")).name)).rejects.toThrow(/linux\/arm64/);
     const corrupt = await door(({ url }, response) => url.includes("/blobs/") && response.end("corrupt"));
     await expect(useOnce(images, `${corrupt}/${(await publish()).path}`)).rejects.toThrow(
-      /Cannot pull .*(verification|short read)/,
+      onContainerdStore ? /Cannot pull .*short read/ : /Cannot pull .*verification/,
     );
   });
 
