@@ -14,6 +14,11 @@ export async function medianSeconds(times: number, work: () => Promise<unknown>)
   return median(seconds);
 }
 
+/** From the earliest of `times` to the latest. */
+export function span(times: readonly number[]): number {
+  return Math.max(...times) - Math.min(...times);
+}
+
 export function median(values: readonly number[]): number {
   const sorted = values.toSorted((a, b) => a - b);
   const middle = (sorted.length - 1) / 2;

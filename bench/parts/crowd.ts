@@ -1,7 +1,7 @@
 import { eventsOf } from "../../src/protocol/events.ts";
 import type { Task } from "../../src/protocol/task.ts";
 import { bareContainer } from "../bare-container.ts";
-import { median, timed, watched } from "../measure.ts";
+import { median, span, timed, watched } from "../measure.ts";
 import { miniSweAgent, peerContainersGone } from "../peers.ts";
 import { frozenExperiment, type Trial } from "../swetrial.ts";
 import { copies, modelPlaying, type Part, readingSteps } from "./part.ts";
@@ -32,7 +32,7 @@ export const crowd: Part = async ({ tasks: [task], short }) => {
 /** A step's mean time once the container is ready, the model's call included. */
 function stepSeconds(trial: Trial): number {
   const times = eventsOf(trial.events(), "action").map(({ at }) => at / 1000);
-  return (Math.max(...times) - Math.min(...times)) / (times.length - 1);
+  return span(times) / (times.length - 1);
 }
 
 /** How long this machine takes to start the containers, with no agent at all. */

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { eventsOf } from "../../src/protocol/events.ts";
 import type { Task } from "../../src/protocol/task.ts";
-import { median, timed } from "../measure.ts";
+import { median, span, timed } from "../measure.ts";
 import { miniSweAgent, peerContainersGone, stockHarness } from "../peers.ts";
 import { commandsFor, taskAskedAbout } from "../real-tasks/commands.ts";
 import { frozenExperiment, type Trial } from "../swetrial.ts";
@@ -66,7 +66,7 @@ function peerGradingOverhead(log: string): number {
   const times = (log.match(/^\d{4}-\d\d-\d\d [\d:]{8},\d{3}/gm) ?? []).map((time) =>
     Date.parse(time.replace(",", ".")),
   );
-  return (Math.max(...times) - Math.min(...times)) / 1000 - evalScriptSeconds(log);
+  return span(times) / 1000 - evalScriptSeconds(log);
 }
 
 function evalScriptSeconds(log: string): number {

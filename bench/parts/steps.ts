@@ -1,5 +1,5 @@
 import { eventsOf } from "../../src/protocol/events.ts";
-import { median } from "../measure.ts";
+import { median, span } from "../measure.ts";
 import { miniSweAgent, peerContainersGone } from "../peers.ts";
 import { frozenExperiment } from "../swetrial.ts";
 import { modelPlaying, type Part, readingSteps, STRATEGIES } from "./part.ts";
@@ -41,7 +41,7 @@ export const length: Part = async ({ tasks: [task], short }) => {
     for (const trial of experiment.trials()) {
       if (trial.measures?.steps !== steps) throw new Error(`${trial.arm} ended early, with ${trial.exit_reason}.`);
       const calls = eventsOf(trial.events(), "call").map((call) => call.at);
-      figures[`${trial.arm}_${steps}_step_ms`] = (Math.max(...calls) - Math.min(...calls)) / (steps - 1);
+      figures[`${trial.arm}_${steps}_step_ms`] = span(calls) / (steps - 1);
       figures[`${trial.arm}_${steps}_step_bytes`] = Buffer.byteLength(trial.read("journal.jsonl")) / steps;
     }
   }

@@ -7,8 +7,8 @@ import type { Arm, Comparison, Plan, Reference } from "./plan.ts";
 
 const MAX_ARMS = 100;
 const LIMITS = { steps: 250, cost_per_task: null, command_seconds: 60, trial_minutes: 120, format_errors: 3 };
-const CONTAINER = { memory_gb: 16, processes: 8192 };
-const GRADING = { ...CONTAINER, seconds: 1800, network: true, sys_admin: false };
+export const DEFAULT_CONTAINER = { memory_gb: 16, processes: 8192 };
+const GRADING = { ...DEFAULT_CONTAINER, seconds: 1800, network: true, sys_admin: false };
 const OUTPUT_TOKENS = 16_384;
 
 /** The part of a plan that the experiment file decides alone. */
@@ -59,7 +59,7 @@ function resolveArm(file: ExperimentFile, name: string, arm: ArmRequest): Arm {
     context,
     instructions: (arm.instructions === undefined ? experiment.instructions : arm.instructions) ?? null,
     platform: experiment.platform,
-    sandbox: { ...CONTAINER, ...experiment.sandbox },
+    sandbox: { ...DEFAULT_CONTAINER, ...experiment.sandbox },
     grading: { ...GRADING, ...experiment.grading },
   };
   return { name, config, on_overflow: rerun };
