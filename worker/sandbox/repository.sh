@@ -119,6 +119,7 @@ current_tree() {
   trap 'kill -CONT -1 2>/dev/null || true' EXIT
   local before now tree
   read -r before <"$STORE/outline"
+  # Even for a thorough search: with an older outline kept, a file that came and then went would stay in the tree.
   now=$(outline)
   if [[ $now != "$before" || $2 == thorough ]]; then
     update_tree "$1"
