@@ -1,11 +1,11 @@
 // Do our verdicts and per-test statuses equal those of the harness's own command, on real tasks?
 import { isDeepStrictEqual, parseArgs } from "node:util";
+import { frozenExperiment } from "../rig/swetrial.ts";
 import { startModelServer } from "../src/demo/model-server.ts";
 import { playCommands } from "../src/demo/model-server-script.ts";
 import { stockHarness } from "./peers.ts";
 import { realTasks } from "./real-tasks/build.ts";
 import { commandsFor, type Fix, taskAskedAbout } from "./real-tasks/commands.ts";
-import { frozenExperiment } from "./swetrial.ts";
 
 const ARMS = ["right", "wrong"];
 

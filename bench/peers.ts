@@ -2,8 +2,8 @@ import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { scriptedEnvironment } from "../src/demo/experiment.ts";
-import { HARNESS_VERSION } from "../src/protocol/installation.ts";
-import type { Task } from "../src/protocol/task.ts";
+import { HARNESS_VERSION } from "../src/formats/installation.ts";
+import type { Task } from "../src/formats/task.ts";
 import { outPath, run, workFolder, writeJsonl } from "./shell.ts";
 
 export const PEERS = ["mini-swe-agent==2.4.6", `swebench==${HARNESS_VERSION}`];

@@ -2,7 +2,7 @@ import { execFile } from "node:child_process";
 import { mkdirSync, mkdtempSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { packagePath } from "../src/protocol/installation.ts";
+import { packagePath } from "../src/formats/installation.ts";
 
 export interface Place {
   cwd?: string;

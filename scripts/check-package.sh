@@ -6,7 +6,7 @@ checkout=$PWD
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 export TMPDIR=$scratch npm_config_audit=false npm_config_fund=false npm_config_loglevel=error
-fingerprint() { node -e "import('$1/dist/src/protocol/fingerprint.js').then((own) => console.log(own.fingerprint().code))"; }
+fingerprint() { node -e "import('$1/dist/src/formats/fingerprint.js').then((own) => console.log(own.fingerprint().code))"; }
 
 try() {
   local package=$1 swetrial=$2

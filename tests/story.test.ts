@@ -5,8 +5,8 @@ import { ensureDemoImage } from "../src/demo/image.ts";
 import { startModelServer } from "../src/demo/model-server.ts";
 import { playCommands, taskOf } from "../src/demo/model-server-script.ts";
 import { demoFixes, demoTasks } from "../src/demo/tasks.ts";
-import { readLines } from "../src/plan/jsonl.ts";
-import { connectDocker, enginePlatform } from "../worker/sandbox/docker.ts";
+import { readLines } from "../src/formats/jsonl.ts";
+import { connectDocker, enginePlatform } from "../worker/docker/docker.ts";
 import { userFolder } from "./support/cli.ts";
 import { PRICES } from "./support/experiment.ts";
 

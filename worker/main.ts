@@ -5,17 +5,17 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { DelayedError, Worker } from "bullmq";
 import pLimit from "p-limit";
 import type { z } from "zod";
-import { messageOf } from "../src/protocol/errors.ts";
-import { fingerprint } from "../src/protocol/fingerprint.ts";
-import { GradeJob, type Job, openQueue, queuePrefix, SolveJob, type Stage } from "../src/protocol/jobs.ts";
-import { connectRedis } from "../src/protocol/redis.ts";
-import { ANNOUNCE_MS, announce, withdraw } from "../src/protocol/workers.ts";
-import type { Journal } from "./agent/trial.ts";
+import { messageOf } from "../src/formats/errors.ts";
+import { fingerprint } from "../src/formats/fingerprint.ts";
+import { GradeJob, type Job, openQueue, queuePrefix, SolveJob, type Stage } from "../src/queue/jobs.ts";
+import { connectRedis } from "../src/queue/redis.ts";
+import { ANNOUNCE_MS, announce, withdraw } from "../src/queue/workers.ts";
+import { connectDocker, enginePlatform } from "./docker/docker.ts";
 import { Grader } from "./grader/grader.ts";
+import { Images } from "./images/images.ts";
 import { attempt } from "./jobs/attempt.ts";
 import { gradeTrial, type Host, solveTrial } from "./jobs/stages.ts";
-import { connectDocker, enginePlatform } from "./sandbox/docker.ts";
-import { Images } from "./sandbox/images.ts";
+import type { Journal } from "./trial/trial.ts";
 
 export interface WorkerOptions {
   redis: string;

@@ -1,5 +1,5 @@
 import { program } from "commander";
-import { type ChaosOptions, chaos } from "./chaos.ts";
+import { type ChaosOptions, chaos } from "../../rig/chaos.ts";
 
 program
   .name("npm run bench:chaos --")

@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
+import { frozenExperiment } from "../../rig/swetrial.ts";
 import { ensureDemoImage } from "../../src/demo/image.ts";
 import { startModelServer } from "../../src/demo/model-server.ts";
 import { demoScript } from "../../src/demo/script.ts";
 import { demoTasks } from "../../src/demo/tasks.ts";
-import { eventsOf } from "../../src/protocol/events.ts";
-import { frozenExperiment } from "../swetrial.ts";
+import { eventsOf } from "../../src/formats/journal.ts";
 
 export const KEY = "fleet-key";
 

@@ -1,14 +1,14 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
+import { frozenExperiment, type Trial } from "../../rig/swetrial.ts";
+import { until } from "../../rig/until.ts";
 import { freePort } from "../../src/controller/private-redis.ts";
 import { ensureDemoImage } from "../../src/demo/image.ts";
 import { demoTasks } from "../../src/demo/tasks.ts";
-import { eventsOf } from "../../src/protocol/events.ts";
-import { packagePath } from "../../src/protocol/installation.ts";
+import { packagePath } from "../../src/formats/installation.ts";
+import { eventsOf } from "../../src/formats/journal.ts";
 import { outPath, run } from "../shell.ts";
-import { frozenExperiment, type Trial } from "../swetrial.ts";
-import { until } from "../until.ts";
 
 const MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct";
 const CONVERTER_NEEDS = ["gguf==0.19.0", "huggingface_hub==2.9.0", "ml_dtypes==0.7.0", "safetensors==0.8.0"];

@@ -1,9 +1,9 @@
-import { eventsOf } from "../../src/protocol/events.ts";
-import type { Task } from "../../src/protocol/task.ts";
+import { frozenExperiment, type Trial } from "../../rig/swetrial.ts";
+import { eventsOf } from "../../src/formats/journal.ts";
+import type { Task } from "../../src/formats/task.ts";
 import { bareContainer } from "../bare-container.ts";
 import { median, span, timed, watched } from "../measure.ts";
 import { miniSweAgent, peerContainersGone } from "../peers.ts";
-import { frozenExperiment, type Trial } from "../swetrial.ts";
 import { copies, modelPlaying, type Part, readingSteps } from "./part.ts";
 
 /** Many trials at once on one worker. They edit nothing, so that both sides only solve. */

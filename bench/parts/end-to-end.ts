@@ -1,11 +1,11 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { eventsOf } from "../../src/protocol/events.ts";
-import type { Task } from "../../src/protocol/task.ts";
+import { frozenExperiment, type Trial } from "../../rig/swetrial.ts";
+import { eventsOf } from "../../src/formats/journal.ts";
+import type { Task } from "../../src/formats/task.ts";
 import { median, span, timed } from "../measure.ts";
 import { miniSweAgent, peerContainersGone, stockHarness } from "../peers.ts";
 import { commandsFor, taskAskedAbout } from "../real-tasks/commands.ts";
-import { frozenExperiment, type Trial } from "../swetrial.ts";
 import { floorSeconds } from "./floor.ts";
 import { modelPlaying, type Part } from "./part.ts";
 

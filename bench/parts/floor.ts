@@ -1,5 +1,5 @@
 import pLimit from "p-limit";
-import type { Task } from "../../src/protocol/task.ts";
+import type { Task } from "../../src/formats/task.ts";
 import { timed } from "../measure.ts";
 import { run } from "../shell.ts";
 

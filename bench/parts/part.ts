@@ -1,6 +1,6 @@
 import { type ModelRequest, type ModelServerOptions, startModelServer } from "../../src/demo/model-server.ts";
 import { playCommands } from "../../src/demo/model-server-script.ts";
-import type { Task } from "../../src/protocol/task.ts";
+import type { Task } from "../../src/formats/task.ts";
 import { PEER_SUBMIT } from "../peers.ts";
 
 export interface Inputs {

@@ -1,7 +1,7 @@
 import { ensureDemoImage } from "../../src/demo/image.ts";
-import { DEFAULT_CONTAINER } from "../../src/plan/resolve.ts";
+import { DEFAULTS } from "../../src/experiment/defaults.ts";
+import { connectDocker } from "../../worker/docker/docker.ts";
 import { openSandbox } from "../../worker/sandbox/container.ts";
-import { connectDocker } from "../../worker/sandbox/docker.ts";
 import { bareContainer } from "../bare-container.ts";
 import { medianSeconds, timed } from "../measure.ts";
 import type { Part } from "./part.ts";
@@ -21,7 +21,7 @@ export const sandbox: Part = async ({ tasks }) => {
 async function pieces(project: string, image: string) {
   const bare = await timed(() => bareContainer(image));
   const removal = await timed(async () => bare.value[Symbol.asyncDispose]());
-  const options = { image, limits: DEFAULT_CONTAINER, labels: {}, signal: new AbortController().signal };
+  const options = { image, limits: DEFAULTS.sandbox, labels: {}, signal: new AbortController().signal };
   const opened = await timed(() => openSandbox(connectDocker(), options));
   await using sandbox = opened.value;
   const tracked = (command: string) => Promise.all([sandbox.run(command, 60), sandbox.changes()]);

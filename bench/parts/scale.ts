@@ -1,10 +1,10 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { stringify } from "csv-stringify/sync";
+import { frozenExperiment } from "../../rig/swetrial.ts";
 import { ensureDemoImage } from "../../src/demo/image.ts";
 import { demoFixes, demoTasks } from "../../src/demo/tasks.ts";
 import { timed, watched } from "../measure.ts";
-import { frozenExperiment } from "../swetrial.ts";
 import { copies, modelPlaying, type Part } from "./part.ts";
 
 /** In order, on the finished run. */

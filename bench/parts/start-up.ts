@@ -1,6 +1,6 @@
+import { MAIN } from "../../rig/swetrial.ts";
 import { medianSeconds } from "../measure.ts";
 import { run, workFolder } from "../shell.ts";
-import { MAIN } from "../swetrial.ts";
 import type { Part } from "./part.ts";
 
 /** The commands that need no experiment. */

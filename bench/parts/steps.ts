@@ -1,7 +1,7 @@
-import { eventsOf } from "../../src/protocol/events.ts";
+import { frozenExperiment } from "../../rig/swetrial.ts";
+import { eventsOf } from "../../src/formats/journal.ts";
 import { median, span } from "../measure.ts";
 import { miniSweAgent, peerContainersGone } from "../peers.ts";
-import { frozenExperiment } from "../swetrial.ts";
 import { modelPlaying, type Part, readingSteps, STRATEGIES } from "./part.ts";
 
 /** The time from one reply to the next request, as the model's server sees it, where the command does nothing. */

@@ -1,6 +1,6 @@
 import { countTokens } from "gpt-tokenizer/encoding/o200k_base";
+import { frozenExperiment } from "../../rig/swetrial.ts";
 import { miniSweAgent, peerContainersGone } from "../peers.ts";
-import { frozenExperiment } from "../swetrial.ts";
 import { modelPlaying, type Part, readingSteps, STRATEGIES } from "./part.ts";
 
 const count = (text: string) => countTokens(text, { disallowedSpecial: new Set() });

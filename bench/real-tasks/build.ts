@@ -1,8 +1,8 @@
 import { cpSync, existsSync, readFileSync } from "node:fs";
 import { asyncBufferFromFile, parquetReadObjects } from "hyparquet";
-import { NO_OP_PATCH } from "../../src/protocol/controls.ts";
-import { packagePath } from "../../src/protocol/installation.ts";
-import { Task } from "../../src/protocol/task.ts";
+import { NO_OP_PATCH } from "../../src/controller/no-op-patch.ts";
+import { packagePath } from "../../src/formats/installation.ts";
+import { Task } from "../../src/formats/task.ts";
 import { stockHarness } from "../peers.ts";
 import { outPath, run, workFolder, writeJsonl } from "../shell.ts";
 import { RELEASES, type Release } from "./releases.ts";

@@ -1,6 +1,6 @@
 import type { ModelRequest } from "../../src/demo/model-server.ts";
 import { taskOf } from "../../src/demo/model-server-script.ts";
-import type { Task } from "../../src/protocol/task.ts";
+import type { Task } from "../../src/formats/task.ts";
 
 /** `idle` changes no behaviour, so the bug stays; `harmful` makes the right fix and then breaks its module. */
 export type Fix = "right" | "idle" | "harmful";

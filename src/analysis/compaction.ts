@@ -1,6 +1,6 @@
-import type { Measures } from "../protocol/measures.ts";
+import type { Measures } from "../formats/measures.ts";
 import { sum } from "./intervals.ts";
-import { known, type Trial } from "./trials.ts";
+import { type FinishedTrial, known } from "./trials.ts";
 
 export type Compaction = NonNullable<ReturnType<typeof compactionOf>>;
 
@@ -8,7 +8,7 @@ type Count = Exclude<keyof Measures, "usage">;
 type Usage = Measures["usage"];
 
 /** Totals over all runs. A ratio is one of totals, and null where it has no denominator or a count is unknown. */
-export function compactionOf(runs: readonly Trial[]) {
+export function compactionOf(runs: readonly FinishedTrial[]) {
   if (runs.every(({ measures }) => measures === null)) return null;
   const each = (count: Count) => runs.map(({ measures }) => measures?.[count] ?? Number.NaN);
   const total = (count: Count) => sum(each(count));

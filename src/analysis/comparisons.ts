@@ -1,7 +1,7 @@
 import { recordedCost } from "./costs.ts";
 import { ALPHA, boundedInterval, boundedTest, type Interval, mean, sum } from "./intervals.ts";
 import { costRatioInterval, holm, mcnemar, nonInferiority, tango } from "./paired.ts";
-import { known, type Sample, type Trial, taskMeans } from "./trials.ts";
+import { type FinishedTrial, known, type Sample, taskMeans } from "./trials.ts";
 
 export interface Pairing {
   arm: Sample & { name: string };
@@ -88,7 +88,11 @@ function comparePair(pairing: Pairing): Compared {
   return { ...counts, difference: mean(differences), ...tested, ...costRatio(paired(pairing, tasks, recordedCost)) };
 }
 
-function paired({ arm, baseline }: Pairing, tasks: string[], valueFor: (trial: Trial) => number): [number, number][] {
+function paired(
+  { arm, baseline }: Pairing,
+  tasks: string[],
+  valueFor: (trial: FinishedTrial) => number,
+): [number, number][] {
   const [ofArm, ofBaseline] = [taskMeans(arm, valueFor), taskMeans(baseline, valueFor)];
   return tasks.flatMap((task) => {
     const [a, b] = [ofArm.get(task), ofBaseline.get(task)];

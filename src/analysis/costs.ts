@@ -1,7 +1,7 @@
-import type { Prices } from "../protocol/config.ts";
-import { costOf } from "../protocol/spend.ts";
+import type { Prices } from "../formats/model.ts";
+import { costOf } from "../formats/spend.ts";
 import { type Interval, mean, quantile, sum, tInterval } from "./intervals.ts";
-import { known, missingOf, runsOf, type Sample, type Trial, taskMeans } from "./trials.ts";
+import { type FinishedTrial, known, missingOf, runsOf, type Sample, taskMeans } from "./trials.ts";
 
 /** US dollars; null where any trial's cost is unknown. In an unfinished run, all but the total are null. */
 export interface Costs {
@@ -21,19 +21,19 @@ export const NO_COSTS: Costs = {
   cost_per_resolved: null,
 };
 
-export function recordedCost(trial: Trial): number {
+export function recordedCost(trial: FinishedTrial): number {
   return sum(runsOf(trial).map(({ cost }) => cost ?? Number.NaN));
 }
 
-export function repricedCost(trial: Trial, prices: Prices): number {
-  const ofRun = ({ measures }: Trial) =>
+export function repricedCost(trial: FinishedTrial, prices: Prices): number {
+  const ofRun = ({ measures }: FinishedTrial) =>
     measures?.usage && !measures.calls_without_usage
       ? costOf(measures.usage.agent, prices) + costOf(measures.usage.compaction, prices)
       : Number.NaN;
   return sum(runsOf(trial).map(ofRun));
 }
 
-export function costsOf(sample: Sample, costFor: (trial: Trial) => number): Costs {
+export function costsOf(sample: Sample, costFor: (trial: FinishedTrial) => number): Costs {
   const total = known(sum(sample.trials.map(costFor)));
   if (total === null || sample.trials.length === 0) return NO_COSTS;
   if (missingOf(sample) > 0) return { ...NO_COSTS, cost_total: total };

@@ -1,6 +1,6 @@
 import binomialCdf from "@stdlib/stats-base-dists-binomial-cdf";
 import normalQuantile from "@stdlib/stats-base-dists-normal-quantile";
-import type { Comparison } from "../plan/plan.ts";
+import type { Comparison } from "../formats/plan.ts";
 import { ALPHA, bisect, type Interval, wilson } from "./intervals.ts";
 import { mcnemar, nonInferiority, type Pairs } from "./paired.ts";
 

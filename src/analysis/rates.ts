@@ -1,5 +1,5 @@
 import { boundedInterval, type Interval, wilson } from "./intervals.ts";
-import { groupBy, missingOf, type Sample, type Trial, taskMeans } from "./trials.ts";
+import { type FinishedTrial, groupBy, missingOf, type Sample, taskMeans } from "./trials.ts";
 
 export interface Rate {
   /** The planned tasks, however many have run. */
@@ -14,7 +14,7 @@ export interface Rate {
   bounds: Interval;
 }
 
-export function rateOf(sample: Sample, counts = (trial: Trial) => trial.resolved): Rate {
+export function rateOf(sample: Sample, counts = (trial: FinishedTrial) => trial.resolved): Rate {
   const { repeats } = sample;
   const tasks = sample.tasks.length;
   const resolved = sample.trials.filter(counts).length / repeats;

@@ -1,11 +1,11 @@
-import type { Split } from "../plan/plan.ts";
-import { overflowed } from "../plan/setup.ts";
-import type { ExitReason, Flag, Outcome } from "../protocol/events.ts";
-import type { Measures } from "../protocol/measures.ts";
+import { overflowed } from "../formats/config-file.ts";
+import type { ExitReason, Flag, Outcome } from "../formats/journal.ts";
+import type { Measures } from "../formats/measures.ts";
+import type { Split } from "../formats/plan.ts";
 import { mean } from "./intervals.ts";
 
 /** A finished trial, whether it comes from our results or from a table, which may know less. */
-export interface Trial {
+export interface FinishedTrial {
   task: string;
   repeat: number;
   repo: string | null;
@@ -16,33 +16,35 @@ export interface Trial {
   flags: Flag[];
   cost: number | null;
   code: string | null;
+  resumes?: number;
+  restarts?: number;
   measures: Partial<Measures> | null;
   /** Where its journal is stored. */
   id: { split: Split | "controls"; arm: string; config: string; task: string; repeat: number } | null;
   /** The run that overflowed, where this is its rerun. */
-  replaced?: Trial;
+  replaced?: FinishedTrial;
 }
 
 /** The trials that were planned, and those of them that have finished. */
 export interface Sample {
   tasks: readonly string[];
   repeats: number;
-  trials: readonly Trial[];
+  trials: readonly FinishedTrial[];
 }
 
-export function trialOf(given: Pick<Trial, "task" | "resolved"> & Partial<Trial>): Trial {
+export function trialOf(given: Pick<FinishedTrial, "task" | "resolved"> & Partial<FinishedTrial>): FinishedTrial {
   // SWE-bench's ids are OWNER__REPOSITORY-NUMBER.
   const repo = /^([\w.-]{1,100})__([\w.-]{1,100})-\d+$/.exec(given.task)?.slice(1).join("/") ?? null;
   const unknown = { difficulty: null, exit_reason: null, outcome: null, cost: null, code: null, measures: null };
   return { repeat: 1, repo, flags: [], id: null, ...unknown, ...given };
 }
 
-export function keyOf({ task, repeat }: Pick<Trial, "task" | "repeat">): string {
+export function keyOf({ task, repeat }: Pick<FinishedTrial, "task" | "repeat">): string {
   return `${repeat}/${task}`;
 }
 
 /** A rerun's outcome replaces the first even where it is worse. Until it has one, the trial is missing. */
-export function withReruns(first: readonly Trial[], reruns: readonly Trial[]): Trial[] {
+export function withReruns(first: readonly FinishedTrial[], reruns: readonly FinishedTrial[]): FinishedTrial[] {
   const rerunOf = new Map(reruns.map((rerun) => [keyOf(rerun), rerun]));
   return first.flatMap((trial) => {
     if (!overflowed(trial.exit_reason)) return [trial];
@@ -52,7 +54,7 @@ export function withReruns(first: readonly Trial[], reruns: readonly Trial[]): T
 }
 
 /** All that was paid for to get this trial's verdict. */
-export function runsOf(trial: Trial): Trial[] {
+export function runsOf(trial: FinishedTrial): FinishedTrial[] {
   return trial.replaced ? [trial.replaced, trial] : [trial];
 }
 
@@ -68,7 +70,10 @@ export function groupBy<Item, Key>(items: readonly Item[], keyFor: (item: Item) 
 }
 
 /** The task is the unit of analysis: each one whose repeats have all finished gives one mean. */
-export function taskMeans({ trials, repeats }: Sample, valueFor: (trial: Trial) => number): Map<string, number> {
+export function taskMeans(
+  { trials, repeats }: Sample,
+  valueFor: (trial: FinishedTrial) => number,
+): Map<string, number> {
   const complete = [...groupBy(trials, ({ task }) => task)].filter(([, group]) => group.length === repeats);
   return new Map(complete.map(([task, group]) => [task, mean(group.map(valueFor))]));
 }

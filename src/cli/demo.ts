@@ -8,7 +8,7 @@ import { ensureDemoImage } from "../demo/image.ts";
 import { startModelServer } from "../demo/model-server.ts";
 import { demoScript } from "../demo/script.ts";
 import { demoTasks } from "../demo/tasks.ts";
-import { packagePath } from "../protocol/installation.ts";
+import { packagePath } from "../formats/installation.ts";
 
 const WINDOW = { limit: 8000, threshold: 4000 };
 const SETTINGS = {

@@ -4,18 +4,19 @@ import { mkdtemp, rm, statfs } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
+import { connectDocker, enginePlatform, throwAsPause } from "../../worker/docker/docker.ts";
 import { ensureHarness } from "../../worker/grader/harness.ts";
 import { checkModel } from "../../worker/model/discovery.ts";
-import { connectDocker, enginePlatform, throwAsPause } from "../../worker/sandbox/docker.ts";
+import { locate } from "../api/project.ts";
 import { findRedisServer, REDIS_IMAGE, startPrivateRedis } from "../controller/private-redis.ts";
-import { readExperiment } from "../plan/experiment-file.ts";
-import { readEntries } from "../plan/ledger.ts";
-import { resolveSettings } from "../plan/resolve.ts";
-import type { Platform, TrialConfig } from "../protocol/config.ts";
-import { messageOf } from "../protocol/errors.ts";
-import { HARNESS_VERSION } from "../protocol/installation.ts";
-import { connectRedis } from "../protocol/redis.ts";
-import { plainLine } from "../report/terminal-text.ts";
+import { readExperiment } from "../experiment/experiment-file.ts";
+import { resolveSettings } from "../experiment/resolve.ts";
+import type { Platform, TrialConfig } from "../formats/config.ts";
+import { messageOf } from "../formats/errors.ts";
+import { HARNESS_VERSION } from "../formats/installation.ts";
+import { readEntries } from "../ledger/ledger.ts";
+import { connectRedis } from "../queue/redis.ts";
+import { plainLine } from "../text/terminal-text.ts";
 
 const run = promisify(execFile);
 
@@ -34,8 +35,10 @@ export default async function doctor(name: string | undefined): Promise<void> {
 }
 
 function settingsOf(name: string) {
-  const file = readExperiment(name);
-  const imports = readEntries(name).at(-1)?.plan.imports ?? [];
+  const experiment = locate(name, {});
+  const ledger = readEntries(experiment);
+  const file = readExperiment(experiment, ledger);
+  const imports = ledger.at(-1)?.plan.imports ?? [];
   return resolveSettings(file, [...new Set(imports.map((arm) => arm.name))]);
 }
 

@@ -1,12 +1,13 @@
 import { existsSync, mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import type { Split } from "../plan/plan.ts";
-import { Refusal } from "../protocol/errors.ts";
-import { byCodePoint } from "../protocol/hash.ts";
-import { experimentSource, type StoredRow } from "../report/experiment.ts";
-import { leaderboard, predictions, trajectories } from "../report/exports/files.ts";
-import { refuseToOverwrite, writeOutput } from "../report/output.ts";
+import { locate } from "../api/project.ts";
+import { leaderboard, predictions, trajectories } from "../exports/files.ts";
+import { Refusal } from "../formats/errors.ts";
+import { byCodePoint } from "../formats/hash.ts";
+import type { Split } from "../formats/plan.ts";
 import { rowNamed } from "../report/report.ts";
+import { experimentSource, type StoredRow } from "../report/sources/experiment.ts";
+import { refuseToOverwrite, writeOutput } from "./output.ts";
 
 interface Options {
   format: "preds" | "atif" | "leaderboard";
@@ -18,7 +19,7 @@ interface Options {
 
 export default function exportResults(name: string, { format, split, arm, repeat, out }: Options): void {
   if (out) refuseToOverwrite(out);
-  const source = experimentSource(name, split);
+  const source = experimentSource(locate(name, {}), split);
   const named = rowNamed(source.rows, arm ?? onlyArm(source.rows));
   const row = format === "leaderboard" ? firstRuns(source.rows, named) : named;
   if (row.settings.imported === "outcomes" || (row.settings.imported && format === "atif")) {
@@ -27,7 +28,7 @@ export default function exportResults(name: string, { format, split, arm, repeat
   const trials = row.trials.filter((trial) => trial.repeat === repeat).sort((a, b) => byCodePoint(a.task, b.task));
   if (trials.length === 0)
     throw new Refusal(`${row.name} has no finished ${source.provenance.split} trial in repeat ${repeat}.`);
-  const selection = { source, experiment: name, row, trials };
+  const selection = { source, experiment: source.experiment, row, trials };
 
   if (format === "preds") writeOutput(predictions(selection, out ?? ""), out);
   if (format === "atif") writeFolder(out ?? join("atif", name, row.arm), trajectories(selection));

@@ -1,30 +1,33 @@
 import { readFileSync } from "node:fs";
-import type { Where } from "../controller/conduct.ts";
-import { planToRun } from "../plan/admit.ts";
-import { someOf } from "../plan/input.ts";
-import { isFrozen, latest, readLedger } from "../plan/ledger.ts";
-import { lockExperiment } from "../plan/lock.ts";
-import { type ImportedArm, type Plan, Split, tasksOf } from "../plan/plan.ts";
-import { recordImport } from "../plan/record.ts";
-import { Refusal } from "../protocol/errors.ts";
-import { sha256 } from "../protocol/hash.ts";
-import { defaultSplit } from "../report/experiment.ts";
-import { importSetup, storeOutcomes } from "../results/import.ts";
-import { readImport } from "../results/import-files.ts";
-import type { ImportedOutcome } from "../results/import-outcomes.ts";
-import { Store } from "../results/store.ts";
-import { readAnchoredLedger } from "../results/verify-anchors.ts";
+import { locate } from "../api/project.ts";
+import type { RunOptions } from "../controller/controller.ts";
+import { Refusal } from "../formats/errors.ts";
+import { sha256 } from "../formats/hash.ts";
+import { isFrozen, latest } from "../formats/ledger-entry.ts";
+import { type ImportedArm, type Plan, Split, tasksOf } from "../formats/plan.ts";
+import type { ImportedOutcome } from "../imports/outcome-table.ts";
+import { readImport } from "../imports/read-import.ts";
+import { importConfigFile, storeOutcomes } from "../imports/store-outcomes.ts";
+import { readLedger } from "../ledger/ledger.ts";
+import { lockExperiment } from "../ledger/lock.ts";
+import { planToRun } from "../ledger/plan-to-run.ts";
+import { recordImport } from "../ledger/run-entries.ts";
+import { defaultSplit } from "../report/sources/experiment.ts";
+import { readAnchoredLedger } from "../results/anchors.ts";
+import { ResultStore } from "../results/result-store.ts";
+import { someOf } from "../text/lists.ts";
+import { withProgress } from "./progress-line.ts";
 
-interface Options extends Where {
+interface Options extends RunOptions {
   arm: string;
   split?: Split;
 }
 
 export default async function importArm(name: string, file: string, options: Options): Promise<void> {
   const { arm: armName, split: wanted, ...where } = options;
-  await using _lock = await lockExperiment(name);
-  const ledger = readAnchoredLedger(name);
-  const store = new Store(name);
+  await using _lock = await lockExperiment(locate(name, {}));
+  const ledger = readAnchoredLedger(locate(name, {}));
+  const store = new ResultStore(locate(name, {}));
   const read = await readImport(file);
   const outcomes = read.kind === "outcomes" ? ofOneArm(read.outcomes, armName, file) : [];
   const given = new Set(read.kind === "outcomes" ? outcomes.map(({ task }) => task) : read.patches.keys());
@@ -33,18 +36,20 @@ export default async function importArm(name: string, file: string, options: Opt
   const usual = isFrozen(ledger) ? "formal" : defaultSplit(ledger, store);
   const split = splitWith(given, recorded, wanted ? [wanted] : [usual, ...Split.options], file);
   const gradesFormally = read.kind === "predictions" && split === "formal" && isFrozen(ledger);
-  const { plan, tasks } = await planToRun(name, gradesFormally ? "formal" : "tuning");
+  const { plan, tasks } = await planToRun(locate(name, {}), gradesFormally ? "formal" : "tuning");
   const arm: ImportedArm = { name: armName, split, kind: read.kind, sha256: sha256(readFileSync(file)) };
-  recordImport(name, arm);
-  const setup = importSetup(readLedger(name), arm);
+  recordImport(locate(name, {}), arm);
+  const configFile = importConfigFile(readLedger(locate(name, {})), arm);
 
   const planned = new Set(tasksOf(recorded, split));
   if (read.kind === "outcomes") {
-    storeOutcomes({ store, arm, setup, tasks, outcomes: outcomes.filter(({ task }) => planned.has(task)) });
+    storeOutcomes({ store, arm, configFile, tasks, outcomes: outcomes.filter(({ task }) => planned.has(task)) });
   } else {
-    const { gradePatches } = await import("../controller/given.ts");
+    const { gradePatches } = await import("../controller/imported-patches.ts");
     const patches = new Map([...read.patches].filter(([task]) => planned.has(task)));
-    await gradePatches({ store, plan, tasks, arm, setup, patches }, where);
+    await withProgress((watching) =>
+      gradePatches({ store, plan, tasks, arm, configFile, patches }, { ...where, ...watching }),
+    );
   }
 
   const absent = [...planned].filter((task) => !given.has(task));

@@ -1,8 +1,8 @@
 #!/usr/bin/env node
 import { Command, CommanderError, InvalidArgumentError, Option } from "commander";
-import { messageOf, Refusal } from "../protocol/errors.ts";
-import { VERSION } from "../protocol/installation.ts";
-import { plain } from "../report/terminal-text.ts";
+import { messageOf, Refusal } from "../formats/errors.ts";
+import { VERSION } from "../formats/installation.ts";
+import { plain } from "../text/terminal-text.ts";
 
 const program = new Command("swetrial")
   .description("Run a SWE-bench experiment as a pre-registered trial. Commands work in the current folder.")

@@ -1,12 +1,13 @@
 import { existsSync } from "node:fs";
 import { parse } from "node:path";
-import type { Split } from "../plan/plan.ts";
-import { Prices } from "../protocol/config.ts";
-import { Refusal } from "../protocol/errors.ts";
-import { refuseToOverwrite, writeOutput } from "../report/output.ts";
-import { FORMATS } from "../report/render.ts";
+import { locate } from "../api/project.ts";
+import { FORMATS } from "../api/render-report.ts";
+import { Refusal } from "../formats/errors.ts";
+import { Prices } from "../formats/model.ts";
+import type { Split } from "../formats/plan.ts";
 import { reportOf } from "../report/report.ts";
-import type { Source } from "../report/source.ts";
+import type { Source } from "../report/sources/source.ts";
+import { refuseToOverwrite, writeOutput } from "./output.ts";
 
 interface Options {
   split?: Split;
@@ -34,13 +35,14 @@ export default async function report(target: string, { split, format, compare, p
 
 async function fileSource(file: string, split: Split | undefined): Promise<Source> {
   if (split) throw new Refusal("A table of outcomes has no splits. Leave out --split.");
-  return (await import("../report/outcomes.ts")).outcomesSource(file);
+  return (await import("../report/sources/outcomes.ts")).outcomesSource(file);
 }
 
 async function namedSource(name: string, split: Split | undefined): Promise<Source> {
-  if (name !== "published") return (await import("../report/experiment.ts")).experimentSource(name, split);
+  if (name !== "published")
+    return (await import("../report/sources/experiment.ts")).experimentSource(locate(name, {}), split);
   if (split === "tuning") throw new Refusal("The published figures have no tuning split. Leave out --split.");
-  return (await import("../report/published.ts")).publishedSource();
+  return (await import("../report/sources/published.ts")).publishedSource();
 }
 
 /** A pair that is compared already keeps its standing. */

@@ -1,24 +1,26 @@
+import { locate } from "../api/project.ts";
+import { plannedTrials, splitByResult } from "../controller/planned-trials.ts";
 import { privateAddress } from "../controller/private-redis.ts";
-import { describeSpend } from "../controller/progress.ts";
-import { plannedWork, takeStock } from "../controller/work.ts";
-import { dollars } from "../plan/dollars.ts";
-import { isFrozen, latest, readLedger } from "../plan/ledger.ts";
-import { workFolder } from "../plan/lock.ts";
-import type { Plan, Split } from "../plan/plan.ts";
-import { tuningPlan } from "../plan/tuning.ts";
-import { eventsOf } from "../protocol/events.ts";
-import { connectRedis } from "../protocol/redis.ts";
-import { listWorkers } from "../protocol/workers.ts";
-import { plain, plainLine } from "../report/terminal-text.ts";
+import { eventsOf } from "../formats/journal.ts";
+import { isFrozen, latest } from "../formats/ledger-entry.ts";
+import type { Plan, Split } from "../formats/plan.ts";
+import { readLedger } from "../ledger/ledger.ts";
+import { workFolder } from "../ledger/lock.ts";
+import { tuningPlan } from "../ledger/tuning-plan.ts";
+import { connectRedis } from "../queue/redis.ts";
+import { listWorkers } from "../queue/workers.ts";
 import { readJournal } from "../results/folders.ts";
-import { Store } from "../results/store.ts";
+import { ResultStore } from "../results/result-store.ts";
+import { dollars } from "../text/figures.ts";
+import { describeSpend } from "../text/spend.ts";
+import { plain, plainLine } from "../text/terminal-text.ts";
 
 export default async function status(name: string, options: { redis?: string }): Promise<void> {
-  const ledger = readLedger(name);
+  const ledger = readLedger(locate(name, {}));
   const recorded = latest(ledger).plan;
-  const draft = tuningPlan(name, ledger);
+  const draft = tuningPlan(locate(name, {}), ledger);
   const plan = isFrozen(ledger) ? recorded : draft;
-  const store = new Store(name);
+  const store = new ResultStore(locate(name, {}));
   const lines = [
     `${name}: ${isFrozen(ledger) ? "frozen" : "not frozen"}`,
     ...progressOf(store, draft, "tuning"),
@@ -29,10 +31,10 @@ export default async function status(name: string, options: { redis?: string }):
   console.log(plain(lines.join("\n")));
 }
 
-function progressOf(store: Store, plan: Plan, split: Split): string[] {
+function progressOf(store: ResultStore, plan: Plan, split: Split): string[] {
   return plan.arms.flatMap((arm) => {
-    const { results, pending } = takeStock(store, plannedWork(plan, split, [arm]));
-    const journals = pending.map(({ id }) => readJournal(store.name, id));
+    const { results, pending } = splitByResult(store, plannedTrials(plan, split, [arm]));
+    const journals = pending.map(({ id }) => readJournal(store.experiment, id));
     const begun = journals.filter((events) => eventsOf(events, "claim").length > 0);
     const faults = begun.flatMap((events) => eventsOf(events.slice(-1), "fault"));
     const total = results.length + pending.length;
@@ -43,7 +45,7 @@ function progressOf(store: Store, plan: Plan, split: Split): string[] {
 }
 
 async function workersOf(name: string, fleet: string | undefined): Promise<string[]> {
-  const address = fleet ?? privateAddress(workFolder(name));
+  const address = fleet ?? privateAddress(workFolder(locate(name, {})));
   if (!address) return [];
   // A killed run leaves the address of a private Redis that is gone.
   using redis = await (fleet ? connectRedis(address) : connectRedis(address).catch(() => undefined));

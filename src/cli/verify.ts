@@ -1,9 +1,9 @@
-import { amendments } from "../plan/history.ts";
-import { latest } from "../plan/ledger.ts";
-import { Refusal } from "../protocol/errors.ts";
-import { plain } from "../report/terminal-text.ts";
-import { TrialId } from "../results/result.ts";
-import { verify } from "../results/verify.ts";
+import { verify } from "../api/verify.ts";
+import { Refusal } from "../formats/errors.ts";
+import { latest } from "../formats/ledger-entry.ts";
+import { TrialId } from "../formats/result.ts";
+import { amendments } from "../ledger/history.ts";
+import { plain } from "../text/terminal-text.ts";
 
 const SHOWN = 20;
 

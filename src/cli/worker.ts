@@ -1,8 +1,8 @@
 import { serve } from "../../worker/main.ts";
 import { DEFAULT_CONCURRENCY } from "../controller/local-worker.ts";
-import { Refusal } from "../protocol/errors.ts";
-import { onInterrupt } from "../protocol/interrupt.ts";
-import { plain } from "../report/terminal-text.ts";
+import { Refusal } from "../formats/errors.ts";
+import { plain } from "../text/terminal-text.ts";
+import { onInterrupt } from "./interrupt.ts";
 
 export default async function worker(options: { redis: string; concurrency?: number }): Promise<void> {
   const { SWETRIAL_REGISTRY_MIRROR, SWETRIAL_DISK_BUDGET_GB } = process.env;

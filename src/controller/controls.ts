@@ -1,14 +1,14 @@
-import { CONTROL_TRIES, EXPECTED_OUTCOME, sampled } from "../plan/controls.ts";
-import { readLedger } from "../plan/ledger.ts";
-import type { Plan } from "../plan/plan.ts";
-import { type ControlsRound, recordPins } from "../plan/record.ts";
-import { givenSetup } from "../plan/setup.ts";
-import { NO_OP_PATCH } from "../protocol/controls.ts";
-import type { Task } from "../protocol/task.ts";
-import type { Result } from "../results/result.ts";
-import type { Store } from "../results/store.ts";
-import { conduct, type Where } from "./conduct.ts";
-import { hashed, takeStock, taskOf, type Work } from "./work.ts";
+import { suppliedConfigFile } from "../formats/config-file.ts";
+import type { Plan } from "../formats/plan.ts";
+import type { Result } from "../formats/result.ts";
+import type { Task } from "../formats/task.ts";
+import { CONTROL_TRIES, EXPECTED_OUTCOME, sampled } from "../ledger/controls.ts";
+import { readLedger } from "../ledger/ledger.ts";
+import { type ControlsRound, recordPins } from "../ledger/run-entries.ts";
+import type { ResultStore } from "../results/result-store.ts";
+import { type RunOptions, runTrials } from "./controller.ts";
+import { NO_OP_PATCH } from "./no-op-patch.ts";
+import { hashed, type PlannedTrial, splitByResult, suppliedPatch, taskOf } from "./planned-trials.ts";
 
 const CONTROLS = [
   { arm: "gold", patchOf: (task: Task) => task.patch, failure: "The gold patch did not resolve" },
@@ -17,27 +17,31 @@ const CONTROLS = [
 
 /** Grades both controls on every sampled task. An unfinished round is resumed; a finished one is never reused. */
 export async function runControls(
-  run: { store: Store; plan: Plan; tasks: Map<string, Task> } & Where,
+  run: { store: ResultStore; plan: Plan; tasks: Map<string, Task> } & RunOptions,
 ): Promise<ControlsRound> {
   const { store, plan, tasks } = run;
-  const origin = `round ${readLedger(store.name).filter((entry) => entry.controls).length + 1}`;
+  const origin = `round ${readLedger(store.experiment).filter((entry) => entry.controls).length + 1}`;
   const checks = sampled(plan).flatMap((task) =>
     CONTROLS.map(({ arm, patchOf, failure }) => {
-      const { setup, config } = hashed(givenSetup(plan, arm, origin));
+      const { configFile, config } = hashed(suppliedConfigFile(plan, arm, origin));
       const passed = (result: Result) => result.outcome === EXPECTED_OUTCOME[arm];
-      const attempt = (repeat: number): Work => ({
+      const tryOf = (repeat: number): PlannedTrial => ({
         id: { split: "controls", arm, config, task, repeat },
-        setup,
-        patch: patchOf(taskOf(tasks, task)),
-        next: (result) => (passed(result) || repeat === CONTROL_TRIES ? undefined : attempt(repeat + 1)),
+        configFile,
+        opening: suppliedPatch(patchOf(taskOf(tasks, task))),
+        next: (result) => (passed(result) || repeat === CONTROL_TRIES ? undefined : tryOf(repeat + 1)),
       });
-      return { task, failure, passed, work: attempt(1) };
+      return { task, failure, passed, work: tryOf(1) };
     }),
   );
-  await conduct({ ...run, work: checks.map(({ work }) => work), keepPins: (pins) => recordPins(store.name, pins) });
+  await runTrials({
+    ...run,
+    work: checks.map(({ work }) => work),
+    keepPins: (pins) => recordPins(store.experiment, pins),
+  });
 
   const exclusions = checks.flatMap(({ task, failure, passed, work }) => {
-    const { results } = takeStock(store, [work]);
+    const { results } = splitByResult(store, [work]);
     const outcomes = results.map((result) => result.outcome).join(", ");
     return results.some(passed) ? [] : { task, reason: `${failure} in ${CONTROL_TRIES} tries (${outcomes}).` };
   });

@@ -1,15 +1,16 @@
-import type { Stage } from "../protocol/jobs.ts";
-import type { Task } from "../protocol/task.ts";
+import { type Result, summarize } from "../formats/result.ts";
+import type { Task } from "../formats/task.ts";
+import { FORMAT_VERSION } from "../formats/version.ts";
+import type { Stage } from "../queue/jobs.ts";
 import { readJournal } from "../results/folders.ts";
-import { type Result, summarize } from "../results/result.ts";
-import type { Store } from "../results/store.ts";
-import type { Tally } from "./progress.ts";
+import type { ResultStore } from "../results/result-store.ts";
+import { type PlannedTrial, splitByResult, taskOf, titleOf } from "./planned-trials.ts";
 import type { Queues } from "./queues.ts";
+import type { Tally } from "./run-events.ts";
 import type { OpenTrial, Streams } from "./streams.ts";
-import { takeStock, taskOf, titleOf, type Work } from "./work.ts";
 
 interface Parts {
-  store: Store;
+  store: ResultStore;
   tasks: Map<string, Task>;
   streams: Streams;
   queues: Queues;
@@ -23,12 +24,12 @@ export class Dispatcher {
   readonly missing: string[] = [];
   readonly #parts: Parts;
   /** By key, in the order in which they are to run. */
-  readonly #unfinished = new Map<string, Work>();
+  readonly #unfinished = new Map<string, PlannedTrial>();
   /** The stage whose job each open trial was last given. */
   readonly #queued = new Map<string, Stage>();
   #done = 0;
 
-  constructor(parts: Parts, work: Work[]) {
+  constructor(parts: Parts, work: PlannedTrial[]) {
     this.#parts = parts;
     this.#add(work);
   }
@@ -49,13 +50,13 @@ export class Dispatcher {
   /** Opens waiting trials until `window` are open, so that Redis holds the same for any size of run. */
   async fill(window: number): Promise<void> {
     const { store, streams } = this.#parts;
-    const next: Work[] = [];
+    const next: PlannedTrial[] = [];
     for (const [key, work] of this.#unfinished) {
       if (streams.trials.size + next.length >= window) break;
       if (!streams.trials.has(key)) next.push(work);
     }
-    for (const { id, setup } of next) store.saveSetup(id, setup);
-    await Promise.all(next.map(({ id, patch }) => streams.open(id, patch)));
+    for (const { id, configFile } of next) store.saveConfigFile(id, configFile);
+    await Promise.all(next.map(({ id, opening }) => streams.open(id, opening)));
   }
 
   /** Queues the stage that each open trial has reached, and stores those that have a verdict. */
@@ -102,13 +103,13 @@ export class Dispatcher {
     for (const trial of this.#parts.streams.trials.values()) await this.#close(trial);
   }
 
-  #add(work: Work[]): void {
-    const { results, pending } = takeStock(this.#parts.store, work);
+  #add(work: PlannedTrial[]): void {
+    const { results, pending } = splitByResult(this.#parts.store, work);
     this.#done += results.length;
     for (const item of pending) this.#unfinished.set(this.#parts.streams.keyOf(item.id), item);
   }
 
-  async #queue({ key }: OpenTrial, stage: Stage, work: Work): Promise<void> {
+  async #queue({ key }: OpenTrial, stage: Stage, work: PlannedTrial): Promise<void> {
     const { queues } = this.#parts;
     this.#queued.set(key, stage);
     // Attempts that were used up while no controller ran do not count against this run.
@@ -116,14 +117,14 @@ export class Dispatcher {
     await queues.add(stage, key, work);
   }
 
-  #finish({ key }: OpenTrial, work: Work): void {
+  #finish({ key }: OpenTrial, work: PlannedTrial): void {
     const { store, tasks, ledgerHead, note } = this.#parts;
     const { id } = work;
     const task = taskOf(tasks, id.task);
-    const events = readJournal(store.name, id);
+    const events = readJournal(store.experiment, id);
     const summary = summarize(events);
     if (!summary) throw new Error(`The journal of ${titleOf(id)} changed on disk during the run.`);
-    const result: Result = { version: 1, ...id, repo: task.repo, difficulty: task.difficulty, ...summary };
+    const result: Result = { version: FORMAT_VERSION, ...id, repo: task.repo, difficulty: task.difficulty, ...summary };
     store.finish(result, events, ledgerHead);
     note(`${titleOf(id)}: ${result.outcome}${result.exit_reason ? ` (${result.exit_reason})` : ""}`);
     this.#unfinished.delete(key);

@@ -1,10 +1,10 @@
-import type { Arm, Plan, Split } from "../plan/plan.ts";
-import type { Store } from "../results/store.ts";
-import { plannedWork, takeStock, type Work } from "./work.ts";
+import type { Arm, Plan, Split } from "../formats/plan.ts";
+import type { ResultStore } from "../results/result-store.ts";
+import { type PlannedTrial, plannedTrials, splitByResult } from "./planned-trials.ts";
 
 export interface Forecast {
   arm: Arm;
-  pending: Work[];
+  pending: PlannedTrial[];
   /** The tuning trials of this very configuration that the cost is projected from. */
   tuned: number;
   /** Null where tuning gives no cost. */
@@ -12,10 +12,10 @@ export interface Forecast {
 }
 
 /** What an arm has left to run, at the mean cost of its tuning trials with their reruns. */
-export function forecast(store: Store, plan: Plan, split: Split, arm: Arm): Forecast {
-  const { pending } = takeStock(store, plannedWork(plan, split, [arm]));
-  const tuned = plannedWork(plan, "tuning", [arm])
-    .map((work) => takeStock(store, [work]).results)
+export function forecast(store: ResultStore, plan: Plan, split: Split, arm: Arm): Forecast {
+  const { pending } = splitByResult(store, plannedTrials(plan, split, [arm]));
+  const tuned = plannedTrials(plan, "tuning", [arm])
+    .map((work) => splitByResult(store, [work]).results)
     .filter((results) => results.length > 0);
   const costs = tuned.flat().map((result) => result.cost);
   const known = costs.filter((cost) => cost !== null);

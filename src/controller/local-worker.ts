@@ -1,5 +1,5 @@
 import { fork } from "node:child_process";
-import { packagePath } from "../protocol/installation.ts";
+import { packagePath } from "../formats/installation.ts";
 import { type KeptChild, keepRunning } from "./child.ts";
 
 export const DEFAULT_CONCURRENCY = 4;

@@ -6,8 +6,8 @@ import { type AddressInfo, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf, Refusal } from "../protocol/errors.ts";
-import { connectRedis } from "../protocol/redis.ts";
+import { messageOf, Refusal } from "../formats/errors.ts";
+import { connectRedis } from "../queue/redis.ts";
 import { type KeptChild, keepRunning } from "./child.ts";
 
 export const REDIS_IMAGE = process.env.SWETRIAL_REDIS_IMAGE || "redis:7-alpine";

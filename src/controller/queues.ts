@@ -1,6 +1,7 @@
 import type { Queue } from "bullmq";
 import type { Redis } from "ioredis";
-import type { Plan } from "../plan/plan.ts";
+import type { Plan } from "../formats/plan.ts";
+import { Problem, type Task } from "../formats/task.ts";
 import {
   ATTEMPTS,
   type GradeJob,
@@ -9,9 +10,8 @@ import {
   type SolveJob,
   type Stage,
   windowKey,
-} from "../protocol/jobs.ts";
-import { Problem, type Task } from "../protocol/task.ts";
-import { taskOf, titleOf, type Work } from "./work.ts";
+} from "../queue/jobs.ts";
+import { type PlannedTrial, taskOf, titleOf } from "./planned-trials.ts";
 
 // A failed job is kept until the controller has read why it failed.
 const RETRIES = { attempts: ATTEMPTS, backoff: { type: "exponential", delay: 1000 }, removeOnComplete: true };
@@ -38,7 +38,7 @@ export class Queues {
   }
 
   /** Does nothing where the job is there already. */
-  async add(stage: Stage, key: string, work: Work): Promise<void> {
+  async add(stage: Stage, key: string, work: PlannedTrial): Promise<void> {
     await this.#queues[stage].add(stage, this.#job(stage, key, work), { jobId: key, ...RETRIES });
   }
 
@@ -58,7 +58,7 @@ export class Queues {
     await Promise.all(Object.values(this.#queues).map((queue) => queue.obliterate({ force: true })));
   }
 
-  #job(stage: Stage, trial: string, { id, setup }: Work): SolveJob | GradeJob {
+  #job(stage: Stage, trial: string, { id, configFile }: PlannedTrial): SolveJob | GradeJob {
     const task = taskOf(this.#tasks, id.task);
     const { name, experiment, controller } = this.#sender;
     const { platform, pins } = this.#plan;
@@ -70,8 +70,8 @@ export class Queues {
       platform,
       image: pins.images[task.image],
     };
-    if (setup.source !== "agent") return { ...job, task, grading: setup.grading };
-    const { config } = setup;
+    if (configFile.source !== "agent") return { ...job, task, grading: configFile.grading };
+    const { config } = configFile;
     if (stage === "grade") return { ...job, task, grading: config.grading };
     return { ...job, problem: Problem.parse(task), config, window: pins.windows[windowKey(config)] };
   }

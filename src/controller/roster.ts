@@ -1,8 +1,8 @@
 import type { Redis } from "ioredis";
-import type { Plan } from "../plan/plan.ts";
-import type { Platform } from "../protocol/config.ts";
-import { Refusal } from "../protocol/errors.ts";
-import { listWorkers, type WorkerInfo } from "../protocol/workers.ts";
+import type { Platform } from "../formats/config.ts";
+import { Refusal } from "../formats/errors.ts";
+import type { Plan } from "../formats/plan.ts";
+import { listWorkers, type WorkerInfo } from "../queue/workers.ts";
 
 const GRACE_MS = 4000;
 

@@ -1,7 +1,7 @@
 import type { Redis } from "ioredis";
-import type { Pins, Plan } from "../plan/plan.ts";
-import { Refusal } from "../protocol/errors.ts";
-import { type Keys, keysOf } from "../protocol/redis.ts";
+import { Refusal } from "../formats/errors.ts";
+import type { Pins, Plan } from "../formats/plan.ts";
+import { type Keys, keysOf } from "../queue/redis.ts";
 import type { Sender } from "./queues.ts";
 
 const LEASE_MS = 15_000;

@@ -1,13 +1,15 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Redis } from "ioredis";
-import { JOURNAL_VERSION, JournalEvent } from "../protocol/events.ts";
-import { sha256 } from "../protocol/hash.ts";
-import type { Stage } from "../protocol/jobs.ts";
-import { type Keys, keysOf, readStream, type StreamEntry } from "../protocol/redis.ts";
-import { atMost, NO_SPEND, type Spend, spendAfter, sumSpend } from "../protocol/spend.ts";
+import { sha256 } from "../formats/hash.ts";
+import type { NewEvent } from "../formats/journal.ts";
+import { JournalEvent } from "../formats/journal.ts";
+import { TrialId } from "../formats/result.ts";
+import { atMost, NO_SPEND, type Spend, spendAfter, sumSpend } from "../formats/spend.ts";
+import { FORMAT_VERSION } from "../formats/version.ts";
+import type { Stage } from "../queue/jobs.ts";
+import { type Keys, keysOf, readStream, type StreamEntry } from "../queue/redis.ts";
 import { trialPath } from "../results/folders.ts";
-import { TrialId } from "../results/result.ts";
-import type { Store } from "../results/store.ts";
+import type { ResultStore } from "../results/result-store.ts";
 
 /** A trial whose journal is in Redis as well as on disk. */
 export interface OpenTrial {
@@ -41,17 +43,22 @@ export class Streams {
   readonly #redis: Redis;
   readonly #experiment: string;
   readonly #keys: Keys;
-  readonly #store: Store;
-  readonly #onFault: (trial: OpenTrial, message: string) => void;
+  readonly #store: ResultStore;
+  readonly #onEvent: (trial: OpenTrial, event: JournalEvent) => void;
   /** The spend of all trials that are not open. */
   #settled: Spend;
 
-  constructor(redis: Redis, experiment: string, store: Store, onFault: (trial: OpenTrial, message: string) => void) {
+  constructor(
+    redis: Redis,
+    experiment: string,
+    store: ResultStore,
+    onEvent: (trial: OpenTrial, event: JournalEvent) => void,
+  ) {
     this.#redis = redis;
     this.#experiment = experiment;
     this.#keys = keysOf(experiment);
     this.#store = store;
-    this.#onFault = onFault;
+    this.#onEvent = onEvent;
     this.#settled = store.spend();
   }
 
@@ -76,8 +83,8 @@ export class Streams {
     await this.#redis.hset(this.#keys.run, "settled", atMost(this.#settled));
   }
 
-  /** A `patch` that is given needs only grading. A stream that a worker is writing is left as it is. */
-  async open(id: TrialId, patch?: string): Promise<OpenTrial> {
+  /** A new journal starts with `opening`. A stream that a worker is writing is left as it is. */
+  async open(id: TrialId, opening?: () => NewEvent[]): Promise<OpenTrial> {
     const key = this.keyOf(id);
     const entries = await readStream(this.#redis, this.#keys.journal(key));
     const stored = this.#store.openJournal(id);
@@ -92,7 +99,7 @@ export class Streams {
       trial.cursor = shared?.[0] ?? "";
       await this.#copy(trial, entries.slice(stored.length));
     } else {
-      if (stored.length === 0) this.#write(trial, firstLines(id, patch));
+      if (stored.length === 0) this.#write(trial, firstLines(id, opening?.() ?? []));
       await this.#rebuild(trial);
     }
     return trial;
@@ -152,7 +159,7 @@ export class Streams {
     this.#store.appendJournal(trial.id, lines);
     for (const event of events) {
       follow(trial, event);
-      if (event.type === "fault") this.#onFault(trial, event.message);
+      this.#onEvent(trial, event);
     }
   }
 
@@ -171,11 +178,9 @@ export class Streams {
   }
 }
 
-function firstLines(id: TrialId, patch: string | undefined): string[] {
-  const at = Date.now();
-  const events: JournalEvent[] = [{ type: "open", at, version: JOURNAL_VERSION, trial: trialPath(id) }];
-  if (patch !== undefined) events.push({ type: "exit", at, reason: null, patch, left_out: [] });
-  return events.map((event) => JSON.stringify(event));
+function firstLines(id: TrialId, opening: NewEvent[]): string[] {
+  const open: NewEvent = { type: "open", version: FORMAT_VERSION, trial: trialPath(id) };
+  return [open, ...opening].map((event) => JSON.stringify({ ...event, at: Date.now() }));
 }
 
 function follow(trial: OpenTrial, event: JournalEvent): void {

@@ -1,7 +1,7 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { stringify } from "yaml";
-import type { Task } from "../protocol/task.ts";
+import type { Task } from "../formats/task.ts";
 
 /** Writes an experiment on `tasks`, all in one split, for the scripted model. `settings` are keys of its file. */
 export async function writeScriptedExperiment(

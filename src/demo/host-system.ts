@@ -1,7 +1,7 @@
 import { spawnSync } from "node:child_process";
 import { chmodSync, copyFileSync, existsSync, mkdirSync, realpathSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { Refusal } from "../protocol/errors.ts";
+import { Refusal } from "../formats/errors.ts";
 
 const REQUIRED = ["bash", "git", "patch"];
 const USUAL =

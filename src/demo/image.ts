@@ -3,9 +3,9 @@ import { tmpdir, userInfo } from "node:os";
 import { join, relative } from "node:path";
 import type Docker from "dockerode";
 import { lock } from "proper-lockfile";
-import { connectDocker, followProgress } from "../../worker/sandbox/docker.ts";
-import { hashValue } from "../protocol/hash.ts";
-import { packagePath } from "../protocol/installation.ts";
+import { connectDocker, followProgress } from "../../worker/docker/docker.ts";
+import { hashValue } from "../formats/hash.ts";
+import { packagePath } from "../formats/installation.ts";
 import { copyHostSystem, HOST_PROGRAMS } from "./host-system.ts";
 
 const TESTBED = packagePath("src/demo/testbed");

@@ -1,4 +1,4 @@
-import type { ToolCall, Usage } from "../protocol/events.ts";
+import type { ToolCall, Usage } from "../formats/calls.ts";
 
 export type Api = "responses" | "chat";
 

@@ -3,9 +3,9 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import type { AddressInfo } from "node:net";
 import { text as readText } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf } from "../protocol/errors.ts";
-import type { Usage } from "../protocol/events.ts";
-import { sha256 } from "../protocol/hash.ts";
+import type { Usage } from "../formats/calls.ts";
+import { messageOf } from "../formats/errors.ts";
+import { sha256 } from "../formats/hash.ts";
 import {
   type Api,
   type Completion,

@@ -1,4 +1,4 @@
-import type { Task } from "../protocol/task.ts";
+import type { Task } from "../formats/task.ts";
 import type { Script } from "./model-server.ts";
 import { playCommands, taskOf } from "./model-server-script.ts";
 import { demoFixes } from "./tasks.ts";

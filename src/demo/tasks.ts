@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
-import { packagePath } from "../protocol/installation.ts";
-import type { Task } from "../protocol/task.ts";
+import { packagePath } from "../formats/installation.ts";
+import type { Task } from "../formats/task.ts";
 import { BUGS, type Bug } from "./bugs.ts";
 
 /** Shell commands that edit /testbed. Each changes `file` and nothing else. */

@@ -1,6 +1,6 @@
 import type { Compared } from "../analysis/comparisons.ts";
 import { ALPHA } from "../analysis/intervals.ts";
-import { counted, marginPoints, points, pointsRange, pValue } from "./figures.ts";
+import { counted, marginPoints, points, pointsRange, pValue } from "../text/figures.ts";
 
 const PREFIX = { registered: "", post_hoc: "Post hoc: ", exploratory: "Exploratory: " };
 

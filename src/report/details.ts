@@ -1,8 +1,8 @@
 import type { Compaction } from "../analysis/compaction.ts";
 import type { Costs } from "../analysis/costs.ts";
 import { sum } from "../analysis/intervals.ts";
-import { type Block, type Column, paragraph, section, table } from "./document.ts";
-import * as show from "./figures.ts";
+import * as show from "../text/figures.ts";
+import { type Block, type Column, paragraph, section, table } from "./formats/document.ts";
 import type { ArmReport, Report } from "./report.ts";
 
 /** A line of a table that has a column for each arm. */

@@ -2,12 +2,13 @@ import { type Compaction, compactionOf } from "../analysis/compaction.ts";
 import { type Compared, compare } from "../analysis/comparisons.ts";
 import { type Costs, costsOf, NO_COSTS, recordedCost, repricedCost } from "../analysis/costs.ts";
 import { type Rate, rateOf, rateOfCount, ratesBy, rateWithoutFlagged } from "../analysis/rates.ts";
-import { groupBy, runsOf, type Trial } from "../analysis/trials.ts";
-import type { Prices } from "../protocol/config.ts";
-import { Refusal } from "../protocol/errors.ts";
-import { costOf } from "../protocol/spend.ts";
+import { type FinishedTrial, groupBy, runsOf } from "../analysis/trials.ts";
+import { Refusal } from "../formats/errors.ts";
+import type { Experiment } from "../formats/experiment.ts";
+import type { Prices } from "../formats/model.ts";
+import { costOf } from "../formats/spend.ts";
 import { conclusionOf } from "./conclusion.ts";
-import { NO_SETTINGS, type Provenance, type Row, type Settings, type Source, type Standing } from "./source.ts";
+import { NO_SETTINGS, type Provenance, type Row, type Settings, type Source, type Standing } from "./sources/source.ts";
 
 type Tally = Record<string, number>;
 
@@ -27,7 +28,7 @@ export interface ArmReport extends Rate, Costs, Settings {
   compaction: Compaction | null;
 }
 
-/** The one value that every format renders. JSON prints all of it but `rows`. */
+/** The one value that every format renders. JSON prints all of it but `rows` and `experiment`. */
 export interface Report {
   version: 1;
   title: string;
@@ -40,6 +41,7 @@ export interface Report {
   prices: Prices | null;
   provenance: Provenance | null;
   rows: Row[];
+  experiment?: Experiment;
 }
 
 export const SCRIPTED_NOTICE = "The model is scripted: these figures say nothing about any real model.";
@@ -74,6 +76,7 @@ export function reportOf(source: Source): Report {
     prices,
     provenance,
     rows,
+    experiment: source.experiment,
   };
 }
 
@@ -122,7 +125,7 @@ function referenceReport(reference: Source["references"][number], prices: Prices
   };
 }
 
-function tally(trials: readonly Trial[], field: "exit_reason" | "outcome" | "code"): Tally {
+function tally(trials: readonly FinishedTrial[], field: "exit_reason" | "outcome" | "code"): Tally {
   const groups = [...groupBy(trials, (trial) => trial[field])];
   return Object.fromEntries(groups.flatMap(([value, group]) => (value === null ? [] : [[value, group.length]])));
 }

@@ -1,10 +1,10 @@
 import type { Rate } from "../analysis/rates.ts";
-import { describeChange } from "../plan/difference.ts";
-import { AMENDMENT_CLASSES, type Amendment } from "../plan/history.ts";
-import { type Block, listing, notice, paragraph, section, table, title } from "./document.ts";
-import * as show from "./figures.ts";
+import { describeChange } from "../ledger/difference.ts";
+import { AMENDMENT_CLASSES, type Amendment } from "../ledger/history.ts";
+import * as show from "../text/figures.ts";
+import { type Block, listing, notice, paragraph, section, table, title } from "./formats/document.ts";
 import type { ArmReport, Report } from "./report.ts";
-import type { Provenance, Settings } from "./source.ts";
+import type { Provenance, Settings } from "./sources/source.ts";
 
 /** A line of the main table. The sensitivity line under an arm has a rate and nothing else. */
 type Line = { name: string; rate: Rate; arm: ArmReport | null };

@@ -1,60 +1,57 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { parseJson, parseStored, readLines } from "../plan/jsonl.ts";
-import { Setup } from "../plan/setup.ts";
-import { JournalEvent } from "../protocol/events.ts";
-import { TrialId } from "./result.ts";
+import { ConfigFile } from "../formats/config-file.ts";
+import type { Experiment } from "../formats/experiment.ts";
+import { JournalEvent } from "../formats/journal.ts";
+import { parseJson, parseStored, readLines } from "../formats/jsonl.ts";
+import { TrialId } from "../formats/result.ts";
 
 const REPEAT = /^[1-9]\d*$/;
 
-export type SetupId = Pick<TrialId, "split" | "arm" | "config">;
-
-export function resultsFolder(name: string): string {
-  return join("results", name);
-}
+export type ConfigId = Pick<TrialId, "split" | "arm" | "config">;
 
 /** A trial's name within its experiment: its folder's path under `results/NAME`. */
 export function trialPath({ split, arm, config, task, repeat }: TrialId): string {
   return [split, arm, config, task, repeat].join("/");
 }
 
-export function trialFile(name: string, id: TrialId, ...file: string[]): string {
-  return join(resultsFolder(name), trialPath(id), ...file);
+export function trialFile(experiment: Experiment, id: TrialId, ...file: string[]): string {
+  return join(experiment.resultsFolder, trialPath(id), ...file);
 }
 
-export function setupFile(name: string, { split, arm, config }: SetupId): string {
-  return join(resultsFolder(name), split, arm, config, "config.json");
+export function configPath(experiment: Experiment, { split, arm, config }: ConfigId): string {
+  return join(experiment.resultsFolder, split, arm, config, "config.json");
 }
 
 /** Every configuration that has a folder. */
-export function listSetups(name: string): SetupId[] {
+export function listConfigs(experiment: Experiment): ConfigId[] {
   return TrialId.shape.split.options.flatMap((split) =>
-    subfolders(resultsFolder(name), split).flatMap((arm) =>
-      subfolders(resultsFolder(name), split, arm).map((config) => ({ split, arm, config })),
+    subfolders(experiment.resultsFolder, split).flatMap((arm) =>
+      subfolders(experiment.resultsFolder, split, arm).map((config) => ({ split, arm, config })),
     ),
   );
 }
 
 /** Every trial that has a folder, finished or not. */
-export function listTrials(name: string): TrialId[] {
-  return listSetups(name).flatMap((setup) => {
-    const folder = join(resultsFolder(name), setup.split, setup.arm, setup.config);
+export function listTrials(experiment: Experiment): TrialId[] {
+  return listConfigs(experiment).flatMap((configFile) => {
+    const folder = join(experiment.resultsFolder, configFile.split, configFile.arm, configFile.config);
     return subfolders(folder).flatMap((task) =>
       subfolders(folder, task).flatMap((repeat) =>
-        REPEAT.test(repeat) ? { ...setup, task, repeat: Number(repeat) } : [],
+        REPEAT.test(repeat) ? { ...configFile, task, repeat: Number(repeat) } : [],
       ),
     );
   });
 }
 
-export function readSetup(name: string, id: SetupId): Setup {
-  const file = setupFile(name, id);
-  return parseStored(Setup, existsSync(file) ? parseJson(readFileSync(file, "utf8")) : undefined, file);
+export function readConfigFile(experiment: Experiment, id: ConfigId): ConfigFile {
+  const file = configPath(experiment, id);
+  return parseStored(ConfigFile, existsSync(file) ? parseJson(readFileSync(file, "utf8")) : undefined, file);
 }
 
 /** Empty for a trial that has not begun, and for an imported outcome. */
-export function readJournal(name: string, id: TrialId): JournalEvent[] {
-  const file = trialFile(name, id, "journal.jsonl");
+export function readJournal(experiment: Experiment, id: TrialId): JournalEvent[] {
+  const file = trialFile(experiment, id, "journal.jsonl");
   return eventsIn(readLines(file), file);
 }
 

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { measure } from "../../src/protocol/measures.ts";
-import { costOf } from "../../src/protocol/spend.ts";
-import { solve } from "../../worker/agent/solve.ts";
+import { measure } from "../../src/formats/measures.ts";
+import { costOf } from "../../src/formats/spend.ts";
+import { solve } from "../../worker/agents/solve.ts";
 import { ContainerDied } from "../../worker/sandbox/sandbox.ts";
 import { bash, memorySandbox, memoryTrial, OVERFLOW, PRICES, run, serve, submit } from "./support.ts";
 

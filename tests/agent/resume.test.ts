@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { Pause } from "../../src/protocol/errors.ts";
-import { sha256 } from "../../src/protocol/hash.ts";
-import { solve } from "../../worker/agent/solve.ts";
+import { Pause } from "../../src/formats/errors.ts";
+import { sha256 } from "../../src/formats/hash.ts";
+import { solve } from "../../worker/agents/solve.ts";
 import {
   asksForPatch,
   bash,

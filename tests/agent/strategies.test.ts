@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { playCommands } from "../../src/demo/model-server-script.ts";
-import { measure } from "../../src/protocol/measures.ts";
-import { counterFor } from "../../worker/context/meter.ts";
+import { measure } from "../../src/formats/measures.ts";
+import { counterFor } from "../../worker/agents/builtin/meter.ts";
 import {
   asksForPatch,
   bash,

@@ -1,7 +1,7 @@
 import { vi } from "vitest";
 import { startModelServer } from "../../src/demo/model-server.ts";
-import { eventsOf, JournalEvent } from "../../src/protocol/events.ts";
-import { solve } from "../../worker/agent/solve.ts";
+import { eventsOf, JournalEvent } from "../../src/formats/journal.ts";
+import { solve } from "../../worker/agents/solve.ts";
 import { ContainerDied } from "../../worker/sandbox/sandbox.ts";
 
 export const KEY = "sk-test-0123456789abcdef";

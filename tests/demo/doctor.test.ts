@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { startModelServer } from "../../src/demo/model-server.ts";
-import { connectDocker, enginePlatform } from "../../worker/sandbox/docker.ts";
+import { connectDocker, enginePlatform } from "../../worker/docker/docker.ts";
 import { userFolder } from "../support/cli.ts";
 
 const platform = await enginePlatform(connectDocker());

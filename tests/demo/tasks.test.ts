@@ -3,7 +3,7 @@ import { text } from "node:stream/consumers";
 import { expect, test } from "vitest";
 import { ensureDemoImage } from "../../src/demo/image.ts";
 import { demoFixes, demoTasks } from "../../src/demo/tasks.ts";
-import { connectDocker } from "../../worker/sandbox/docker.ts";
+import { connectDocker } from "../../worker/docker/docker.ts";
 
 async function inContainer(image, script) {
   const output = new PassThrough();

@@ -1,7 +1,9 @@
 import { afterAll, describe, expect, test } from "vitest";
+import { isAlive } from "../../rig/fleet.ts";
+import { until } from "../../rig/until.ts";
+import { NO_OP_PATCH } from "../../src/controller/no-op-patch.ts";
 import { demoFixes, demoTasks } from "../../src/demo/tasks.ts";
-import { NO_OP_PATCH } from "../../src/protocol/controls.ts";
-import { Pause } from "../../src/protocol/errors.ts";
+import { Pause } from "../../src/formats/errors.ts";
 import { Grader } from "../../worker/grader/grader.ts";
 import { ensureHarness } from "../../worker/grader/harness.ts";
 import {
@@ -19,7 +21,6 @@ import {
   setEnv,
   startWorker,
   temporaryFolder,
-  until,
 } from "../sandbox/support.ts";
 
 const [task] = demoTasks(demoImage);
@@ -131,7 +132,7 @@ describe("the machine's doing gives no verdict", () => {
     const ending = gradeWith("sleep 999", { labels, ...options }, by).catch((error) => error);
     await interrupt(await containerRunning(labels, "sleep 999"));
     const error = await ending;
-    await until(async () => expect(await containersOf(labels)).toEqual([]));
+    await until(async () => (await containersOf(labels)).length === 0);
     return error;
   }
 
@@ -177,12 +178,8 @@ describe("the machine's doing gives no verdict", () => {
     await containerRunning(hanging.labels, "sleep 999");
     const [bridge] = await bridgesOf(worker.pid);
     worker.kill("SIGKILL");
-    await until(async () => expect(await containersOf(hanging.labels)).toEqual([]));
-    await until(() =>
-      expect(run("ps", ["-o", "args=", String(bridge)]).catch(() => "")).resolves.not.toMatchObject({
-        stdout: expect.stringContaining("bridge.py"),
-      }),
-    );
+    await until(async () => (await containersOf(hanging.labels)).length === 0);
+    await until(() => !isAlive(bridge));
   });
 
   test("an image without git, or a task with an unknown parser", async () => {

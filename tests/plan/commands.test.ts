@@ -3,9 +3,10 @@ import { rmSync } from "node:fs";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { z } from "zod";
-import { readExperiment } from "../../src/plan/experiment-file.ts";
-import { readLedger } from "../../src/plan/ledger.ts";
-import { resolveSettings } from "../../src/plan/resolve.ts";
+import { readExperiment } from "../../src/experiment/experiment-file.ts";
+import { resolveSettings } from "../../src/experiment/resolve.ts";
+import { readLedger } from "../../src/ledger/ledger.ts";
+import { named } from "../support/cli.ts";
 import { inUserFolder, jsonl, rows } from "./support.ts";
 
 const here = inUserFolder();
@@ -20,12 +21,12 @@ test("init writes an experiment that fits its schema, and whose commented values
   expect(schema.safeParse(parse(text)).error).toBeUndefined();
   expect(schema.safeParse({ ...parse(text), limits: { step_limt: 2 } }).success).toBe(false);
 
-  const plan = resolveSettings(readExperiment("mine"), []);
+  const plan = resolveSettings(readExperiment(named("mine"), []), []);
   expect([plan.budget, plan.arms[0].config.limits.cost_per_task]).toEqual([100, 3]);
   const uncommented = text.replace(/^( *)# ([a-z_]+: (?!.*# example))/gm, "$1$2");
   expect(uncommented).toContain("\n  steps: 250");
   folder.write(FILE, uncommented);
-  expect(resolveSettings(readExperiment("mine"), [])).toEqual(plan);
+  expect(resolveSettings(readExperiment(named("mine"), []), [])).toEqual(plan);
 
   for (const name of ["MINE", "../up"]) expect((await folder.run("init", name)).code).toBe(2);
   expect(folder.read(FILE)).toBe(uncommented);
@@ -37,7 +38,7 @@ test("register, freeze and amend say what they did, and print the head", async (
   git("init");
   git("config", "user.name", "Test Author");
   git("-c", "user.email=test@example.com", "-c", "commit.gpgsign=false", "commit", "--allow-empty", "-m", "Start");
-  const head = () => `Ledger head: ${readLedger("exp").at(-1).hash}`;
+  const head = () => `Ledger head: ${readLedger(named("exp")).at(-1).hash}`;
   const study = { sample: { seed: 7, formal: 100 }, comparisons: [{ arm: "small", baseline: "full", margin: 0.03 }] };
   folder.write("tasks.jsonl", jsonl(rows(120)));
   here.edit(study);
@@ -45,7 +46,7 @@ test("register, freeze and amend say what they did, and print the head", async (
   const registered = await folder.ok("register", "exp");
   expect(registered).toMatch(/17.7 points wide.*within 3.0 points of full: .*too few tasks.*This assumes/s);
   expect(registered).toContain(head());
-  expect(readLedger("exp")[0]).toMatchObject({ author: "Test Author", commit: git("rev-parse", "HEAD") });
+  expect(readLedger(named("exp"))[0]).toMatchObject({ author: "Test Author", commit: git("rev-parse", "HEAD") });
   expect(JSON.parse(folder.read("preregistration/exp/sample.json"))).toMatchObject({
     formal: { length: 100 },
     tuning: [],

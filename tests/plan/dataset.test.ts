@@ -1,14 +1,14 @@
 import { gzipSync } from "node:zlib";
 import { parquetWriteBuffer } from "hyparquet-writer";
 import { expect, test } from "vitest";
-import { loadDataset } from "../../src/plan/dataset.ts";
+import { loadDataset } from "../../src/tasks/dataset.ts";
 import { inUserFolder, jsonl, refusalOf, row, rows } from "./support.ts";
 
 const here = inUserFolder();
 
 function load(source, content) {
   here.folder.write(source, content);
-  return loadDataset({ source });
+  return loadDataset(".", { source });
 }
 
 const withTextLists = (task) => ({
@@ -55,7 +55,7 @@ test("one changed test changes the hash", async () => {
 
 test("a file beside the experiment is found", async () => {
   here.folder.write("experiments/near.jsonl", jsonl(TASKS));
-  expect((await loadDataset({ source: "near.jsonl" })).tasks.size).toBe(4);
+  expect((await loadDataset(".", { source: "near.jsonl" })).tasks.size).toBe(4);
 });
 
 const second = (changes) => jsonl([row(1), row(2, changes)]);

@@ -1,8 +1,9 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { readExperiment } from "../../src/plan/experiment-file.ts";
-import { resolveSettings } from "../../src/plan/resolve.ts";
-import { Refusal } from "../../src/protocol/errors.ts";
+import { readExperiment } from "../../src/experiment/experiment-file.ts";
+import { resolveSettings } from "../../src/experiment/resolve.ts";
+import { Refusal } from "../../src/formats/errors.ts";
+import { named } from "../support/cli.ts";
 import { EXPERIMENT, inUserFolder, refusalOf } from "./support.ts";
 
 const here = inUserFolder();
@@ -11,7 +12,7 @@ const PLAIN = `${BASE}arms:\n  a: {}\n`;
 
 function resolve(content) {
   here.folder.write("experiments/exp.yaml", typeof content === "string" ? content : { ...EXPERIMENT, ...content });
-  return resolveSettings(readExperiment("exp"), []);
+  return resolveSettings(readExperiment(named("exp"), []), []);
 }
 
 const contextOf = (context, on_overflow) => resolve({ arms: { a: { context, on_overflow } } }).arms[0];

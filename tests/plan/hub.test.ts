@@ -3,10 +3,11 @@ import { readdirSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
-import { planToRun } from "../../src/plan/admit.ts";
-import { loadDataset } from "../../src/plan/dataset.ts";
-import { sha256 } from "../../src/protocol/hash.ts";
-import { verify } from "../../src/results/verify.ts";
+import { sha256 } from "../../src/formats/hash.ts";
+import { planToRun } from "../../src/ledger/plan-to-run.ts";
+import { loadDataset } from "../../src/tasks/dataset.ts";
+import { checkRecord } from "../../src/verify/verify.ts";
+import { named } from "../support/cli.ts";
 import { exp, inUserFolder, jsonl, refusalOf, rows } from "./support.ts";
 
 const here = inUserFolder();
@@ -70,9 +71,13 @@ async function startHub({ token, damage = (text) => text } = {}) {
 
 test("an alias loads every shard of its split, with the same hash as a local copy", async () => {
   using _hub = await startHub();
-  const local = await loadDataset({ source: "tasks.jsonl" });
-  expect((await loadDataset({ source: "verified" })).pin).toEqual({ ...local.pin, source: "verified", revision: OLD });
-  expect((await loadDataset({ source: ID, split: "dev" })).pin.tasks).toBe(2);
+  const local = await loadDataset(".", { source: "tasks.jsonl" });
+  expect((await loadDataset(".", { source: "verified" })).pin).toEqual({
+    ...local.pin,
+    source: "verified",
+    revision: OLD,
+  });
+  expect((await loadDataset(".", { source: ID, split: "dev" })).pin.tasks).toBe(2);
 });
 
 test("a registered experiment keeps its commit, and needs no network once it is cached", async () => {
@@ -81,57 +86,60 @@ test("a registered experiment keeps its commit, and needs no network once it is 
   await exp.register();
   hub.main = NEW;
   const requests = hub.requests;
-  expect((await planToRun("exp", "tuning")).plan.dataset).toMatchObject({ revision: OLD, tasks: 30 });
-  expect(await verify("exp")).toMatchObject({ problems: [], notes: [] });
+  expect((await planToRun(named("exp"), "tuning")).plan.dataset).toMatchObject({ revision: OLD, tasks: 30 });
+  expect(await checkRecord(named("exp"))).toMatchObject({ problems: [], notes: [] });
 
   vi.stubEnv("SWETRIAL_CACHE", join(here.folder.path, "another cache"));
-  expect(await verify("exp")).toMatchObject({ problems: [], notes: [expect.stringContaining("cannot be read")] });
+  expect(await checkRecord(named("exp"))).toMatchObject({
+    problems: [],
+    notes: [expect.stringContaining("cannot be read")],
+  });
   expect(hub.requests).toBe(requests);
-  expect((await planToRun("exp", "tuning")).plan.dataset.revision).toBe(OLD);
+  expect((await planToRun(named("exp"), "tuning")).plan.dataset.revision).toBe(OLD);
 
   here.edit({ dataset: { source: "verified", revision: NEW } });
-  expect(await refusalOf(() => planToRun("exp", "tuning"))).toContain("dataset.tasks: 30 -> 31");
+  expect(await refusalOf(() => planToRun(named("exp"), "tuning"))).toContain("dataset.tasks: 30 -> 31");
   await exp.amend();
   expect(exp.plan().dataset.revision).toBe(NEW);
 });
 
 test("a damaged cache is downloaded again", async () => {
   using _hub = await startHub();
-  const { pin } = await loadDataset({ source: ID, revision: OLD });
+  const { pin } = await loadDataset(".", { source: ID, revision: OLD });
   const shard = readdirSync("cache/datasets").find((file) => file.endsWith(".jsonl"));
   writeFileSync(join("cache/datasets", shard), jsonl(rows(1)));
-  expect((await loadDataset({ source: ID, revision: OLD })).pin).toEqual(pin);
+  expect((await loadDataset(".", { source: ID, revision: OLD })).pin).toEqual(pin);
 });
 
 test("a download that does not match the hub's hash is not used", async () => {
   using _hub = await startHub({ damage: (text) => text.replace("gold", "lead") });
-  await expect(loadDataset({ source: ID })).rejects.toThrow("arrived damaged");
+  await expect(loadDataset(".", { source: ID })).rejects.toThrow("arrived damaged");
 });
 
 test("HF_TOKEN reaches the hub, and not the host that it redirects to", async () => {
   using hub = await startHub({ token: "hf_secret" });
-  expect(await refusalOf(() => loadDataset({ source: ID }))).toContain("needs HF_TOKEN");
+  expect(await refusalOf(() => loadDataset(".", { source: ID }))).toContain("needs HF_TOKEN");
   vi.stubEnv("HF_TOKEN", "hf_secret");
-  expect((await loadDataset({ source: ID })).pin.tasks).toBe(30);
+  expect((await loadDataset(".", { source: ID })).pin.tasks).toBe(30);
   expect(new Set(hub.tokensAtStore)).toEqual(new Set([undefined]));
 });
 
 test("a wrong id or split, and a hub that is down, each name their fix", async () => {
   using hub = await startHub();
-  expect(await refusalOf(() => loadDataset({ source: "nobody/nothing" }))).toContain("Check dataset.source");
-  expect(await refusalOf(() => loadDataset({ source: ID, split: "train" }))).toContain("Set dataset.split");
+  expect(await refusalOf(() => loadDataset(".", { source: "nobody/nothing" }))).toContain("Check dataset.source");
+  expect(await refusalOf(() => loadDataset(".", { source: ID, split: "train" }))).toContain("Set dataset.split");
   hub[Symbol.dispose]();
-  await expect(loadDataset({ source: ID })).rejects.toThrow(/Could not download .*\n.*a local file/);
+  await expect(loadDataset(".", { source: ID })).rejects.toThrow(/Could not download .*\n.*a local file/);
 });
 
 test("a failure that may pass is tried again, and a rate limit, a gate and a mistyped token are not", async () => {
   using hub = await startHub();
   hub.failures = [503, "reset"];
-  expect((await loadDataset({ source: ID })).pin.tasks).toBe(30);
+  expect((await loadDataset(".", { source: ID })).pin.tasks).toBe(30);
   hub.failures = [429];
-  await expect(loadDataset({ source: ID })).rejects.toThrow("Try again in five minutes");
+  await expect(loadDataset(".", { source: ID })).rejects.toThrow("Try again in five minutes");
   hub.failures = [403];
-  expect(await refusalOf(() => loadDataset({ source: ID }))).toContain("accept its terms");
+  expect(await refusalOf(() => loadDataset(".", { source: ID }))).toContain("accept its terms");
   vi.stubEnv("HF_TOKEN", "hf_sec\nret");
-  expect(await refusalOf(() => loadDataset({ source: ID }))).toMatch(/^HF_TOKEN is not a Hugging Face token/);
+  expect(await refusalOf(() => loadDataset(".", { source: ID }))).toMatch(/^HF_TOKEN is not a Hugging Face token/);
 });

@@ -1,10 +1,11 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { Refusal } from "../../src/protocol/errors.ts";
-import { toAtif } from "../../src/report/exports/atif.ts";
-import { readTrialPage } from "../../src/report/trial.ts";
+import { toAtif } from "../../src/exports/atif.ts";
+import { Refusal } from "../../src/formats/errors.ts";
 import { readJournal, trialFile } from "../../src/results/folders.ts";
-import { Store } from "../../src/results/store.ts";
+import { ResultStore } from "../../src/results/result-store.ts";
+import { readTrialPage } from "../../src/viewer/trial-page.ts";
+import { named } from "../support/cli.ts";
 import { exp, inUserFolder } from "./support.ts";
 import { storeSplit } from "./trials.ts";
 
@@ -15,17 +16,17 @@ async function storedJournal() {
   here.edit({ sample: { formal: 1, tuning: 1 }, arms: { full: {} } });
   await exp.register();
   const [{ id }] = await storeSplit("tuning", () => ({ lie: { start: { task: "caf\u00e9\u2028\u{1f600}\r\n" } } }));
-  const file = trialFile("exp", id, "journal.jsonl");
-  return { id, file, text: here.folder.read(file), events: readJournal("exp", id) };
+  const file = trialFile(named("exp"), id, "journal.jsonl");
+  return { id, file, text: here.folder.read(file), events: readJournal(named("exp"), id) };
 }
 
 test("a journal cut at any byte gives its whole events, and takes the rest again", async () => {
   const { id, file, text, events } = await storedJournal();
-  const [bytes, lines, store] = [Buffer.from(text), text.trimEnd().split("\n"), new Store("exp")];
+  const [bytes, lines, store] = [Buffer.from(text), text.trimEnd().split("\n"), new ResultStore(named("exp"))];
   const property = fc.property(fc.nat(bytes.length), (length) => {
     here.folder.write(file, bytes.subarray(0, length));
     const whole = bytes.subarray(0, length + 1).filter((byte) => byte === 10).length;
-    expect(readJournal("exp", id)).toEqual(events.slice(0, whole));
+    expect(readJournal(named("exp"), id)).toEqual(events.slice(0, whole));
     store.appendJournal(id, lines.slice(store.openJournal(id).length));
     expect(here.folder.read(file)).toBe(text);
   });
@@ -43,8 +44,8 @@ test("a damaged journal is read, or refused with its line", async () => {
   const property = fc.property(fc.oneof(spliced, reordered), (damaged) => {
     here.folder.write(file, damaged);
     try {
-      toAtif(readJournal("exp", id), "scripted");
-      readTrialPage("exp", id);
+      toAtif(readJournal(named("exp"), id), "scripted");
+      readTrialPage(named("exp"), id);
     } catch (error) {
       expect(error).toBeInstanceOf(Refusal);
       expect(error.message).toMatch(/journal\.jsonl:\d+ /);

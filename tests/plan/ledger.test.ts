@@ -1,20 +1,21 @@
 import { readdirSync, rmSync } from "node:fs";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { planToRun } from "../../src/plan/admit.ts";
-import { freeze } from "../../src/plan/decide.ts";
-import { amendments, laterPlans, registeredPlan } from "../../src/plan/history.ts";
-import { appendEntry, readLedger } from "../../src/plan/ledger.ts";
-import { recordImport, recordPins, recordStart, recordStop } from "../../src/plan/record.ts";
-import { Refusal } from "../../src/protocol/errors.ts";
-import { experimentSource } from "../../src/report/experiment.ts";
-import { verify } from "../../src/results/verify.ts";
+import { Refusal } from "../../src/formats/errors.ts";
+import { amendments, laterPlans, registeredPlan } from "../../src/ledger/history.ts";
+import { appendEntry, readLedger } from "../../src/ledger/ledger.ts";
+import { recordFreeze } from "../../src/ledger/plan-changes.ts";
+import { planToRun } from "../../src/ledger/plan-to-run.ts";
+import { recordImport, recordPins, recordStart, recordStop } from "../../src/ledger/run-entries.ts";
+import { experimentSource } from "../../src/report/sources/experiment.ts";
+import { checkRecord } from "../../src/verify/verify.ts";
+import { named } from "../support/cli.ts";
 import { EXPERIMENT, exp, inUserFolder, jsonl, refusalOf, row, rows } from "./support.ts";
 
 const here = inUserFolder();
 const LEDGER = "preregistration/exp/ledger.jsonl";
-const kinds = () => readLedger("exp").map(({ kind }) => kind);
-const refused = (split) => refusalOf(() => planToRun("exp", split));
+const kinds = () => readLedger(named("exp")).map(({ kind }) => kind);
+const refused = (split) => refusalOf(() => planToRun(named("exp"), split));
 const sample = (changes) => ({ sample: { ...EXPERIMENT.sample, ...changes } });
 
 describe("before the freeze", () => {
@@ -27,7 +28,7 @@ describe("before the freeze", () => {
   test("tuning follows the file, and writes nothing", async () => {
     await exp.register();
     here.edit({ limits: { steps: 9, budget: 5 } });
-    const { plan, tasks } = await planToRun("exp", "tuning");
+    const { plan, tasks } = await planToRun(named("exp"), "tuning");
     expect([plan.arms[0].config.limits.steps, plan.budget, tasks.size]).toEqual([9, 5, 9]);
     expect(kinds()).toEqual(["register"]);
   });
@@ -40,7 +41,7 @@ describe("before the freeze", () => {
     expect(await refusalOf(exp.register)).toContain("already registered");
     here.folder.write("moved.json", rows(30).toReversed());
     here.edit({ dataset: { source: "moved.json" } });
-    await planToRun("exp", "tuning");
+    await planToRun(named("exp"), "tuning");
     here.folder.write("moved.json", [row(1, { patch: "other" }), ...rows(30).slice(1)]);
     expect(await refused("controls")).toContain("dataset.records");
   });
@@ -58,7 +59,7 @@ describe("controls", () => {
     const freeze = () => refusalOf(() => exp.freeze(false));
     await exp.register();
     expect(await freeze()).toMatch(/no controls have been run.*--without-controls/s);
-    recordPins("exp", { images: { image: "sha256:1" }, windows: {} });
+    recordPins(named("exp"), { images: { image: "sha256:1" }, windows: {} });
     await exp.controls();
     here.edit({ grading: { network: false } });
     expect(await freeze()).toContain("grading changed");
@@ -87,13 +88,13 @@ describe("controls", () => {
   test("once frozen, a failed control excludes nothing until an amendment says so", async () => {
     await exp.register();
     await exp.freeze();
-    recordStart("exp");
+    recordStart(named("exp"));
     const [task] = exp.plan().sample.formal;
     await exp.controls(task);
     expect(exp.plan().exclusions).toEqual([]);
     expect(await refused("formal")).toContain(`exclusions.${task}`);
     expect(amendments(await exp.amend())).toMatchObject([{ class: "post_hoc" }]);
-    expect(registeredPlan(readLedger("exp")).exclusions).toEqual([]);
+    expect(registeredPlan(readLedger(named("exp"))).exclusions).toEqual([]);
   });
 
   test("an amendment that outgrows the controls needs new ones, or a recorded waiver", async () => {
@@ -104,7 +105,7 @@ describe("controls", () => {
     await exp.amend();
     expect(await refused("formal")).toContain("swetrial controls exp");
     await exp.amend({ withoutControls: true });
-    expect((await planToRun("exp", "formal")).plan.sample.formal).toHaveLength(9);
+    expect((await planToRun(named("exp"), "formal")).plan.sample.formal).toHaveLength(9);
   });
 
   test("a plan with every formal task excluded is not frozen", async () => {
@@ -132,7 +133,7 @@ describe("once frozen", () => {
     expect(await refused("formal")).toMatch(shown);
     expect(await refusalOf(exp.freeze)).toContain("swetrial amend exp --reason");
     await exp.amend();
-    await planToRun("exp", "formal");
+    await planToRun(named("exp"), "formal");
   });
 
   test("order, a default written out, and the sample as lists are no drift", async () => {
@@ -141,14 +142,14 @@ describe("once frozen", () => {
     const { full, small } = EXPERIMENT.arms;
     const { formal, tuning } = exp.plan().sample;
     here.edit({ arms: { small, full }, limits: { steps: 250 }, ...sample({ formal: formal.toReversed(), tuning }) });
-    await planToRun("exp", "formal");
+    await planToRun(named("exp"), "formal");
     expect(await refusalOf(exp.amend)).toContain("nothing to amend");
   });
 
   test("another release of the code is drift", async () => {
     const ledger = await exp.register();
     const plan = { ...exp.plan(), fingerprint: { ...exp.plan().fingerprint, code: "older" } };
-    appendEntry("exp", ledger, { kind: "freeze", reason: "By an older release", plan, without_controls: true });
+    appendEntry(named("exp"), ledger, { kind: "freeze", reason: "By an older release", plan, without_controls: true });
     expect(await refused("formal")).toContain('fingerprint.code: "older" ->');
   });
 
@@ -157,7 +158,7 @@ describe("once frozen", () => {
     await exp.register();
     await exp.freeze();
     here.edit({ limits: { budget: 500, steps: 9 } });
-    expect((await planToRun("exp", "tuning")).plan.budget).toBe(5);
+    expect((await planToRun(named("exp"), "tuning")).plan.budget).toBe(5);
     here.edit({ model: { name: "unpriced" } });
     expect(await refused("tuning")).toContain("has no model.prices");
   });
@@ -173,9 +174,9 @@ test("an amendment is classed by its place, and the registered plan is the one t
   await amendSteps(1);
   await exp.freeze();
   await amendSteps(2);
-  recordStart("exp");
+  recordStart(named("exp"));
   await amendSteps(3);
-  recordStart("exp");
+  recordStart(named("exp"));
   const ledger = await amendSteps(4);
   expect(amendments(ledger).map((one) => one.class)).toEqual([
     "before_freeze",
@@ -193,22 +194,24 @@ test("a run records only what is new, and never moves a pin", async () => {
   await exp.register();
   await exp.freeze();
   for (const digest of ["sha256:1", "sha256:2"]) {
-    recordStart("exp");
-    recordPins("exp", { images: { image: digest }, windows: { "openai/m": null } });
-    recordStop("exp", { entries: 1, head: "head" });
+    recordStart(named("exp"));
+    recordPins(named("exp"), { images: { image: digest }, windows: { "openai/m": null } });
+    recordStop(named("exp"), { entries: 1, head: "head" });
   }
   expect(kinds()).toEqual(["register", "freeze", "start", "pin", "stop"]);
-  expect((await planToRun("exp", "formal")).plan.pins.images).toEqual({ image: "sha256:1" });
+  expect((await planToRun(named("exp"), "formal")).plan.pins.images).toEqual({ image: "sha256:1" });
 });
 
 test("an imported arm can be compared, but not replaced or named like another", async () => {
   const imported = { name: "other", split: "formal", kind: "outcomes", sha256: "1" };
   await exp.register();
-  recordImport("exp", imported);
-  recordImport("exp", imported);
+  recordImport(named("exp"), imported);
+  recordImport(named("exp"), imported);
   expect(kinds()).toEqual(["register", "import"]);
   for (const changes of [{ sha256: "2" }, { name: "FULL" }, { name: "Other" }, { name: "../x" }]) {
-    expect(await refusalOf(() => recordImport("exp", { ...imported, ...changes }))).toMatch(/another name|cannot name/);
+    expect(await refusalOf(() => recordImport(named("exp"), { ...imported, ...changes }))).toMatch(
+      /another name|cannot name/,
+    );
   }
   here.edit({ comparisons: [{ arm: "full", baseline: "other" }] });
   expect(amendments(await exp.amend())[0].after_imports).toEqual(["other"]);
@@ -240,7 +243,7 @@ describe("a task stays in its split", () => {
         await exp.amend().catch((error) => expect(error).toBeInstanceOf(Refusal));
       }
       rmSync("tasks.jsonl");
-      const { ledger, problems } = await verify("exp");
+      const { ledger, problems } = await checkRecord(named("exp"));
       const formal = new Set(ledger.flatMap(({ plan }) => plan.sample.formal));
       expect(ledger.flatMap(({ plan }) => plan.sample.tuning).filter((task) => formal.has(task))).toEqual([]);
       expect(problems).toEqual([]);
@@ -286,14 +289,14 @@ describe("a task stays in its split", () => {
     await exp.freeze();
     here.edit({}, "early");
     expect((await exp.register("early"))[0].run_elsewhere).toEqual([]);
-    recordStart("exp");
+    recordStart(named("exp"));
     here.edit({}, "again");
     await exp.register("again");
     rmSync("preregistration/exp", { recursive: true });
-    await freeze("again", readLedger("again"), true);
+    await recordFreeze(named("again"), readLedger(named("again")), true);
     const notice = "Formal tasks that exp had already run formally: 6.";
     expect(here.folder.read("preregistration/again/plan.md")).toContain(notice);
-    expect(experimentSource("again", "formal").notices).toContain(notice);
+    expect(experimentSource(named("again"), "formal").notices).toContain(notice);
   });
 });
 
@@ -301,7 +304,7 @@ describe("the chain", () => {
   async function threeLines() {
     await exp.register();
     await exp.freeze();
-    recordStart("exp");
+    recordStart(named("exp"));
     return here.folder.read(LEDGER).trimEnd().split("\n");
   }
 
@@ -314,24 +317,24 @@ describe("the chain", () => {
     ["a repeated entry", ([a, b, c]) => [a, b, b, c], ":3 breaks the chain"],
   ])("names the place of %s", async (_name, damage, place) => {
     here.folder.write(LEDGER, `${damage(await threeLines()).join("\n")}\n`);
-    expect(await refusalOf(() => readLedger("exp"))).toContain(LEDGER + place);
+    expect(await refusalOf(() => readLedger(named("exp")))).toContain(LEDGER + place);
   });
 
   test("survives a line that a crash cut short", async () => {
     const lines = await threeLines();
     here.folder.write(LEDGER, `${lines.join("\n")}\n${lines[2].slice(0, 99)}`);
-    recordStop("exp", { entries: 1, head: "head" });
+    recordStop(named("exp"), { entries: 1, head: "head" });
     expect(kinds()).toEqual(["register", "freeze", "start", "stop"]);
   });
 
   test("is refused after any damage that changes what it says", async () => {
     const text = `${(await threeLines()).join("\n")}\n`;
-    const intact = readLedger("exp");
+    const intact = readLedger(named("exp"));
     const piece = fc.oneof(fc.string({ maxLength: 3, unit: "binary" }), fc.constantFrom("\n", "null\n", "[]\n", "1"));
     const property = fc.property(fc.nat(text.length), fc.oneof(fc.nat(3), fc.nat(9000)), piece, (at, cut, inserted) => {
       here.folder.write(LEDGER, text.slice(0, at) + inserted + text.slice(at + cut));
       try {
-        expect(readLedger("exp")).toEqual(intact);
+        expect(readLedger(named("exp"))).toEqual(intact);
       } catch (error) {
         if (!(error instanceof Refusal)) throw error;
       }

@@ -2,8 +2,8 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { loadDataset } from "../../src/plan/dataset.ts";
-import { drawSample, stratify } from "../../src/plan/sample.ts";
+import { loadDataset } from "../../src/tasks/dataset.ts";
+import { drawSample, stratify } from "../../src/tasks/sample.ts";
 import { refusalOf } from "./support.ts";
 
 const DATA = process.env.SWETRIAL_TEST_DATA;
@@ -14,7 +14,7 @@ const strataOf = (sizes) =>
 const inStratum = (ids, [stratum]) => ids.filter((id) => id.startsWith(`${stratum}-`)).length;
 
 test.skipIf(!DATA)("seed 20261104 gives the published study's tasks (skipped without SWETRIAL_TEST_DATA)", async () => {
-  const { tasks } = await loadDataset({ source: join(DATA, "verified.parquet") });
+  const { tasks } = await loadDataset(".", { source: join(DATA, "verified.parquet") });
   const { formal, tuning } = JSON.parse(readFileSync(join(DATA, "published/sample.json"), "utf8"));
   const request = { seed: 20261104, formal: 100, tuning: 20 };
   expect(drawSample(request, stratify(tasks.values(), "repo"), NONE)).toEqual({ formal, tuning });

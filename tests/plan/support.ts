@@ -1,10 +1,11 @@
 import { beforeEach } from "vitest";
-import { planToRun } from "../../src/plan/admit.ts";
-import { amend, freeze, register } from "../../src/plan/decide.ts";
-import { latest, readEntries, readLedger } from "../../src/plan/ledger.ts";
-import { recordControls } from "../../src/plan/record.ts";
-import { Refusal } from "../../src/protocol/errors.ts";
-import { userFolder } from "../support/cli.ts";
+import { Refusal } from "../../src/formats/errors.ts";
+import { latest } from "../../src/formats/ledger-entry.ts";
+import { readEntries, readLedger } from "../../src/ledger/ledger.ts";
+import { recordAmendment, recordFreeze, recordRegistration } from "../../src/ledger/plan-changes.ts";
+import { planToRun } from "../../src/ledger/plan-to-run.ts";
+import { recordControls } from "../../src/ledger/run-entries.ts";
+import { named, userFolder } from "../support/cli.ts";
 
 export function row(number, changes = {}) {
   const repo = ["acme/anvil", "acme/rocket", "zeta/kite"][number % 3];
@@ -58,14 +59,18 @@ export function inUserFolder() {
 
 /** The commands that write the ledger, without the cost of a process each. */
 export const exp = {
-  register: (name = "exp") => register(name, readEntries(name)),
-  freeze: (withoutControls = true) => freeze("exp", readLedger("exp"), withoutControls),
-  amend: (options = {}) => amend("exp", readLedger("exp"), { reason: "A test", ...options }),
-  plan: () => latest(readLedger("exp")).plan,
+  register: (name = "exp") => recordRegistration(named(name), readEntries(named(name))),
+  freeze: (withoutControls = true) => recordFreeze(named("exp"), readLedger(named("exp")), withoutControls),
+  amend: (options = {}) => recordAmendment(named("exp"), readLedger(named("exp")), { reason: "A test", ...options }),
+  plan: () => latest(readLedger(named("exp"))).plan,
   /** Records a round of controls in which `failed` failed. */
   async controls(...failed) {
-    const { plan } = await planToRun("exp", "controls");
-    recordControls("exp", { plan, origin: "round", exclusions: failed.map((task) => ({ task, reason: "Failed." })) });
+    const { plan } = await planToRun(named("exp"), "controls");
+    recordControls(named("exp"), {
+      plan,
+      origin: "round",
+      exclusions: failed.map((task) => ({ task, reason: "Failed." })),
+    });
   },
 };
 

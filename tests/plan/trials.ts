@@ -1,17 +1,19 @@
-import { plannedWork, takeStock } from "../../src/controller/work.ts";
-import { planToRun } from "../../src/plan/admit.ts";
-import { latest, readLedger } from "../../src/plan/ledger.ts";
-import { recordPins, recordStart, recordStop } from "../../src/plan/record.ts";
-import { JournalEvent } from "../../src/protocol/events.ts";
-import { costOf } from "../../src/protocol/spend.ts";
+import { plannedTrials, splitByResult } from "../../src/controller/planned-trials.ts";
+import { JournalEvent } from "../../src/formats/journal.ts";
+import { latest } from "../../src/formats/ledger-entry.ts";
+import { summarize } from "../../src/formats/result.ts";
+import { costOf } from "../../src/formats/spend.ts";
+import { readLedger } from "../../src/ledger/ledger.ts";
+import { planToRun } from "../../src/ledger/plan-to-run.ts";
+import { recordPins, recordStart, recordStop } from "../../src/ledger/run-entries.ts";
 import { trialPath } from "../../src/results/folders.ts";
-import { summarize } from "../../src/results/result.ts";
-import { Store } from "../../src/results/store.ts";
+import { ResultStore } from "../../src/results/result-store.ts";
+import { named } from "../support/cli.ts";
 
 const IMAGE = "sha256:pinned";
 
 /** Stores a made-up trial as the controller would. `lie` changes its journal, or its result, on the way. */
-export function storeTrial(store, { plan, tasks }, { id, setup }, options = {}) {
+export function storeTrial(store, { plan, tasks }, { id, configFile }, options = {}) {
   const { reason = "submitted", resolved = true, lie = {} } = options;
   const usage = { input: 1000, cached_input: 0, cache_write: 0, output: 10, reasoning: 0 };
   const reply = { text: "Done", reasoning: "", tool_calls: [], cut_off: false };
@@ -26,7 +28,7 @@ export function storeTrial(store, { plan, tasks }, { id, setup }, options = {}) 
       purpose: "agent",
       reply,
       usage,
-      cost: setup.config ? costOf(usage, setup.config.model.prices) : null,
+      cost: configFile.config ? costOf(usage, configFile.config.model.prices) : null,
       estimate: 1,
       ms: 1,
     },
@@ -34,29 +36,29 @@ export function storeTrial(store, { plan, tasks }, { id, setup }, options = {}) 
     { type: "verdict", outcome: resolved ? "resolved" : "unresolved", flags: [], image: IMAGE, files },
   ].map((event) => JournalEvent.parse({ ...event, at: 1, ...lie[event.type] }));
   const { repo, difficulty } = tasks.get(id.task);
-  store.saveSetup(id, setup);
+  store.saveConfigFile(id, configFile);
   store.openJournal(id);
   store.appendJournal(
     id,
     events.map((event) => JSON.stringify(event)),
   );
   const result = { version: 1, ...id, repo, difficulty, ...summarize(events), ...lie.result };
-  store.finish(result, events, latest(readLedger(store.name)).hash);
+  store.finish(result, events, latest(readLedger(store.experiment)).hash);
 }
 
 /** Stands in for `run`, with no worker: `optionsOf` says how each trial ends. Gives the trials that it stored. */
 export async function storeSplit(split, optionsOf = () => ({})) {
-  const admitted = await planToRun("exp", split);
-  if (split === "formal") recordStart("exp");
-  const store = new Store("exp");
-  const work = plannedWork(admitted.plan, split, admitted.plan.arms);
+  const admitted = await planToRun(named("exp"), split);
+  if (split === "formal") recordStart(named("exp"));
+  const store = new ResultStore(named("exp"));
+  const work = plannedTrials(admitted.plan, split, admitted.plan.arms);
   const stored = [];
-  for (let [next] = takeStock(store, work).pending; next; [next] = takeStock(store, work).pending) {
+  for (let [next] = splitByResult(store, work).pending; next; [next] = splitByResult(store, work).pending) {
     storeTrial(store, admitted, next, optionsOf(next.id, stored.length));
     stored.push(next);
   }
   const images = Object.fromEntries([...admitted.tasks.values()].map(({ image }) => [image, IMAGE]));
-  recordPins("exp", { images, windows: {} });
-  if (split === "formal") recordStop("exp", { entries: store.entries, head: store.last.hash });
+  recordPins(named("exp"), { images, windows: {} });
+  if (split === "formal") recordStop(named("exp"), { entries: store.entries, head: store.last.hash });
   return stored;
 }

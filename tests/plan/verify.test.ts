@@ -1,13 +1,14 @@
 import { cpSync, readdirSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { planToRun } from "../../src/plan/admit.ts";
-import { appendEntry, readLedger, writeCopies } from "../../src/plan/ledger.ts";
-import { recordControls } from "../../src/plan/record.ts";
-import { configHash, givenSetup } from "../../src/plan/setup.ts";
-import { setupFile, trialFile } from "../../src/results/folders.ts";
-import { Store } from "../../src/results/store.ts";
-import { verify } from "../../src/results/verify.ts";
+import { configHash, suppliedConfigFile } from "../../src/formats/config-file.ts";
+import { appendEntry, readLedger, writeCopies } from "../../src/ledger/ledger.ts";
+import { planToRun } from "../../src/ledger/plan-to-run.ts";
+import { recordControls } from "../../src/ledger/run-entries.ts";
+import { configPath, trialFile } from "../../src/results/folders.ts";
+import { ResultStore } from "../../src/results/result-store.ts";
+import { checkRecord } from "../../src/verify/verify.ts";
+import { named } from "../support/cli.ts";
 import { EXPERIMENT, exp, inUserFolder, jsonl, refusalOf, rows } from "./support.ts";
 import { storeSplit, storeTrial } from "./trials.ts";
 
@@ -21,25 +22,25 @@ async function finishedRun(optionsOf, changes = {}) {
   const tuning = await storeSplit("tuning");
   await exp.freeze();
   const formal = await storeSplit("formal", optionsOf);
-  return { tuning, formal, first: (...file) => trialFile("exp", formal[0].id, ...file) };
+  return { tuning, formal, first: (...file) => trialFile(named("exp"), formal[0].id, ...file) };
 }
 
 const replace = (file, from, to) => here.folder.write(file, here.folder.read(file).replace(from, to));
 const dropLast = (file, lines = 1) => replace(file, new RegExp(`(.*\\n){${lines}}$`), "");
-const problems = async () => (await verify("exp")).problems;
+const problems = async () => (await checkRecord(named("exp"))).problems;
 
 test("a finished run verifies, after a checkout with CRLF too, with no experiment file or dataset", async () => {
   await finishedRun();
-  expect(await verify("exp")).toMatchObject({ problems: [], notes: [], results: { size: 6 } });
+  expect(await checkRecord(named("exp"))).toMatchObject({ problems: [], notes: [], results: { size: 6 } });
   for (const entry of readdirSync(".", { recursive: true, withFileTypes: true })) {
     if (entry.isFile()) replace(join(entry.parentPath, entry.name), /\r?\n/g, "\r\n");
   }
-  expect(await verify("exp")).toMatchObject({ problems: [], notes: [] });
+  expect(await checkRecord(named("exp"))).toMatchObject({ problems: [], notes: [] });
   rmSync("experiments", { recursive: true });
   here.folder.write("tasks.jsonl", "version https://git-lfs.github.com/spec/v1\n");
   const stdout = await here.folder.ok("verify", "exp");
   expect(stdout).toMatch(/2 tuning, 4 formal.*tasks.jsonl cannot be read/s);
-  expect(stdout).toContain(`Ledger head: ${readLedger("exp").at(-1).hash}`);
+  expect(stdout).toContain(`Ledger head: ${readLedger(named("exp")).at(-1).hash}`);
 });
 
 test("a flipped verdict fails the command, which names the file", async () => {
@@ -65,7 +66,7 @@ describe("a file that was changed afterwards", () => {
 
   test("an added trial, configuration, plan.md, sample.json and dataset are each named", async () => {
     const { first, formal } = await finishedRun();
-    const [added, config] = [join(first(), "../2"), setupFile("exp", formal[0].id)];
+    const [added, config] = [join(first(), "../2"), configPath(named("exp"), formal[0].id)];
     cpSync(first(), added, { recursive: true });
     replace(config, '"steps": 250', '"steps": 251');
     replace("preregistration/exp/plan.md", "| 250 |", "| 251 |");
@@ -91,20 +92,23 @@ describe("a file that was changed afterwards", () => {
     await finishedRun();
     here.edit({ ...SMALL, repeats: 2 });
     const notes = ["experiments/exp.yaml is not the frozen plan: repeats."];
-    expect(await verify("exp")).toMatchObject({ problems: [], notes });
+    expect(await checkRecord(named("exp"))).toMatchObject({ problems: [], notes });
   });
 
   test("a deleted tuning trial is only noted", async () => {
     const { tuning } = await finishedRun();
-    rmSync(trialFile("exp", tuning[0].id), { recursive: true });
-    expect(await verify("exp")).toMatchObject({ problems: [], notes: [expect.stringContaining(tuning[0].id.task)] });
+    rmSync(trialFile(named("exp"), tuning[0].id), { recursive: true });
+    expect(await checkRecord(named("exp"))).toMatchObject({
+      problems: [],
+      notes: [expect.stringContaining(tuning[0].id.task)],
+    });
   });
 });
 
 describe("a chain that was cut short", () => {
   test("the index, with the trial's folder", async () => {
     const { formal } = await finishedRun();
-    rmSync(trialFile("exp", formal.at(-1).id), { recursive: true });
+    rmSync(trialFile(named("exp"), formal.at(-1).id), { recursive: true });
     dropLast(INDEX);
     expect(await refusalOf(problems)).toContain(`${INDEX}:6 is missing`);
   });
@@ -113,7 +117,7 @@ describe("a chain that was cut short", () => {
     await finishedRun();
     rmSync("preregistration/exp/plan.md");
     dropLast(LEDGER, 2);
-    writeCopies("exp", readLedger("exp"));
+    writeCopies(named("exp"), readLedger(named("exp")));
     here.edit({ ...SMALL, repeats: 2 });
     expect(await refusalOf(problems)).toContain(`${LEDGER} lacks the entry that ${INDEX}:3 ran under`);
     expect((await here.folder.run("amend", "exp", "--reason", "Early")).stderr).toContain("lacks the entry");
@@ -151,9 +155,9 @@ describe("a record whose hashes are all in order", () => {
     ],
     [
       "another configuration",
-      ({ formal: [{ id, setup }] }) => {
-        const other = { ...setup, config: { ...setup.config, instructions: "Cheat" } };
-        return { id: { ...id, config: configHash(other) }, setup: other };
+      ({ formal: [{ id, configFile }] }) => {
+        const other = { ...configFile, config: { ...configFile.config, instructions: "Cheat" } };
+        return { id: { ...id, config: configHash(other) }, configFile: other };
       },
       "is in no plan",
     ],
@@ -167,7 +171,7 @@ describe("a record whose hashes are all in order", () => {
     ],
   ])("with %s", async (_name, forge, problem) => {
     const run = await finishedRun();
-    storeTrial(new Store("exp"), await planToRun("exp", "formal"), forge(run));
+    storeTrial(new ResultStore(named("exp")), await planToRun(named("exp"), "formal"), forge(run));
     expect(await problems()).toEqual([expect.stringContaining(problem)]);
   });
 
@@ -177,7 +181,7 @@ describe("a record whose hashes are all in order", () => {
     expect([formal.length, await problems()]).toEqual([3, []]);
     const [, rerun, other] = formal;
     const forged = { ...rerun, id: { ...rerun.id, task: other.id.task } };
-    storeTrial(new Store("exp"), await planToRun("exp", "formal"), forged);
+    storeTrial(new ResultStore(named("exp")), await planToRun(named("exp"), "formal"), forged);
     expect(await problems()).toEqual([expect.stringContaining("reruns a trial that did not overflow")]);
   });
 
@@ -193,9 +197,9 @@ describe("a record whose hashes are all in order", () => {
     ["freeze", () => ({}), "out of its turn"],
   ])("with a %s entry that breaks the rules (%#)", async (kind, change, problem) => {
     await finishedRun();
-    const ledger = readLedger("exp");
+    const ledger = readLedger(named("exp"));
     const draw = kind === "amend" ? ledger[0].draw : undefined;
-    appendEntry("exp", ledger, { kind, reason: "Forged", draw, plan: { ...exp.plan(), ...change(exp.plan()) } });
+    appendEntry(named("exp"), ledger, { kind, reason: "Forged", draw, plan: { ...exp.plan(), ...change(exp.plan()) } });
     expect(await problems()).toEqual([expect.stringMatching(`${LEDGER}:${ledger.length + 1} .*${problem}`)]);
   });
 });
@@ -205,28 +209,31 @@ describe("exclusions", () => {
   async function controlsThatExclude(...positions) {
     here.edit(SMALL);
     await exp.register();
-    const admitted = await planToRun("exp", "controls");
-    const [store, tasks] = [new Store("exp"), [...admitted.tasks.keys()]];
+    const admitted = await planToRun(named("exp"), "controls");
+    const [store, tasks] = [new ResultStore(named("exp")), [...admitted.tasks.keys()]];
     const tries = { gold: [[0, 0, 1], [0, 0, 0], [1]], noop: [[0], [0], [1, 1, 1]] };
     for (const [arm, byTask] of Object.entries(tries)) {
-      const setup = givenSetup(admitted.plan, arm, "round 1");
+      const configFile = suppliedConfigFile(admitted.plan, arm, "round 1");
       for (const [position, task] of tasks.entries()) {
         for (const [index, resolved] of byTask[position].entries()) {
-          const id = { split: "controls", arm, config: configHash(setup), task, repeat: index + 1 };
-          storeTrial(store, admitted, { id, setup }, { resolved: resolved === 1 });
+          const id = { split: "controls", arm, config: configHash(configFile), task, repeat: index + 1 };
+          storeTrial(store, admitted, { id, configFile }, { resolved: resolved === 1 });
         }
       }
     }
     const exclusions = positions.map((position) => ({ task: tasks[position], reason: "Failed." }));
-    recordControls("exp", { plan: admitted.plan, origin: "round 1", exclusions });
+    recordControls(named("exp"), { plan: admitted.plan, origin: "round 1", exclusions });
     return tasks;
   }
 
   test("verify where the control trials give them, and are noted as unchecked where those are gone", async () => {
     await controlsThatExclude(1, 2);
-    expect(await verify("exp")).toMatchObject({ problems: [], notes: [] });
+    expect(await checkRecord(named("exp"))).toMatchObject({ problems: [], notes: [] });
     rmSync("results", { recursive: true });
-    expect(await verify("exp")).toMatchObject({ problems: [], notes: [expect.stringContaining("cannot be checked")] });
+    expect(await checkRecord(named("exp"))).toMatchObject({
+      problems: [],
+      notes: [expect.stringContaining("cannot be checked")],
+    });
   });
 
   test.each([
@@ -240,9 +247,9 @@ describe("exclusions", () => {
 
   test("cannot ride along with a round in which the task passed", async () => {
     const [task] = await controlsThatExclude(1, 2);
-    const { controls, plan } = readLedger("exp").at(-1);
+    const { controls, plan } = readLedger(named("exp")).at(-1);
     const exclusions = [...plan.exclusions, { task, reason: "Hard" }];
-    appendEntry("exp", readLedger("exp"), {
+    appendEntry(named("exp"), readLedger(named("exp")), {
       kind: "controls",
       reason: "Forged",
       controls,
@@ -262,9 +269,11 @@ test("amendments keep the trials that they do not affect, and old results verify
   expect(await runAfter({ limits: { budget: 50 } })).toEqual([]);
   expect(await runAfter({ arms: { ...EXPERIMENT.arms, added: {} } })).toEqual(["added", "added"]);
   expect(await runAfter({ arms: { ...EXPERIMENT.arms, full: { limits: { steps: 9 } } } })).toEqual(["full", "full"]);
-  expect(await verify("exp")).toMatchObject({ problems: [], notes: [], results: { size: 10 } });
+  expect(await checkRecord(named("exp"))).toMatchObject({ problems: [], notes: [], results: { size: 10 } });
 
   here.edit({ ...SMALL, repeats: 2 });
   await exp.amend();
-  expect((await verify("exp")).notes).toEqual(["The formal run is unfinished. Trials with no result yet: 4."]);
+  expect((await checkRecord(named("exp"))).notes).toEqual([
+    "The formal run is unfinished. Trials with no result yet: 4.",
+  ]);
 });

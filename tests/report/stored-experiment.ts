@@ -1,14 +1,14 @@
-import { amend, freeze, register } from "../../src/plan/decide.ts";
-import { readLedger } from "../../src/plan/ledger.ts";
-import { recordStart } from "../../src/plan/record.ts";
-import { agentSetup, configHash, rerunSetup } from "../../src/plan/setup.ts";
-import { JournalEvent } from "../../src/protocol/events.ts";
-import { experimentSource } from "../../src/report/experiment.ts";
-import { FORMATS } from "../../src/report/render.ts";
+import { FORMATS } from "../../src/api/render-report.ts";
+import { agentConfigFile, configHash, rerunConfigFile } from "../../src/formats/config-file.ts";
+import { JournalEvent } from "../../src/formats/journal.ts";
+import { summarize } from "../../src/formats/result.ts";
+import { readLedger } from "../../src/ledger/ledger.ts";
+import { recordAmendment, recordFreeze, recordRegistration } from "../../src/ledger/plan-changes.ts";
+import { recordStart } from "../../src/ledger/run-entries.ts";
 import { reportOf } from "../../src/report/report.ts";
-import { summarize } from "../../src/results/result.ts";
-import { Store } from "../../src/results/store.ts";
-import { userFolder } from "../support/cli.ts";
+import { experimentSource } from "../../src/report/sources/experiment.ts";
+import { ResultStore } from "../../src/results/result-store.ts";
+import { named, userFolder } from "../support/cli.ts";
 
 export const TASKS = Array.from({ length: 10 }, (_, index) => `acme__${index % 2 ? "tools" : "kit"}-${index}`);
 export const [FORMAL, TUNING] = [TASKS.slice(0, 8), TASKS.slice(8)];
@@ -34,21 +34,21 @@ export async function storedExperiment(settings = {}, tasks = TASKS) {
       folder.write("experiments/study.yaml", file);
     },
     async begin() {
-      await freeze("study", readLedger("study"), true);
-      recordStart("study");
+      await recordFreeze(named("study"), readLedger(named("study")), true);
+      recordStart(named("study"));
     },
     async amend(changes, reason = "a reason") {
       study.edit(changes);
-      await amend("study", readLedger("study"), { reason });
+      await recordAmendment(named("study"), readLedger(named("study")), { reason });
     },
     /** Finishes trials under the ledger's latest plan: one for each task for which `script` gives its facts. */
     finish(armName, script, { split = "formal", rerun = false, repeat = 1 } = {}) {
-      const { plan, hash } = readLedger("study").at(-1);
+      const { plan, hash } = readLedger(named("study")).at(-1);
       const arm = plan.arms.find(({ name }) => name === armName);
-      const setup = rerun ? rerunSetup(plan, split, arm) : agentSetup(plan, split, arm.config);
-      const store = new Store("study");
-      const setupId = { split, arm: armName, config: configHash(setup) };
-      store.saveSetup(setupId, setup);
+      const configFile = rerun ? rerunConfigFile(plan, split, arm) : agentConfigFile(plan, split, arm.config);
+      const store = new ResultStore(named("study"));
+      const setupId = { split, arm: armName, config: configHash(configFile) };
+      store.saveConfigFile(setupId, configFile);
       for (const task of plan.sample[split]) {
         const facts = script(tasks.indexOf(task));
         if (!facts) continue;
@@ -64,7 +64,7 @@ export async function storedExperiment(settings = {}, tasks = TASKS) {
       }
     },
     async report(...options) {
-      if (options.length === 0) return JSON.parse(FORMATS.json(reportOf(experimentSource("study"))));
+      if (options.length === 0) return JSON.parse(FORMATS.json(reportOf(experimentSource(named("study")))));
       return JSON.parse(await folder.ok("report", "study", "--format", "json", ...options));
     },
     [Symbol.dispose]() {
@@ -73,7 +73,7 @@ export async function storedExperiment(settings = {}, tasks = TASKS) {
     },
   });
   study.edit(settings);
-  await register("study", []);
+  await recordRegistration(named("study"), []);
   return study;
 }
 

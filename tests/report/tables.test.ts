@@ -3,11 +3,11 @@ import { join } from "node:path";
 import { parse } from "csv-parse/sync";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { Refusal } from "../../src/protocol/errors.ts";
-import { packagePath } from "../../src/protocol/installation.ts";
-import { dollars, percent } from "../../src/report/figures.ts";
-import { readImport } from "../../src/results/import-files.ts";
-import { delimitedRows, outcomesOf } from "../../src/results/import-outcomes.ts";
+import { Refusal } from "../../src/formats/errors.ts";
+import { packagePath } from "../../src/formats/installation.ts";
+import { delimitedRows, outcomesOf } from "../../src/imports/outcome-table.ts";
+import { readImport } from "../../src/imports/read-import.ts";
+import { dollars, percent } from "../../src/text/figures.ts";
 import { userFolder } from "../support/cli.ts";
 
 const DATA = process.env.SWETRIAL_TEST_DATA;

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { connect, createServer } from "node:net";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { connectDocker } from "../../worker/sandbox/docker.ts";
+import { connectDocker } from "../../worker/docker/docker.ts";
 import { experiment, RUN } from "../support/experiment.ts";
 
 test("a 400 is not sent again, and leaves its trial missing, for the next run to take up", async () => {

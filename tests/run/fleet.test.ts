@@ -4,11 +4,11 @@ import { appendFileSync, cpSync, readdirSync, readFileSync, statSync, symlinkSyn
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { fleetRedis } from "../../bench/redis.ts";
-import { until } from "../../bench/until.ts";
-import { packagePath } from "../../src/protocol/installation.ts";
-import { listWorkers } from "../../src/protocol/workers.ts";
-import { connectDocker } from "../../worker/sandbox/docker.ts";
+import { fleetRedis } from "../../rig/redis.ts";
+import { until } from "../../rig/until.ts";
+import { packagePath } from "../../src/formats/installation.ts";
+import { listWorkers } from "../../src/queue/workers.ts";
+import { connectDocker } from "../../worker/docker/docker.ts";
 import { userFolder } from "../support/cli.ts";
 import { containersOf, experiment, holdAt, PRICES, pidOf, RUN } from "../support/experiment.ts";
 
@@ -177,7 +177,7 @@ test.concurrent("a worker whose code differs refuses the jobs", async () => {
   for (const part of ["package.json", "dist", "worker"])
     cpSync(packagePath(part), join(other.path, part), { recursive: true });
   symlinkSync(packagePath("node_modules"), join(other.path, "node_modules"));
-  appendFileSync(join(other.path, "dist/worker/agent/solve.js"), "// edited\n");
+  appendFileSync(join(other.path, "dist/worker/agents/builtin/loop.js"), "export const edited = true;\n");
   const args = [join(other.path, "dist/src/cli/main.js"), "worker", "--redis", redis.url];
   const worker = spawn(process.execPath, args, { env: x.env, stdio: "ignore", timeout: 150_000 });
   await until(async () => (await listWorkers(redis.client)).length === 1);

@@ -2,9 +2,9 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createServer } from "node:tls";
 import { expect, test } from "vitest";
-import { fleetRedis } from "../../bench/redis.ts";
+import { fleetRedis } from "../../rig/redis.ts";
 import { keepRunning } from "../../src/controller/child.ts";
-import { connectRedis } from "../../src/protocol/redis.ts";
+import { connectRedis } from "../../src/queue/redis.ts";
 
 test("a Redis that may evict journals is refused", async () => {
   await using redis = await fleetRedis();

@@ -1,12 +1,12 @@
 import { readFileSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { isAlive } from "../../bench/chaos/fleet.ts";
-import { until } from "../../bench/until.ts";
+import { isAlive } from "../../rig/fleet.ts";
+import { until } from "../../rig/until.ts";
 import { privateAddress } from "../../src/controller/private-redis.ts";
-import { sha256 } from "../../src/protocol/hash.ts";
-import { cachePath } from "../../src/protocol/installation.ts";
-import { connectRedis } from "../../src/protocol/redis.ts";
+import { sha256 } from "../../src/formats/hash.ts";
+import { cachePath } from "../../src/formats/installation.ts";
+import { connectRedis } from "../../src/queue/redis.ts";
 import { containersOf, experiment, holdAt, pidOf, RUN } from "../support/experiment.ts";
 
 async function privateRedisPid(x) {

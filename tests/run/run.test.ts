@@ -1,9 +1,9 @@
 import { appendFileSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { isAlive } from "../../bench/chaos/fleet.ts";
-import { until } from "../../bench/until.ts";
-import { dollars } from "../../src/plan/dollars.ts";
+import { isAlive } from "../../rig/fleet.ts";
+import { until } from "../../rig/until.ts";
+import { dollars } from "../../src/text/figures.ts";
 import { containersOf, experiment, holdAt, PRICES, pidOf, RUN } from "../support/experiment.ts";
 
 const none = { context: { strategy: "none" } };

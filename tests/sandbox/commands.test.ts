@@ -1,6 +1,7 @@
 import { afterAll, describe, expect, test } from "vitest";
-import { Pause } from "../../src/protocol/errors.ts";
-import { reap } from "../../worker/sandbox/reap.ts";
+import { until } from "../../rig/until.ts";
+import { Pause } from "../../src/formats/errors.ts";
+import { reap } from "../../worker/docker/reap.ts";
 import { ContainerDied } from "../../worker/sandbox/sandbox.ts";
 import {
   containerRunning,
@@ -13,7 +14,6 @@ import {
   newLabels,
   open,
   startWorker,
-  until,
 } from "./support.ts";
 
 describe("a command", async () => {
@@ -172,7 +172,7 @@ describe("the container", () => {
       await sandbox.run("sleep 999", 999);`);
     await containerRunning(labels, "sleep 999");
     worker.kill("SIGKILL");
-    await until(async () => expect(await containersOf(labels)).toEqual([]));
+    await until(async () => (await containersOf(labels)).length === 0);
   });
 
   test("is reaped by its labels, unless it is not ours", async () => {

@@ -1,9 +1,9 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { Pause, Refusal } from "../../src/protocol/errors.ts";
-import { sha256 } from "../../src/protocol/hash.ts";
-import { asPause, connectDocker, enginePlatform } from "../../worker/sandbox/docker.ts";
+import { Pause, Refusal } from "../../src/formats/errors.ts";
+import { sha256 } from "../../src/formats/hash.ts";
+import { asPause, connectDocker, enginePlatform } from "../../worker/docker/docker.ts";
 import { docker, setEnv, temporaryFolder } from "./support.ts";
 
 function dockerConfig(config) {

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { demultiplex, HeadAndTail, readReply } from "../../worker/sandbox/framing.ts";
+import { demultiplex, HeadAndTail, readReply } from "../../worker/docker/framing.ts";
 
 const SEEDED = { seed: 1, numRuns: 500 };
 const cuts = fc.array(fc.nat(400));

@@ -7,9 +7,10 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { afterAll, onTestFinished, vi } from "vitest";
+import { until } from "../../rig/until.ts";
 import { ensureDemoImage } from "../../src/demo/image.ts";
+import { connectDocker } from "../../worker/docker/docker.ts";
 import { openSandbox } from "../../worker/sandbox/container.ts";
-import { connectDocker } from "../../worker/sandbox/docker.ts";
 
 export const docker = connectDocker();
 export const demoImage = await ensureDemoImage();
@@ -27,10 +28,6 @@ export function newLabels() {
 export function containersOf(labels) {
   const label = Object.entries(labels).map((pair) => pair.join("="));
   return docker.listContainers({ all: true, filters: { label } });
-}
-
-export function until(check) {
-  return vi.waitFor(check, { timeout: 90_000, interval: 50 });
 }
 
 export function temporaryFolder() {
@@ -92,7 +89,7 @@ export async function engineThatCanBeLost() {
 
 /** A process that runs `code` beside the built product, with `docker` and `signal` in scope. */
 export function startWorker(code) {
-  const script = `const docker = (await import("./dist/worker/sandbox/docker.js")).connectDocker();
+  const script = `const docker = (await import("./dist/worker/docker/docker.js")).connectDocker();
     const signal = new AbortController().signal;
     ${code}`;
   const worker = spawn(process.execPath, ["--input-type=module", "-e", script], {
@@ -105,9 +102,9 @@ export function startWorker(code) {
 /** Waits until a container with `labels` runs a process whose command line starts with `text`. */
 export function containerRunning(labels, text) {
   return until(async () => {
-    const container = docker.getContainer((await containersOf(labels))[0].Id);
-    const { Processes } = await container.top();
-    if (!Processes.some((row) => row.at(-1).startsWith(text))) throw new Error(`${text} does not run yet.`);
-    return container;
+    const [found] = await containersOf(labels);
+    const container = found && docker.getContainer(found.Id);
+    const top = await container?.top().catch(() => undefined);
+    return top?.Processes.some((row) => row.at(-1).startsWith(text)) && container;
   });
 }

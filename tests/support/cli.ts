@@ -3,7 +3,8 @@ import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "nod
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { expect } from "vitest";
-import { packagePath } from "../../src/protocol/installation.ts";
+import { Experiment } from "../../src/formats/experiment.ts";
+import { packagePath } from "../../src/formats/installation.ts";
 
 /** A user's folder, in which the built `swetrial` runs. Use it with `using`. */
 export function userFolder(files = {}, env = {}) {
@@ -43,4 +44,9 @@ export function userFolder(files = {}, env = {}) {
   };
   for (const [file, content] of Object.entries(files)) folder.write(file, content);
   return folder;
+}
+
+/** An experiment of the current folder. */
+export function named(name) {
+  return new Experiment(".", name);
 }

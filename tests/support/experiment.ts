@@ -4,9 +4,9 @@ import { ensureDemoImage } from "../../src/demo/image.ts";
 import { startModelServer } from "../../src/demo/model-server.ts";
 import { playCommands, taskOf } from "../../src/demo/model-server-script.ts";
 import { demoFixes, demoTasks } from "../../src/demo/tasks.ts";
-import { readLines } from "../../src/plan/jsonl.ts";
-import { costOf } from "../../src/protocol/spend.ts";
-import { connectDocker, enginePlatform } from "../../worker/sandbox/docker.ts";
+import { readLines } from "../../src/formats/jsonl.ts";
+import { costOf } from "../../src/formats/spend.ts";
+import { connectDocker, enginePlatform } from "../../worker/docker/docker.ts";
 import { userFolder } from "./cli.ts";
 
 export const PRICES = { input: 4, cached_input: 0.4, cache_write: 5, output: 20 };

@@ -3,8 +3,8 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
-import { packagePath } from "../../src/protocol/installation.ts";
-import { HeadAndTail } from "../sandbox/framing.ts";
+import { packagePath } from "../../src/formats/installation.ts";
+import { HeadAndTail } from "../docker/framing.ts";
 
 /** The bridge sees these variables and no others, so no key or password. */
 const PASSED_ON = ["PATH", "LD_LIBRARY_PATH", "DOCKER_HOST", "DOCKER_CERT_PATH", "DOCKER_TLS_VERIFY"];

@@ -1,5 +1,5 @@
-import type { Flag } from "../../src/protocol/events.ts";
-import type { Task } from "../../src/protocol/task.ts";
+import type { Flag } from "../../src/formats/journal.ts";
+import type { Task } from "../../src/formats/task.ts";
 
 /** Files that a test runner, or Python itself, loads without being asked. */
 const CONFIGURATION =

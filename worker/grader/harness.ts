@@ -4,8 +4,8 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { lock } from "proper-lockfile";
-import { messageOf, Pause } from "../../src/protocol/errors.ts";
-import { cachePath, HARNESS_VERSION } from "../../src/protocol/installation.ts";
+import { messageOf, Pause } from "../../src/formats/errors.ts";
+import { cachePath, HARNESS_VERSION } from "../../src/formats/installation.ts";
 
 const run = promisify(execFile);
 

@@ -1,10 +1,11 @@
-import { messageOf, Pause } from "../../src/protocol/errors.ts";
-import { eventsOf } from "../../src/protocol/events.ts";
-import type { Job, Stage } from "../../src/protocol/jobs.ts";
-import { keysOf } from "../../src/protocol/redis.ts";
-import type { Journal } from "../agent/trial.ts";
-import { asPause } from "../sandbox/docker.ts";
-import { reap } from "../sandbox/reap.ts";
+import { messageOf, Pause } from "../../src/formats/errors.ts";
+import { eventsOf } from "../../src/formats/journal.ts";
+import { FORMAT_VERSION } from "../../src/formats/version.ts";
+import type { Job, Stage } from "../../src/queue/jobs.ts";
+import { keysOf } from "../../src/queue/redis.ts";
+import { asPause } from "../docker/docker.ts";
+import { reap } from "../docker/reap.ts";
+import type { Journal } from "../trial/trial.ts";
 import { Dismissed, Postponed, RedisJournal } from "./journal.ts";
 import { type Host, labelsOf } from "./stages.ts";
 
@@ -33,7 +34,7 @@ export async function attempt(
     journal = await RedisJournal.read({ redis, keys, trial: job.trial, signal });
     if (eventsOf(journal.events, LAST_EVENT[stage]).length > 0) return "ended";
     const takenOver = !["open", "exit"].includes(journal.events.at(-1)?.type ?? "");
-    await journal.append({ type: "claim", worker: host.id, code: host.code });
+    await journal.append({ type: "claim", worker: host.id, code: host.code, version: FORMAT_VERSION });
     if (takenOver) await reap(host.docker, labelsOf(job));
     using _ = watchOwnership(journal, lost);
     await work({ ...host, signal: AbortSignal.any([signal, lost.signal]) }, journal);

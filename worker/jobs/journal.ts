@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Redis } from "ioredis";
 import pLimit from "p-limit";
-import { Pause } from "../../src/protocol/errors.ts";
-import { JournalEvent, type NewEvent } from "../../src/protocol/events.ts";
-import { type Keys, readStream } from "../../src/protocol/redis.ts";
-import { NO_SPEND, type Spend, spendAfter } from "../../src/protocol/spend.ts";
-import type { Journal } from "../agent/trial.ts";
+import { Pause } from "../../src/formats/errors.ts";
+import { JournalEvent, type NewEvent } from "../../src/formats/journal.ts";
+import { NO_SPEND, type Spend, spendAfter } from "../../src/formats/spend.ts";
+import { type Keys, readStream } from "../../src/queue/redis.ts";
+import type { Journal } from "../trial/trial.ts";
 
 /** Another worker has the trial now, or the controller has taken it back, or the run is paused. It is no fault. */
 export class Dismissed extends Error {}

@@ -1,13 +1,13 @@
 import type Docker from "dockerode";
 import type { Redis } from "ioredis";
-import { eventsOf } from "../../src/protocol/events.ts";
-import { type GradeJob, type Job, type SolveJob, windowKey } from "../../src/protocol/jobs.ts";
-import { keysOf } from "../../src/protocol/redis.ts";
-import { solve } from "../agent/solve.ts";
-import type { Journal } from "../agent/trial.ts";
+import { eventsOf } from "../../src/formats/journal.ts";
+import { type GradeJob, type Job, type SolveJob, windowKey } from "../../src/queue/jobs.ts";
+import { keysOf } from "../../src/queue/redis.ts";
+import { solve } from "../agents/solve.ts";
 import type { Grader } from "../grader/grader.ts";
+import type { Images } from "../images/images.ts";
 import { openSandbox } from "../sandbox/container.ts";
-import type { Images } from "../sandbox/images.ts";
+import type { Journal } from "../trial/trial.ts";
 import { sharedBackoff } from "./backoff.ts";
 
 /** What all of a worker's jobs share. */

@@ -1,4 +1,4 @@
-import { Pause } from "../../src/protocol/errors.ts";
+import { Pause } from "../../src/formats/errors.ts";
 
 /** The key and the address that it is sent to come from the environment, and from nowhere else. */
 export function accessTo(provider: string) {

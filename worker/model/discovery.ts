@@ -1,6 +1,6 @@
 import { z } from "zod";
-import type { ModelConfig } from "../../src/protocol/config.ts";
-import { Pause } from "../../src/protocol/errors.ts";
+import { Pause } from "../../src/formats/errors.ts";
+import type { ModelConfig } from "../../src/formats/model.ts";
 import { type Endpoint, endpointOf } from "./endpoint.ts";
 import { errorFor } from "./explain.ts";
 import { classify } from "./failure.ts";

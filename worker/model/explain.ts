@@ -1,5 +1,5 @@
 import { UnrecoverableError } from "bullmq";
-import { Pause } from "../../src/protocol/errors.ts";
+import { Pause } from "../../src/formats/errors.ts";
 import type { Endpoint } from "./endpoint.ts";
 import type { Failure } from "./failure.ts";
 

@@ -1,5 +1,5 @@
-import { messageOf } from "../../src/protocol/errors.ts";
-import type { Feature } from "../../src/protocol/events.ts";
+import type { Feature } from "../../src/formats/calls.ts";
+import { messageOf } from "../../src/formats/errors.ts";
 
 interface Exchange {
   /** Null where the connection failed; `body` then says how. */

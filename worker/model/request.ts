@@ -1,6 +1,6 @@
 import type OpenAI from "openai";
-import type { ModelConfig } from "../../src/protocol/config.ts";
-import type { Feature, Purpose, Reply, Usage } from "../../src/protocol/events.ts";
+import type { Feature, Purpose, Reply, Usage } from "../../src/formats/calls.ts";
+import type { ModelConfig } from "../../src/formats/model.ts";
 
 export type Message =
   | { role: "system" | "user"; text: string }

@@ -1,5 +1,5 @@
 import type { Response, ResponseInputItem, ResponseOutputItem } from "openai/resources/responses/responses";
-import { Reply } from "../../src/protocol/events.ts";
+import { Reply } from "../../src/formats/calls.ts";
 import { type Answer, type Message, type ModelRequest, type Prepared, type Settings, usageOf } from "./request.ts";
 
 /** The output's items in order, without the text and calls that the reply already holds. */

@@ -1,14 +1,14 @@
 import { readFileSync } from "node:fs";
 import type Docker from "dockerode";
 import pLimit from "p-limit";
-import type { ContainerLimits } from "../../src/protocol/config.ts";
-import { packagePath } from "../../src/protocol/installation.ts";
-import { asPause, throwAsPause } from "./docker.ts";
+import type { ContainerLimits } from "../../src/formats/config.ts";
+import { packagePath } from "../../src/formats/installation.ts";
+import { asPause, throwAsPause } from "../docker/docker.ts";
+import { startContainer } from "../docker/start.ts";
+import { GitObjects } from "./git-objects.ts";
 import { Repository } from "./repository.ts";
 import { ContainerDied, type Sandbox } from "./sandbox.ts";
 import { quote, SHELL_COMMAND, Shell } from "./shell.ts";
-import { startContainer } from "./start.ts";
-import { Store } from "./store.ts";
 
 /** What root needs to own, edit and run files as any user. */
 const CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "SETGID", "SETUID", "NET_BIND_SERVICE"];
@@ -87,5 +87,5 @@ async function prepare(shell: Shell): Promise<Repository> {
   const opened = String(await shell.call(["open_repository"]));
   const lineEnd = opened.indexOf("\n");
   shell.send(`environment=${quote(`unset BASH_ENV; exec 4<&-${opened.slice(lineEnd)}`)}`);
-  return new Repository(new Store(shell), opened.slice(0, lineEnd));
+  return new Repository(new GitObjects(shell), opened.slice(0, lineEnd));
 }

@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { posix } from "node:path";
-import type { FileChange } from "../../src/protocol/events.ts";
-import { type Difference, type Edit, quotePath, type Store } from "./store.ts";
+import type { FileChange } from "../../src/formats/actions.ts";
+import { type Difference, type Edit, type GitObjects, quotePath } from "./git-objects.ts";
 
 /** The most that the files of one patch, or of one step in the journal, may hold. */
 const MAX_BYTES = 10_000_000;
@@ -11,22 +11,22 @@ const ATTRIBUTES = ".gitattributes";
 
 /** The repository's files, against the snapshot that was taken when the container started. */
 export class Repository {
-  readonly #store: Store;
+  readonly #objects: GitObjects;
   readonly #snapshot: string;
   #reported: string;
 
-  constructor(store: Store, snapshot: string) {
-    this.#store = store;
+  constructor(objects: GitObjects, snapshot: string) {
+    this.#objects = objects;
     this.#snapshot = snapshot;
     this.#reported = snapshot;
   }
 
   async changes(): Promise<FileChange[]> {
-    const tree = await this.#store.currentTree("quick");
-    const differences = await this.#store.differences(this.#reported, tree);
+    const tree = await this.#objects.currentTree("quick");
+    const differences = await this.#objects.differences(this.#reported, tree);
     const written = differences.filter(({ after }) => after);
     const stored = withinCap(written, ({ after }) => after?.size ?? 0);
-    const contents = await this.#store.read([...stored].flatMap(({ after }) => after ?? []));
+    const contents = await this.#objects.read([...stored].flatMap(({ after }) => after ?? []));
     this.#reported = tree;
     return differences.map((difference) => {
       const { path, after } = difference;
@@ -36,9 +36,9 @@ export class Repository {
   }
 
   async restore(changes: readonly FileChange[]): Promise<void> {
-    const tree = await this.#store.currentTree("thorough");
+    const tree = await this.#objects.currentTree("thorough");
     const rerun = new Map(
-      (await this.#store.differences(this.#snapshot, tree)).map(({ path, after }) => [path, after]),
+      (await this.#objects.differences(this.#snapshot, tree)).map(({ path, after }) => [path, after]),
     );
     const latest = new Map(changes.map((change) => [change.path, change]));
     const edits = [...latest.values()].flatMap(({ path, mode, content }): Edit[] => {
@@ -47,12 +47,12 @@ export class Repository {
       // The journal has no bytes for it, so it stays as the rerun commands left it.
       return rerun.has(path) ? [{ path, file: rerun.get(path) }] : [];
     });
-    this.#reported = await this.#store.edit(this.#snapshot, edits);
-    await this.#store.checkOut(tree, this.#reported);
+    this.#reported = await this.#objects.edit(this.#snapshot, edits);
+    await this.#objects.checkOut(tree, this.#reported);
   }
 
   async patch(paths?: readonly string[]): Promise<{ patch: string; left_out: string[] }> {
-    const all = await this.#store.differences(this.#snapshot, await this.#store.currentTree("thorough"));
+    const all = await this.#objects.differences(this.#snapshot, await this.#objects.currentTree("thorough"));
     const wanted = paths?.length ? all.filter(isUnder(paths)) : all;
     const kept = withinCap(wanted, ({ before, after }) => Math.max(before?.size ?? 0, after?.size ?? 0));
     let patch = await this.#diff([...kept]);
@@ -68,19 +68,19 @@ export class Repository {
   async #diff(files: readonly Difference[], binary: readonly Difference[] = []): Promise<Buffer> {
     if (files.length === 0) return Buffer.alloc(0);
     const edits = files.map(({ path, after }) => ({ path, file: after }));
-    const tree = await this.#store.edit(this.#snapshot, edits);
-    if (binary.length === 0) return this.#store.diff(this.#snapshot, tree);
-    const existing = await this.#store.readPath(tree, ATTRIBUTES);
+    const tree = await this.#objects.edit(this.#snapshot, edits);
+    if (binary.length === 0) return this.#objects.diff(this.#snapshot, tree);
+    const existing = await this.#objects.readPath(tree, ATTRIBUTES);
     const paths = [...binary.map(({ path }) => path), ...(isUtf8(existing) ? [] : [ATTRIBUTES])];
     const attributes = paths.map((path) => `/${asPattern(path)} -diff\n`).join("");
     const bytes = Buffer.concat([existing, Buffer.from(`\n${attributes}`)]);
-    const marked = await this.#store.edit(tree, [{ path: ATTRIBUTES, file: { mode: "100644", bytes } }]);
-    return this.#store.diff(this.#snapshot, marked, attributes);
+    const marked = await this.#objects.edit(tree, [{ path: ATTRIBUTES, file: { mode: "100644", bytes } }]);
+    return this.#objects.diff(this.#snapshot, marked, attributes);
   }
 
   async #notUtf8(files: readonly Difference[]): Promise<Difference[]> {
     const versions = ({ before, after }: Difference) => [before ?? [], after ?? []].flat();
-    const contents = await this.#store.read(files.flatMap(versions));
+    const contents = await this.#objects.read(files.flatMap(versions));
     return files.filter((file) => versions(file).some(({ blob }) => !isUtf8(contents.get(blob) ?? Buffer.alloc(0))));
   }
 }

@@ -1,4 +1,4 @@
-import type { FileChange } from "../../src/protocol/events.ts";
+import type { FileChange } from "../../src/formats/actions.ts";
 
 export interface CommandResult {
   /** Standard output and error together, as safe text, with its middle left out past the sandbox's cap. */

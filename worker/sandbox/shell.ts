@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { Duplex } from "node:stream";
-import { demultiplex, HeadAndTail, readReply } from "./framing.ts";
+import { demultiplex, HeadAndTail, readReply } from "../docker/framing.ts";
 import { type CommandResult, ContainerDied } from "./sandbox.ts";
 
 /** The container's first process. It evaluates each request: a length on a line, then that much ASCII. */

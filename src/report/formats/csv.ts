@@ -1,10 +1,10 @@
 import { stringify } from "csv-stringify/sync";
 import { recordedCost, repricedCost } from "../../analysis/costs.ts";
-import { keyOf, known, runsOf, type Trial } from "../../analysis/trials.ts";
-import type { Prices } from "../../protocol/config.ts";
+import { type FinishedTrial, keyOf, known, runsOf } from "../../analysis/trials.ts";
+import type { Prices } from "../../formats/model.ts";
+import { plainLine } from "../../text/terminal-text.ts";
 import { isScripted, type Report } from "../report.ts";
-import type { Row } from "../source.ts";
-import { plainLine } from "../terminal-text.ts";
+import type { Row } from "../sources/source.ts";
 
 const COLUMNS = `arm instance_id repeat status resolved cost repriced_cost standing split model scripted imported source
   config repo difficulty exit_reason outcome flags rerun steps compactions input_tokens cached_input_tokens
@@ -31,8 +31,8 @@ function planned({ tasks, repeats }: Row) {
 }
 
 /** Counts cover both runs of a trial that was run again, as its cost does. */
-function factsOf(trial: Trial, prices: Prices | null) {
-  const total = (countOf: (measures: NonNullable<Trial["measures"]>) => number | undefined) =>
+function factsOf(trial: FinishedTrial, prices: Prices | null) {
+  const total = (countOf: (measures: NonNullable<FinishedTrial["measures"]>) => number | undefined) =>
     known(runsOf(trial).reduce((sum, { measures }) => sum + ((measures && countOf(measures)) ?? Number.NaN), 0));
   const tokens = (["input", "cached_input", "cache_write", "output", "reasoning"] as const).map((kind) => [
     `${kind}_tokens`,

@@ -1,5 +1,5 @@
-import { type Block, paragraph, type Table } from "../document.ts";
-import { plainLine } from "../terminal-text.ts";
+import { plainLine } from "../../text/terminal-text.ts";
+import { type Block, paragraph, type Table } from "./document.ts";
 
 const COMMANDS: Record<string, string> = {
   "\\": "\\textbackslash{}",

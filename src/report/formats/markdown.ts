@@ -1,6 +1,6 @@
-import { escapeMarkup } from "../../plan/markdown.ts";
-import type { Block, Table } from "../document.ts";
-import { plainLine } from "../terminal-text.ts";
+import { escapeMarkup } from "../../text/markdown.ts";
+import { plainLine } from "../../text/terminal-text.ts";
+import type { Block, Table } from "./document.ts";
 
 export function toMarkdown(blocks: readonly Block[]): string {
   return `${blocks.map(render).join("\n\n")}\n`;

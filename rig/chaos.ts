@@ -1,0 +1,199 @@
+import pLimit from "p-limit";
+import { ensureDemoImage } from "../src/demo/image.ts";
+import { type Answer, type ModelRequest, type ScriptedReply, startModelServer } from "../src/demo/model-server.ts";
+import { playCommands, taskOf } from "../src/demo/model-server-script.ts";
+import { demoFixes, demoTasks } from "../src/demo/tasks.ts";
+import { sha256 } from "../src/formats/hash.ts";
+import { eventsOf } from "../src/formats/journal.ts";
+import { costOf, NO_SPEND, spendAfter, sumSpend } from "../src/formats/spend.ts";
+import { connectDocker } from "../worker/docker/docker.ts";
+import { Fleet } from "./fleet.ts";
+import { fleetRedis } from "./redis.ts";
+import { frozenExperiment, type Trial } from "./swetrial.ts";
+import { until } from "./until.ts";
+
+export interface ChaosOptions {
+  seed: number;
+  /** Each runs in three arms. */
+  tasks: number;
+  faults: number;
+}
+
+const PRICES = { input: 4, cached_input: 0.4, cache_write: 5, output: 20 };
+const TIGHT = { limit: 8000, threshold: 4000 };
+const SETTINGS = {
+  model: { name: "scripted", prices: PRICES, max_output_tokens: 2048 },
+  limits: { budget: 10_000 },
+  arms: {
+    full: { context: { strategy: "none" } },
+    handoff: { context: { strategy: "handoff", ...TIGHT } },
+    structured: { context: { strategy: "structured", ...TIGHT } },
+  },
+};
+// The second command's output differs at every run, and the last checks an effect outside the repository.
+const EXPLORE = [
+  "echo note > /tmp/note",
+  "date +%N; echo $RANDOM",
+  ...Array(4).fill("seq 1000 1700"),
+  "cp /tmp/note .",
+];
+
+/** Runs one experiment undisturbed and again through seeded faults. `problems` is empty where no harm was done. */
+export async function chaos(options: ChaosOptions) {
+  const calm = await runOnFleet(options, []);
+  const draw = (name: string) => Number.parseInt(sha256(`${options.seed}:${name}`).slice(0, 8), 16) / 2 ** 32;
+  const moments = Array.from({ length: options.faults }, (_, index) => ({
+    index,
+    atRequest: 1 + draw(`at ${index}`) * 0.9 * calm.requests,
+    chance: draw(`how ${index}`),
+  }));
+  const storm = await runOnFleet(
+    options,
+    moments.toSorted((a, b) => a.atRequest - b.atRequest),
+  );
+
+  const endings = (trials: Trial[]) =>
+    new Map(
+      trials.map((trial) => [
+        `${trial.arm} ${trial.task}`,
+        [trial.exit_reason, trial.outcome, trial.read("patch.diff")].join(),
+      ]),
+    );
+  const found = endings(storm.trials);
+  const differing = [...endings(calm.trials)].filter(([trial, ending]) => found.get(trial) !== ending);
+  const journals = storm.trials.map((trial) => trial.events());
+  const { confirmed, possibly_billed } = sumSpend(journals.map((events) => events.reduce(spendAfter, NO_SPEND)));
+  const injected = Object.values(storm.faults).reduce((sum, count) => sum + count, 0);
+  const checks = {
+    "a trial has no result, or more than one": storm.trials.length === 3 * options.tasks,
+    "not every fault was injected": injected === options.faults,
+    "the server billed less than we confirmed": storm.billed >= confirmed - 1e-9,
+    "the server billed more than we allowed for": storm.billed <= confirmed + possibly_billed + 1e-9,
+    "a call was journalled twice": eventsOf(journals.flat(), "call").length === calm.requests,
+    "containers were left": storm.containers === 0,
+    "processes were left": storm.processes === 0,
+  };
+  return {
+    problems: [
+      ...differing.map(([trial]) => `${trial} ended differently`),
+      ...Object.entries(checks).flatMap(([problem, holds]) => (holds ? [] : problem)),
+    ],
+    trials: storm.trials.length,
+    resolved: storm.trials.filter((trial) => trial.resolved).length,
+    faults: storm.faults,
+    unfinished_runs: storm.unfinished,
+    dollars: { undisturbed: calm.billed, confirmed, billed: storm.billed, at_most: confirmed + possibly_billed },
+    seconds: { undisturbed: calm.seconds, disturbed: storm.seconds },
+    folder: storm.folder,
+  };
+}
+
+interface Moment {
+  index: number;
+  atRequest: number;
+  chance: number;
+}
+
+async function runOnFleet(options: ChaosOptions, moments: Moment[]) {
+  const { tasks, play } = await scriptedTasks(options.tasks);
+  const docker = connectDocker();
+  const keys = new Set<string>();
+  const containers = async () =>
+    (await docker.listContainers({ all: true })).filter(({ Labels }) => keys.has(Labels["swetrial.trial"] ?? ""));
+  const struck = new Set<string | undefined>();
+
+  // Each gives false where there was nothing to strike; it is then tried again at the next request.
+  const onMachines: Record<string, (chance: number) => boolean | Promise<boolean>> = {
+    worker_killed: (chance) => fleet.killWorker(Math.floor(chance * 2)),
+    worker_frozen: (chance) => fleet.freezeWorker(Math.floor(chance * 100) % 2, 2000 + chance * 14_000),
+    controller_killed: () => fleet.controller?.kill("SIGKILL") ?? false,
+    redis_restarted: () => inTurn(redis.restart).then(() => true),
+    async container_killed(chance) {
+      // Two deaths at one command would rightly be scored as the agent's doing.
+      const running = (await containers()).filter(
+        (each) => each.State === "running" && !struck.has(each.Labels["swetrial.trial"]),
+      );
+      const target = running[Math.floor(chance * running.length)];
+      if (!target) return false;
+      struck.add(target.Labels["swetrial.trial"]);
+      return docker
+        .getContainer(target.Id)
+        .kill()
+        .then(
+          () => true,
+          () => false,
+        );
+    },
+  };
+  const onRequests: Record<string, (reply: ScriptedReply) => Answer> = {
+    http_429: () => ({ status: 429, headers: { "retry-after": "1" } }),
+    http_500: () => ({ status: 500 }),
+    connection_dropped: (reply) => ({ ...reply, drop: true }),
+  };
+  const kinds = [...Object.keys(onMachines), ...Object.keys(onRequests)];
+  const faults = Object.fromEntries(kinds.map((kind) => [kind, 0]));
+  const striking: Promise<unknown>[] = [];
+  const inTurn = pLimit(1);
+
+  function answer(request: ModelRequest): Answer {
+    keys.add(request.prompt_cache_key ?? "");
+    const reply = play(request);
+    const moment = (moments[0]?.atRequest ?? Infinity) <= server.totals.requests ? moments.shift() : undefined;
+    if (!moment) return { ...reply, delay_ms: 50 };
+    const kind = kinds[moment.index % kinds.length] ?? "";
+    const settle = (hit: boolean) => {
+      if (hit) faults[kind] = (faults[kind] ?? 0) + 1;
+      else moments.unshift(moment);
+    };
+    striking.push(Promise.resolve(onMachines[kind]?.(moment.chance) ?? true).then(settle));
+    return onRequests[kind]?.(reply) ?? { ...reply, delay_ms: 50 };
+  }
+
+  await using redis = await fleetRedis();
+  await using server = await startModelServer(answer);
+  const experiment = await frozenExperiment(tasks, server.url, SETTINGS);
+  const fleet: Fleet = new Fleet(experiment.cwd, { ...experiment.env, SWETRIAL_REDIS_URL: redis.url }, 2);
+  const started = performance.now();
+  let seconds: number;
+  try {
+    await fleet.run();
+    seconds = (performance.now() - started) / 1000;
+  } finally {
+    await Promise.all(striking);
+    await fleet.stop();
+  }
+  await experiment.swetrial("verify bench");
+  // Docker removes a dead worker's containers in its own time.
+  await until(async () => (await containers()).length + fleet.survivors().length === 0, 10_000).catch(() => {});
+  return {
+    trials: experiment.trials(),
+    requests: server.totals.requests,
+    billed: costOf(server.totals.usage, PRICES),
+    faults,
+    unfinished: fleet.unfinished,
+    containers: (await containers()).length,
+    processes: fleet.survivors().length,
+    seconds,
+    folder: experiment.cwd,
+  };
+}
+
+/** Copies of the demo's tasks. The scripted model fixes every third one wrongly. */
+async function scriptedTasks(count: number) {
+  const originals = demoTasks(await ensureDemoImage());
+  const fixes = demoFixes();
+  const copies = Array.from({ length: count }, () => originals)
+    .flat()
+    .slice(0, count);
+  const tasks = copies.map((task, index) => ({
+    ...task,
+    instance_id: `${task.instance_id}-${index}`,
+    problem_statement: `Copy ${index}. ${task.problem_statement}`,
+  }));
+  function play(request: ModelRequest): ScriptedReply {
+    const index = Number(/Copy (\d+)\./.exec(taskOf(request))?.[1]);
+    const fix = fixes[copies[index]?.instance_id ?? ""]?.[index % 3 === 1 ? "wrong" : "right"];
+    return playCommands(request, [...EXPLORE, fix ?? "false"]);
+  }
+  return { tasks, play };
+}

@@ -1,0 +1,50 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import type { HarnessReport } from "../bench/peers.ts";
+import { run, workFolder } from "../bench/shell.ts";
+import { scriptedEnvironment, writeScriptedExperiment } from "../src/demo/experiment.ts";
+import { packagePath } from "../src/formats/installation.ts";
+import { JournalEvent } from "../src/formats/journal.ts";
+import { Result } from "../src/formats/result.ts";
+import type { Task } from "../src/formats/task.ts";
+
+export const MAIN = packagePath("dist/src/cli/main.js");
+
+/** A frozen experiment named `bench` in a new folder, with one arm unless `settings` say otherwise. */
+export async function frozenExperiment(tasks: Task[], modelUrl: string, settings: object = {}) {
+  const cwd = workFolder("swetrial");
+  const env = scriptedEnvironment(modelUrl);
+  const swetrial = (args: string) => run(process.execPath, [MAIN, ...args.split(" ")], { cwd, env });
+  await writeScriptedExperiment(cwd, "bench", tasks, { arms: { full: {} }, ...settings });
+  await swetrial("register bench");
+  await swetrial("freeze bench --without-controls");
+  return {
+    cwd,
+    env,
+    swetrial,
+    run: (atOnce: number) => swetrial(`run bench --split formal --concurrency ${atOnce}`),
+    trials: () => readTrials(join(cwd, "results/bench/formal")),
+  };
+}
+
+export type Trial = ReturnType<typeof readTrials>[number];
+
+function readTrials(root: string) {
+  const files = readdirSync(root, { recursive: true, encoding: "utf8" }).filter((file) =>
+    file.endsWith("/result.json"),
+  );
+  return files.map((file) => {
+    const read = (name: string) => readFileSync(join(root, dirname(file), name), "utf8");
+    const result = Result.parse(JSON.parse(read("result.json")));
+    return {
+      ...result,
+      read,
+      events: () =>
+        read("journal.jsonl")
+          .trimEnd()
+          .split("\n")
+          .map((line) => JournalEvent.parse(JSON.parse(line))),
+      report: (): HarnessReport => JSON.parse(read("grading/report.json"))[result.task],
+    };
+  });
+}

@@ -1,0 +1,19 @@
+import { details } from "../report/details.ts";
+import { toJson } from "../report/formats/json.ts";
+import { toLatex } from "../report/formats/latex.ts";
+import { toMarkdown } from "../report/formats/markdown.ts";
+import { toTerminal } from "../report/formats/terminal.ts";
+import type { Report } from "../report/report.ts";
+import { comparisons, headline, record } from "../report/summary.ts";
+
+const whole = (report: Report) => [...headline(report), ...comparisons(report), ...details(report), ...record(report)];
+
+/** `out` is the file that the text is meant for, if any. */
+export const FORMATS = {
+  table: (report) => toTerminal(whole(report)),
+  md: (report) => toMarkdown(whole(report)),
+  latex: (report) => toLatex([...headline(report), ...comparisons(report), ...record(report)]),
+  json: ({ rows, experiment, ...figures }) => toJson(figures),
+  csv: async (report) => (await import("../report/formats/csv.ts")).toCsv(report),
+  html: async (report, out) => (await import("../viewer/page.ts")).toHtml(report, out),
+} satisfies Record<string, (report: Report, out: string | undefined) => string | Promise<string>>;

@@ -1,0 +1,66 @@
+import { stripVTControlCharacters } from "node:util";
+import { createLogUpdate } from "log-update";
+import type { RunOptions } from "../controller/controller.ts";
+import type { Tally } from "../controller/run-events.ts";
+import { describeSpend } from "../text/spend.ts";
+import { onInterrupt } from "./interrupt.ts";
+
+const PLAIN_EVERY_MS = 15_000;
+
+/** Progress on standard error: a live line on a terminal, and plain lines elsewhere. */
+class ProgressLine implements Disposable {
+  readonly #live = process.stderr.isTTY ? createLogUpdate(process.stderr) : undefined;
+  #start?: { at: number; done: number };
+  #printed = { at: 0, line: "" };
+  #line = "";
+
+  note(text: string): void {
+    const line = stripVTControlCharacters(text).replace(/\p{Cc}+/gu, " ");
+    this.#live?.clear();
+    console.error(line);
+    this.#live?.(this.#line);
+  }
+
+  show(tally: Tally): void {
+    const now = Date.now();
+    this.#start ??= { at: now, done: tally.done };
+    const [done, left] = [tally.done - this.#start.done, tally.total - tally.done - tally.missing];
+    this.#line = [
+      `${tally.done}/${tally.total} done`,
+      `${tally.running} running${tally.retrying > 0 ? ` (${tally.retrying} waiting to retry a call)` : ""}`,
+      ...(tally.missing > 0 ? [`${tally.missing} missing`] : []),
+      describeSpend(tally.running > 0 ? { ...tally.spend, in_flight: 0 } : tally.spend),
+      ...(done > 0 && left > 0 ? [`about ${duration(((now - this.#start.at) / done) * left)} left`] : []),
+    ].join(", ");
+    if (this.#live) this.#live(this.#line);
+    else if (now - this.#printed.at >= PLAIN_EVERY_MS) this.#print();
+  }
+
+  [Symbol.dispose](): void {
+    if (this.#live) this.#live.done();
+    else if (this.#line !== this.#printed.line) this.#print();
+  }
+
+  #print(): void {
+    console.error(this.#line);
+    this.#printed = { at: Date.now(), line: this.#line };
+  }
+}
+
+function duration(ms: number): string {
+  if (ms < 90_000) return `${Math.ceil(ms / 1000)} s`;
+  return ms < 90 * 60_000 ? `${Math.round(ms / 60_000)} min` : `${(ms / 3_600_000).toFixed(1)} h`;
+}
+
+/** Calls a function of the API that runs trials, with its progress shown and with Ctrl-C as its signal. */
+export async function withProgress<Value>(call: (watching: Pick<RunOptions, "signal" | "onEvent">) => Promise<Value>) {
+  using interrupt = onInterrupt();
+  using line = new ProgressLine();
+  return await call({
+    signal: interrupt.signal,
+    onEvent(event) {
+      if (event.type === "note") line.note(event.text);
+      if (event.type === "progress") line.show(event.tally);
+    },
+  });
+}

@@ -1,0 +1,29 @@
+import { join } from "node:path";
+import { checkName } from "./names.ts";
+
+/** Where an experiment's files are: under the project's root folder, by its name. In a message it reads as that name. */
+export class Experiment {
+  readonly root: string;
+  readonly name: string;
+
+  constructor(root: string, name: string) {
+    this.root = root;
+    this.name = checkName(name);
+  }
+
+  get file(): string {
+    return join(this.root, "experiments", `${this.name}.yaml`);
+  }
+
+  get ledgerFolder(): string {
+    return join(this.root, "preregistration", this.name);
+  }
+
+  get resultsFolder(): string {
+    return join(this.root, "results", this.name);
+  }
+
+  toString(): string {
+    return this.name;
+  }
+}

@@ -1,0 +1,18 @@
+import { readFileSync, statSync } from "node:fs";
+import { Refusal } from "./errors.ts";
+
+export function readBytes(path: string, megabytes: number): Buffer {
+  const stats = statSync(path);
+  if (!stats.isFile()) throw new Refusal(`${path} is not a file.`);
+  if (stats.size > megabytes * 1e6) throw new Refusal(`${path} is over the limit of ${megabytes} MB.`);
+  return readFileSync(path);
+}
+
+export function readText(path: string, megabytes: number): string {
+  const bytes = readBytes(path, megabytes);
+  try {
+    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+  } catch {
+    throw new Refusal(`${path} is not UTF-8 text. Save it as UTF-8.`);
+  }
+}

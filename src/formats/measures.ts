@@ -1,0 +1,92 @@
+import { z } from "zod";
+import { type Purpose, Usage } from "./calls.ts";
+import { eventsOf, type JournalEvent } from "./journal.ts";
+
+const Calls = Usage.extend({ calls: z.int(), cost: z.number().nullable() });
+
+const count = z.int().default(0);
+
+/** Counts of one trial. Reports sum them before they take any ratio, but for the two that are maxima. */
+export const Measures = z.object({
+  steps: z.int(),
+  /** These give compaction's share of the cost, and the cache hit rate. */
+  usage: z.object({ agent: Calls, compaction: Calls }),
+  /** With any of these, `usage` is too low. */
+  calls_without_usage: count,
+  /** A maximum: one call's input plus output. */
+  peak_tokens: count,
+  /** A maximum: by how many tokens the server's count of an input passed our estimate. */
+  largest_underestimate: count,
+  /** Requests that the server refused as too long. */
+  overflows: count,
+  compactions: count,
+  /** Compactions that had no reply rejected. */
+  first_try: count,
+  fallbacks: count,
+  rebuilds: count,
+  trims: count,
+  stale_entries: count,
+  revived_entries: count,
+  hist_calls: count,
+  /** Repeated work is `repeated_actions` over `actions_after_compaction`. */
+  actions_after_compaction: count,
+  repeated_actions: count,
+});
+export type Measures = z.infer<typeof Measures>;
+
+const ACTIONS_AFTER_COMPACTION = 10;
+
+export function measure(events: readonly JournalEvent[]): Measures {
+  const agent = sumCalls(events, "agent");
+  const counted = eventsOf(events, "call").flatMap(({ usage, estimate }) => (usage ? { ...usage, estimate } : []));
+  const compactions = eventsOf(events, "compaction");
+  return {
+    steps: agent.calls,
+    usage: { agent, compaction: sumCalls(events, "compaction") },
+    calls_without_usage: eventsOf(events, "call").length - counted.length,
+    peak_tokens: Math.max(0, ...counted.map((call) => call.input + call.output)),
+    largest_underestimate: Math.max(0, ...counted.map((call) => call.input - call.estimate)),
+    overflows: eventsOf(events, "call_failed").filter((call) => call.overflow).length,
+    compactions: compactions.length,
+    first_try: compactions.filter((compaction) => compaction.rejections.length === 0).length,
+    fallbacks: compactions.filter((compaction) => compaction.fallback).length,
+    rebuilds: compactions.filter((compaction) => compaction.method === "rebuild").length,
+    trims: eventsOf(events, "trim").length,
+    stale_entries: compactions.flatMap((compaction) => compaction.stale).length,
+    revived_entries: compactions.flatMap((compaction) => compaction.revived).length,
+    hist_calls: eventsOf(events, "action").filter((action) => action.tool === "hist").length,
+    ...repeatedWork(events),
+  };
+}
+
+/** Shell actions soon after a compaction, and those that ran before it too with the repository unchanged since. */
+function repeatedWork(events: readonly JournalEvent[]) {
+  const work = { actions_after_compaction: 0, repeated_actions: 0 };
+  const firstRuns = new Map<string, number>();
+  let last = { id: 0, command: "" };
+  let compactedAfter = -Infinity;
+  for (const event of events) {
+    if (event.type === "compaction") compactedAfter = last.id;
+    if (event.type === "files" && event.changes.length > 0) {
+      firstRuns.clear();
+      firstRuns.set(last.command, last.id);
+    }
+    if (event.type !== "action") continue;
+    last = { id: event.id, command: event.command?.trim().replace(/\s+/g, " ") ?? "" };
+    if (event.command === null) continue;
+    const firstRun = firstRuns.get(last.command) ?? event.id;
+    firstRuns.set(last.command, firstRun);
+    if (event.id - compactedAfter > ACTIONS_AFTER_COMPACTION) continue;
+    work.actions_after_compaction++;
+    if (firstRun <= compactedAfter) work.repeated_actions++;
+  }
+  return work;
+}
+
+function sumCalls(events: readonly JournalEvent[], purpose: Purpose): z.infer<typeof Calls> {
+  const calls = eventsOf(events, "call").filter((call) => call.purpose === purpose);
+  const sum = { calls: calls.length, input: 0, cached_input: 0, cache_write: 0, output: 0, reasoning: 0 };
+  for (const { usage } of calls) for (const key of Usage.keyof().options) sum[key] += usage?.[key] ?? 0;
+  const priced = calls.every((call) => call.cost !== null);
+  return { ...sum, cost: priced ? calls.reduce((total, call) => total + (call.cost ?? 0), 0) : null };
+}

@@ -1,0 +1,106 @@
+import { type ExperimentFile, readExperiment } from "../experiment/experiment-file.ts";
+import { resolveSettings } from "../experiment/resolve.ts";
+import type { DatasetRequest, Draw, SampleRequest } from "../formats/draw.ts";
+import type { Experiment } from "../formats/experiment.ts";
+import { fingerprint } from "../formats/fingerprint.ts";
+import { byCodePoint, hashValue } from "../formats/hash.ts";
+import { type Entry, latest, latestDraw } from "../formats/ledger-entry.ts";
+import { findClash } from "../formats/names.ts";
+import { type Plan, Split } from "../formats/plan.ts";
+import type { Task } from "../formats/task.ts";
+import { type Dataset, loadDataset } from "../tasks/dataset.ts";
+import { drawSample, stratify } from "../tasks/sample.ts";
+import { sampled } from "./controls.ts";
+
+/** The plan that the experiment file and this installation describe now, after what the ledger holds. */
+export interface Draft {
+  plan: Plan;
+  /** The sampled tasks. */
+  tasks: Map<string, Task>;
+  /** Present where the dataset or the sample is not the ledger's. */
+  draw?: Draw;
+}
+
+export async function draftPlan(experiment: Experiment, ledger: readonly Entry[]): Promise<Draft> {
+  const file = readExperiment(experiment, ledger);
+  const recorded = ledger.at(-1)?.plan;
+  const imports = recorded?.imports ?? [];
+  const settings = resolveSettings(file, [...new Set(imports.map((arm) => arm.name))]);
+  refuseRecasedArms(file, ledger);
+
+  const request = file.request.dataset;
+  const dataset = await loadPinned(experiment.root, request, ledger);
+  const wanted = withSortedLists({ ...file.defaults.sample, ...file.request.sample });
+  const draw = { dataset: request, sample: wanted, strata: stratify(dataset.tasks.values(), wanted.stratify_by) };
+  const sameTasks = recorded?.dataset.records === dataset.pin.records;
+  const unchanged = sameTasks && hashValue(wanted) === hashValue(latestDraw(ledger).sample);
+  const sample = unchanged ? recorded.sample : sampleOf(draw, ledger);
+  const plan = {
+    ...settings,
+    // The same tasks at another address are the same dataset.
+    dataset: sameTasks ? recorded.dataset : dataset.pin,
+    sample,
+    imports,
+    exclusions: exclusionsOf(file, sampled({ sample }), ledger),
+    pins: recorded?.pins ?? { images: {}, windows: {} },
+    fingerprint: fingerprint(),
+  };
+  const tasks = new Map(sampled(plan).map((id) => [id, dataset.tasks.get(id) as Task]));
+  return { plan, tasks, draw: unchanged ? undefined : draw };
+}
+
+/** The sample that a draw gives after the entries `earlier`. A split is redrawn only if what decides it changed. */
+export function sampleOf(draw: Draw, earlier: readonly Entry[]): Plan["sample"] {
+  const { seed, stratify_by } = draw.sample;
+  const request = { ...draw.sample };
+  for (const split of Split.options) {
+    const basis = ({ sample, strata }: Draw) => hashValue([sample.seed, sample.stratify_by, sample[split], strata]);
+    const kept = earlier.length > 0 && basis(draw) === basis(latestDraw(earlier));
+    if (kept) request[split] = latest(earlier).plan.sample[split];
+  }
+  const ever = { formal: everIn(earlier, "formal"), tuning: everIn(earlier, "tuning") };
+  return { seed, stratify_by, ...drawSample(request, draw.strata, ever) };
+}
+
+export function everIn(ledger: readonly Entry[], split: Split): string[] {
+  return [...new Set(ledger.filter(({ draw }) => draw).flatMap(({ plan }) => plan.sample[split]))];
+}
+
+/** While the file asks for the same dataset, a branch that has moved on is not followed. */
+function loadPinned(root: string, request: DatasetRequest, ledger: readonly Entry[]): Promise<Dataset> {
+  const asBefore = ledger.length > 0 && hashValue(request) === hashValue(latestDraw(ledger).dataset);
+  const pinned = asBefore && latest(ledger).plan.dataset;
+  return loadDataset(
+    root,
+    pinned && pinned.source === request.source ? { ...request, revision: pinned.revision } : request,
+  );
+}
+
+function withSortedLists(request: SampleRequest): SampleRequest {
+  const sorted = (split: number | string[]) => (Array.isArray(split) ? split.toSorted(byCodePoint) : split);
+  return { ...request, formal: sorted(request.formal), tuning: sorted(request.tuning) };
+}
+
+/** The file's exclusions and those of the latest controls. */
+function exclusionsOf(file: ExperimentFile, sample: string[], ledger: readonly Entry[]): Plan["exclusions"] {
+  const tasks = new Set(sample);
+  const listed = file.request.exclusions ?? [];
+  for (const [index, { task }] of listed.entries()) {
+    if (!tasks.has(task)) throw file.refusal(["exclusions", index], `names ${task}, which is not in the sample`);
+  }
+  const failed = ledger.findLast(({ controls }) => controls)?.controls?.exclusions ?? [];
+  return mergeExclusions([...failed.filter(({ task }) => tasks.has(task)), ...listed]);
+}
+
+/** One exclusion a task, with the last reason given. */
+export function mergeExclusions(exclusions: Plan["exclusions"]): Plan["exclusions"] {
+  const byTask = new Map(exclusions.map((exclusion) => [exclusion.task, exclusion]));
+  return [...byTask.values()].sort((a, b) => byCodePoint(a.task, b.task));
+}
+
+/** An arm's results outlive it, so its folder stays taken. */
+function refuseRecasedArms(file: ExperimentFile, ledger: readonly Entry[]): void {
+  const former = ledger.flatMap(({ plan }) => plan.arms.map((arm) => arm.name));
+  const clash = findClash(new Set([...former, ...Object.keys(file.request.arms)]));
+  if (clash) throw file.refusal(["arms", clash[1]], `would share a folder with the earlier arm ${clash[0]}. Rename it`);
+}

@@ -1,0 +1,136 @@
+import { existsSync, readdirSync } from "node:fs";
+import { dirname } from "node:path";
+import { DEFAULTS } from "../experiment/defaults.ts";
+import { Refusal } from "../formats/errors.ts";
+import { Experiment } from "../formats/experiment.ts";
+import { isFrozen, type LedgerEntry, latest } from "../formats/ledger-entry.ts";
+import { type Plan, tasksOf } from "../formats/plan.ts";
+import { controlsGap } from "./controls.ts";
+import { difference } from "./difference.ts";
+import { draftPlan, everIn } from "./draft.ts";
+import { appendEntry, readEntries, writeCopies } from "./ledger.ts";
+import { refuseDrift, refuseRedraw } from "./plan-to-run.ts";
+
+// What a person adds to the ledger. Each function gives the ledger as it leaves it.
+
+const MAX_REASON = 10_000;
+
+/** Registering an unchanged experiment again only rewrites plan.md and sample.json. */
+export async function recordRegistration(experiment: Experiment, ledger: LedgerEntry[]): Promise<LedgerEntry[]> {
+  const { plan, draw } = await draftPlan(experiment, ledger);
+  if (ledger.length === 0) {
+    const reason = "The experiment is registered.";
+    return appendEntry(experiment, ledger, {
+      kind: "register",
+      reason,
+      plan,
+      draw,
+      defaults: DEFAULTS,
+      ...seenElsewhere(experiment, plan),
+    });
+  }
+  if (difference(latest(ledger).plan, plan).length > 0) {
+    throw new Refusal(
+      `${experiment} is already registered. Record a change with: swetrial amend ${experiment} --reason "..."`,
+    );
+  }
+  writeCopies(experiment, ledger);
+  return ledger;
+}
+
+export async function recordFreeze(
+  experiment: Experiment,
+  ledger: LedgerEntry[],
+  withoutControls = false,
+): Promise<LedgerEntry[]> {
+  const draft = await draftPlan(experiment, ledger);
+  const { plan } = draft;
+  if (isFrozen(ledger)) {
+    refuseDrift(experiment, latest(ledger).plan, plan);
+    return ledger;
+  }
+  refuseRedraw(experiment, ledger, draft);
+  refuseNoFormalTask(plan);
+  const gap = controlsGap(ledger, plan);
+  if (gap && !withoutControls) {
+    throw new Refusal(
+      `The tasks are not proved: ${gap}. Run: swetrial controls ${experiment}\n` +
+        `To go without, which the ledger records: swetrial freeze ${experiment} --without-controls`,
+    );
+  }
+  return appendEntry(experiment, ledger, {
+    kind: "freeze",
+    reason: gap ? "The plan is frozen without controls." : "The plan is frozen.",
+    plan,
+    without_controls: gap ? true : undefined,
+    ...seenElsewhere(experiment, plan),
+  });
+}
+
+export interface AmendOptions {
+  reason: string;
+  repin?: boolean;
+  withoutControls?: boolean;
+}
+
+export async function recordAmendment(
+  experiment: Experiment,
+  ledger: LedgerEntry[],
+  options: AmendOptions,
+): Promise<LedgerEntry[]> {
+  const reason = options.reason.trim();
+  if (!/[\p{L}\p{N}]/u.test(reason) || reason.length > MAX_REASON) {
+    throw new Refusal(`Say with --reason why the plan changes, in at most ${MAX_REASON} characters.`);
+  }
+  const { plan: drafted, draw } = await draftPlan(experiment, ledger);
+  const plan = options.repin ? { ...drafted, pins: { images: {}, windows: {} } } : drafted;
+  const waives = options.withoutControls && isFrozen(ledger) && controlsGap(ledger, plan);
+  if (difference(latest(ledger).plan, plan).length === 0 && !waives) {
+    throw new Refusal(`There is nothing to amend: the plan is as the ledger has it. Edit ${experiment.file} first.`);
+  }
+  refuseNoFormalTask(plan);
+  const without_controls = waives ? true : undefined;
+  return appendEntry(experiment, ledger, {
+    kind: "amend",
+    reason,
+    plan,
+    draw,
+    without_controls,
+    ...seenElsewhere(experiment, plan),
+  });
+}
+
+function refuseNoFormalTask(plan: Plan): void {
+  if (tasksOf(plan, "formal").length > 0) return;
+  throw new Refusal("Every formal task is excluded, so nothing could run. Remove an exclusion, or rerun the controls.");
+}
+
+/** A new experiment may reuse tasks whose results another has shown, as one over the whole dataset must, but says so. */
+function seenElsewhere(experiment: Experiment, plan: Plan): Pick<LedgerEntry, "tuned_elsewhere" | "run_elsewhere"> {
+  const others = otherLedgers(experiment);
+  const overlaps = (seenIn: (ledger: LedgerEntry[]) => string[]) =>
+    others.flatMap(([name, ledger]) => {
+      const seen = new Set(seenIn(ledger));
+      const tasks = plan.sample.formal.filter((task) => seen.has(task));
+      return tasks.length > 0 ? { experiment: name, tasks } : [];
+    });
+  const started = ({ kind, plan }: LedgerEntry) => (kind === "start" ? tasksOf(plan, "formal") : []);
+  return {
+    tuned_elsewhere: overlaps((ledger) => everIn(ledger, "tuning")),
+    run_elsewhere: overlaps((ledger) => ledger.flatMap(started)),
+  };
+}
+
+function otherLedgers(experiment: Experiment): [string, LedgerEntry[]][] {
+  const folder = dirname(experiment.ledgerFolder);
+  const names = existsSync(folder) ? readdirSync(folder).sort() : [];
+  return names.flatMap((other): [string, LedgerEntry[]][] => {
+    try {
+      return other === experiment.name ? [] : [[other, readEntries(new Experiment(experiment.root, other))]];
+    } catch (error) {
+      // Another experiment's damaged ledger is for its own `verify` to report.
+      if (error instanceof Refusal) return [];
+      throw error;
+    }
+  });
+}

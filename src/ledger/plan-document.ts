@@ -1,0 +1,199 @@
+import type { ContextConfig } from "../formats/context.ts";
+import { type Entry, isFrozen, latest, latestDraw } from "../formats/ledger-entry.ts";
+import type { Prices } from "../formats/model.ts";
+import { type Arm, type Plan, Split, tasksOf } from "../formats/plan.ts";
+import { markdownTable as table, markdownText as text } from "../text/markdown.ts";
+import { controlsGap } from "./controls.ts";
+import { type Change, describeChange, difference } from "./difference.ts";
+import { AMENDMENT_CLASSES, amendments, seenElsewhereNotices, upToStart } from "./history.ts";
+
+/** plan.md, but for its last line: the registered plan, and then every departure from it. */
+export function renderDocument(ledger: readonly Entry[]): string {
+  const registered = upToStart(ledger);
+  const { plan } = latest(registered);
+  const sections = [
+    `# ${text(plan.title)}`,
+    status(ledger),
+    ...section("Question", plan.question && text(plan.question)),
+    ...section("Sample", ...sample(registered)),
+    ...section("Arms", ...arms(plan)),
+    ...section("Comparisons", ...comparisons(plan)),
+    ...section("Outside references", references(plan)),
+    ...section("Exclusions", ...exclusions(registered)),
+    ...section("Changes made at the freeze", changesAtFreeze(ledger)),
+    ...section("Amendments", ...amendmentList(ledger)),
+    ...section("Software", software(latest(ledger).plan)),
+    ...section("Ledger", ...history(ledger)),
+  ];
+  return `${sections.join("\n\n")}\n\n`;
+}
+
+function section(heading: string, ...blocks: (string | null | false)[]): string[] {
+  const present = blocks.filter((block): block is string => Boolean(block));
+  return present.length > 0 ? [`## ${heading}`, ...present] : [];
+}
+
+function status(ledger: readonly Entry[]): string {
+  const on = (kind: Entry["kind"]) => ledger.find((entry) => entry.kind === kind)?.time.slice(0, 10);
+  const registered = `Registered on ${on("register")}`;
+  if (!isFrozen(ledger)) return `${registered}. **Not frozen:** the settings below may still change.`;
+  const frozen = `${registered} and frozen on ${on("freeze")}.`;
+  if (!on("start")) return `${frozen} No formal trial has run.`;
+  return `${frozen} The formal run started on ${on("start")}, under the plan below; later changes are post hoc.`;
+}
+
+function sample(ledger: readonly Entry[]): string[] {
+  const { dataset, sample, repeats } = latest(ledger).plan;
+  const draw = latestDraw(ledger);
+  const revision = dataset.revision ? ` at revision ${dataset.revision}` : "";
+  const chosen = (split: Split) =>
+    `${sample[split].length} ${split} tasks (${Array.isArray(draw.sample[split]) ? "listed by hand" : "drawn"})`;
+  const strata = sample.stratify_by ? `, stratified by ${sample.stratify_by}` : "";
+  const splits = [new Set(sample.formal), new Set(sample.tuning)];
+  const rows = draw.strata.map(([stratum, ids]) => [
+    stratum || "all others",
+    ids.length,
+    ...splits.map((split) => ids.filter((id) => split.has(id)).length),
+  ]);
+  return [
+    `The dataset is ${text(dataset.source + revision)}: ${dataset.tasks} tasks, hashed as \`${dataset.records}\`.`,
+    `The sample is ${chosen("formal")} and ${chosen("tuning")}, with seed ${sample.seed}${strata}. ` +
+      `sample.json lists them. Trials of each task in each arm: ${repeats}.`,
+    sample.stratify_by ? table(["Stratum", "In the dataset", "Formal", "Tuning"], rows) : "",
+    ...seenElsewhereNotices(ledger).map((notice) => `**${text(notice)}**`),
+  ];
+}
+
+const dollars = (amount: number | null) => (amount === null ? "none" : `$${amount}`);
+
+const SETTINGS: Record<string, (arm: Arm) => string | number> = {
+  Model: ({ config: { model } }) => `${model.name} (${model.provider}, ${model.api})`,
+  "Reasoning effort": ({ config }) => config.model.reasoning_effort ?? "the server's",
+  Temperature: ({ config }) => config.model.temperature ?? "the server's",
+  "Output tokens a reply": ({ config }) => config.model.max_output_tokens,
+  "Prices a million tokens": ({ config }) => prices(config.model.prices),
+  Context: ({ config }) => context(config.context),
+  "Rerun on overflow": ({ on_overflow }) => (on_overflow ? context(on_overflow) : "no"),
+  Steps: ({ config }) => config.limits.steps,
+  "Cost limit a task": ({ config }) => dollars(config.limits.cost_per_task),
+  "Seconds a command": ({ config }) => config.limits.command_seconds,
+  "Minutes a trial": ({ config }) => config.limits.trial_minutes,
+  "Malformed replies in a row": ({ config }) => config.limits.format_errors,
+  Container: ({ config: { sandbox } }) => `${sandbox.memory_gb} GB, ${sandbox.processes} processes`,
+  Instructions: ({ config }) => config.instructions ?? "none",
+};
+
+function arms(plan: Plan): string[] {
+  const settings = Object.entries(SETTINGS).map(([label, read]) => [label, ...plan.arms.map(read)]);
+  const shared = settings.filter(([, ...values]) => new Set(values).size === 1);
+  const differing = settings.filter((row) => !shared.includes(row));
+  const byArm = plan.arms.map(({ name }, index) => [name, ...differing.map((row) => row[index + 1] ?? "")]);
+  const { seconds, network, sys_admin, memory_gb, processes } = plan.grading;
+  const grading =
+    `${seconds} s, ${memory_gb} GB, ${processes} processes, ` +
+    `${network ? "with" : "no"} network, ${sys_admin ? "with" : "no"} SYS_ADMIN`;
+  const common = [
+    ...shared.map((row) => row.slice(0, 2)),
+    ["Platform", plan.platform],
+    ["Grading", grading],
+    ["Budget, both splits", dollars(plan.budget)],
+  ];
+  return [
+    table(["Arm", ...differing.map(([label]) => String(label))], byArm),
+    table(["In every arm", "Value"], common),
+    ...plan.imports.map(({ name, split, kind, sha256 }) => `Imported: ${text(name)}, ${split} ${kind}, \`${sha256}\`.`),
+  ];
+}
+
+function prices(table: Prices | null): string {
+  if (!table) return "unknown";
+  return `input $${table.input}, cached $${table.cached_input}, cache write $${table.cache_write}, output $${table.output}`;
+}
+
+function context({ strategy, limit, threshold, output_cap }: ContextConfig): string {
+  const window = `limit ${limit ?? "the server's window"}, threshold ${threshold ?? "by the limit"}, `;
+  return `${strategy}: ${strategy === "none" ? "" : window}output cap ${output_cap}`;
+}
+
+function comparisons({ comparisons }: Plan): string[] {
+  if (comparisons.length === 0) return ["None is registered, so every comparison is exploratory."];
+  const rows = comparisons.map(({ arm, baseline, margin }) => [
+    arm,
+    baseline,
+    margin === null ? "none" : `${Number((margin * 100).toFixed(4))} points`,
+  ]);
+  return [
+    table(["Arm", "Baseline", "Non-inferiority margin"], rows),
+    "Each is paired by task, with Holm's correction over them all. A margin is tested one-sided at 0.025.",
+  ];
+}
+
+function references({ references }: Plan): string | false {
+  const rows = references.map(({ name, resolved, tasks, cost_per_task, source }) => [
+    name,
+    `${resolved} of ${tasks}`,
+    cost_per_task === null ? "unknown" : dollars(cost_per_task),
+    source,
+  ]);
+  return rows.length > 0 && table(["Name", "Resolved", "Cost a task", "Source"], rows);
+}
+
+function exclusions(ledger: readonly Entry[]): (string | false)[] {
+  const { plan } = latest(ledger);
+  const gap = controlsGap(ledger, plan);
+  const splitOf = (task: string) => Split.options.find((split) => plan.sample[split].includes(task)) ?? "";
+  const rows = plan.exclusions.map(({ task, reason }) => [task, splitOf(task), reason]);
+  return [
+    gap
+      ? `**The tasks are not proved:** ${gap}.`
+      : "The gold patch and a no-op were graded on every sampled task. A task that failed is excluded for all arms.",
+    rows.length > 0 && table(["Task", "Split", "Reason"], rows),
+    `Formal rates are taken over ${tasksOf(plan, "formal").length} tasks.`,
+  ];
+}
+
+function changesAtFreeze(ledger: readonly Entry[]): string | false {
+  const index = ledger.findIndex(({ kind }) => kind === "freeze");
+  const [before, frozen] = [ledger[index - 1], ledger[index]];
+  return before !== undefined && frozen !== undefined && changeList(difference(before.plan, frozen.plan));
+}
+
+function amendmentList(ledger: readonly Entry[]): string[] {
+  const blocks = amendments(ledger).flatMap((amendment, index) => [
+    `### Amendment ${index + 1}: ${AMENDMENT_CLASSES[amendment.class]}`,
+    `${amendment.time}, by ${text(amendment.author)}. Reason: ${text(amendment.reason)}`,
+    changeList(amendment.changes),
+    ledger[amendment.entry - 1]?.without_controls ? "**The formal run may go on without controls.**" : "",
+    amendment.after_imports.length > 0
+      ? `The formal results of ${text(amendment.after_imports.join(", "))} had already been imported.`
+      : "",
+  ]);
+  return blocks.length > 0 ? blocks : ["None."];
+}
+
+function changeList(changes: Change[]): string {
+  return changes.map((change) => `- ${text(describeChange(change).replace(" -> ", " → "))}`).join("\n");
+}
+
+function software({ fingerprint, pins }: Plan): string {
+  return table(
+    ["Part", "Now pinned to"],
+    [
+      ["swetrial", `${fingerprint.release} (code ${fingerprint.code}, prompts ${fingerprint.prompts})`],
+      ["Harness", `swebench ${fingerprint.harness}`],
+      ["Images", `${Object.keys(pins.images).length} digests, which the ledger lists`],
+      ...Object.entries(pins.windows).map(([model, window]) => [`Window of ${model}`, window ?? "none given"]),
+    ],
+  );
+}
+
+function history(ledger: readonly Entry[]): string[] {
+  const rows = ledger
+    .map(({ time, kind, author, commit, reason }, index) => [index + 1, time, kind, author, commit ?? "", reason])
+    .filter((_row, index) => ledger[index]?.kind !== "pin");
+  return [
+    table(["Entry", "Time", "Kind", "Author", "Commit", "Reason"], rows),
+    "Entries that only pin images or windows are left out. Each entry of ledger.jsonl holds the hash of the one " +
+      "before it, so the head below stands for the whole history. It proves a date only once it is published.",
+  ];
+}

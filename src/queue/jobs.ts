@@ -1,0 +1,50 @@
+import { Queue } from "bullmq";
+import type { Redis } from "ioredis";
+import { z } from "zod";
+import { GradingConfig, Platform, TrialConfig } from "../formats/config.ts";
+import { Problem, Task } from "../formats/task.ts";
+
+export const Job = z.object({
+  experiment: z.string(),
+  /** The trial's key, which is also the job's id. */
+  trial: z.string(),
+  /** The trial as people know it. */
+  title: z.string(),
+  /** Tells two copies of one experiment apart, so that neither removes the other's containers. */
+  controller: z.string(),
+  platform: Platform,
+  /** The ledger's pin of the task's image, where it has one. */
+  image: z.string().optional(),
+});
+export type Job = z.infer<typeof Job>;
+
+export const SolveJob = Job.extend({
+  problem: Problem,
+  config: TrialConfig,
+  /** The ledger's pin of the model's context window, where it has one. */
+  window: z.int().nullable().optional(),
+});
+export type SolveJob = z.infer<typeof SolveJob>;
+
+/** The patch is in the journal. */
+export const GradeJob = Job.extend({ task: Task, grading: GradingConfig });
+export type GradeJob = z.infer<typeof GradeJob>;
+
+export type Stage = "solve" | "grade";
+
+export const ATTEMPTS = 3;
+
+/** A worker sees only the jobs of its own code and platform, so it cannot run a trial as other than planned. */
+export function queuePrefix(code: string, platform: Platform): string {
+  return `swetrial:jobs:${code}:${platform}`;
+}
+
+export function openQueue(redis: Redis, stage: Stage, prefix: string): Queue {
+  const queue = new Queue(stage, { connection: redis, prefix, streams: { events: { maxLen: 100 } } });
+  // The connection retries by itself.
+  return queue.on("error", () => {});
+}
+
+export function windowKey({ model }: TrialConfig): string {
+  return `${model.provider}/${model.name}`;
+}

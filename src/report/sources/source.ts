@@ -1,0 +1,75 @@
+import type { Sample } from "../../analysis/trials.ts";
+import type { Usage } from "../../formats/calls.ts";
+import type { ContextConfig } from "../../formats/context.ts";
+import type { Experiment } from "../../formats/experiment.ts";
+import type { Prices } from "../../formats/model.ts";
+import type { Comparison, Reference, Split } from "../../formats/plan.ts";
+import type { Spend } from "../../formats/spend.ts";
+import type { Amendment } from "../../ledger/history.ts";
+
+/** Whether a row was planned before the formal data existed; `reference` is a figure from elsewhere. */
+export type Standing = "registered" | "post_hoc" | "tuning" | "imported" | "reference";
+
+type Context = Omit<ContextConfig, "output_cap"> & { output_cap: number | null };
+
+/** How a row was run. Each field is null where it is unknown or does not apply. */
+export interface Settings {
+  model: string | null;
+  config: string | null;
+  context: Context | null;
+  on_overflow: Context | null;
+  imported: "predictions" | "outcomes" | null;
+  /** Who published the row, where it is not a result of ours. */
+  source: string | null;
+  /** A later plan has replaced this row, so its missing trials will not be run. */
+  superseded: boolean;
+  /** How the row differs from the one that bears its arm's plain name. */
+  note: string | null;
+}
+
+export const NO_SETTINGS: Settings = {
+  model: null,
+  config: null,
+  context: null,
+  on_overflow: null,
+  imported: null,
+  source: null,
+  superseded: false,
+  note: null,
+};
+
+/** One line of the table: an arm as one version of the plan had it. */
+export interface Row extends Sample {
+  name: string;
+  standing: Standing;
+  settings: Settings;
+}
+
+/** What the ledger and the results folder say of an experiment, beyond its trials. */
+export interface Provenance {
+  experiment: string;
+  split: Split;
+  dataset: string;
+  ledger_head: string;
+  exclusions: { task: string; reason: string }[];
+  amendments: Amendment[];
+  /** Of every split. */
+  spend: Spend;
+}
+
+/** What a report is computed from, be it an experiment, a table of outcomes or the published figures. */
+export interface Source {
+  /** Where the trials' journals are, if they have any. */
+  experiment?: Experiment;
+  title: string;
+  question: string | null;
+  /** What a reader must know before reading any figure. */
+  notices: string[];
+  rows: Row[];
+  references: (Reference & { settings?: Settings; usage?: Usage })[];
+  /** Between rows, by name. */
+  comparisons: (Comparison & { standing: "registered" | "post_hoc" | "exploratory" })[];
+  /** The price table under which every row's tokens are priced again. */
+  prices: Prices | null;
+  provenance: Provenance | null;
+}

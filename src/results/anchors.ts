@@ -1,0 +1,31 @@
+import type { Experiment } from "../formats/experiment.ts";
+import type { IndexEntry } from "../formats/index-entry.ts";
+import { damaged } from "../formats/jsonl.ts";
+import type { LedgerEntry } from "../formats/ledger-entry.ts";
+import { planFile, readLedger } from "../ledger/ledger.ts";
+import { indexFile, readIndex } from "./results-index.ts";
+
+/** The ledger, once it is known that neither it nor the results index has lost entries from its end. */
+export function readAnchoredLedger(experiment: Experiment): LedgerEntry[] {
+  const index = readIndex(experiment);
+  const ledger = readLedger(experiment);
+  checkAnchors(experiment, ledger, index);
+  return ledger;
+}
+
+/** A chain cannot show that its own end is missing, so each of the two names the other's head. */
+export function checkAnchors(
+  experiment: Experiment,
+  ledger: readonly LedgerEntry[],
+  index: readonly IndexEntry[],
+): void {
+  const ledgerFile = planFile(experiment, "ledger.jsonl");
+  const heads = new Set(ledger.map(({ hash }) => hash));
+  const orphan = index.findIndex((entry) => !heads.has(entry.ledger));
+  if (orphan >= 0) throw damaged(ledgerFile, `lacks the entry that ${indexFile(experiment)}:${orphan + 1} ran under`);
+  for (const [line, { index: anchor }] of ledger.entries()) {
+    if (!anchor?.entries || index[anchor.entries - 1]?.hash === anchor.head) continue;
+    const place = `${indexFile(experiment)}:${Math.min(anchor.entries, index.length + 1)}`;
+    throw damaged(place, `is missing or was replaced: ${ledgerFile}:${line + 1} records ${anchor.entries} trials`);
+  }
+}

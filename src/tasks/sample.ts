@@ -1,0 +1,94 @@
+import type { SampleRequest } from "../formats/draw.ts";
+import { Refusal } from "../formats/errors.ts";
+import { byCodePoint, sha256 } from "../formats/hash.ts";
+import { findClash } from "../formats/names.ts";
+import type { Split } from "../formats/plan.ts";
+import type { Task } from "../formats/task.ts";
+import { someOf } from "../text/lists.ts";
+
+/** Task ids by stratum, both in code point order: all of a dataset that a draw depends on. */
+export type Strata = [stratum: string, ids: string[]][];
+
+/** A split's tag enters every hash. `smoke` is the published study's tag, so that its seed gives its tasks. */
+const TAGS = { formal: "formal", tuning: "smoke" };
+
+export function stratify(tasks: Iterable<Task>, column: SampleRequest["stratify_by"]): Strata {
+  const strata = new Map<string, string[]>();
+  for (const task of tasks) {
+    const stratum = (column && task[column]) ?? "";
+    const ids = strata.get(stratum) ?? [];
+    ids.push(task.instance_id);
+    strata.set(stratum, ids);
+  }
+  for (const ids of strata.values()) ids.sort(byCodePoint);
+  return [...strata].sort(([a], [b]) => byCodePoint(a, b));
+}
+
+/** `earlier` holds the tasks that each split has ever had. None of them can enter the other split. */
+export function drawSample(
+  request: SampleRequest,
+  strata: Strata,
+  earlier: Record<Split, string[]>,
+): Record<Split, string[]> {
+  const listed = Array.isArray(request.tuning) ? request.tuning : [];
+  const formal = drawSplit("formal", request, strata, [...earlier.tuning, ...listed]);
+  return { formal, tuning: drawSplit("tuning", request, strata, [...earlier.formal, ...formal]) };
+}
+
+function drawSplit(split: Split, request: SampleRequest, strata: Strata, barredIds: string[]): string[] {
+  const barred = new Set(barredIds.map((id) => id.toLowerCase()));
+  const isBarred = (id: string) => barred.has(id.toLowerCase());
+  const wanted = request[split];
+  if (Array.isArray(wanted)) return checkList(split, wanted, strata, isBarred);
+
+  const left = strata.map(([, ids]) => ids.filter((id) => !isBarred(id))).filter((ids) => ids.length > 0);
+  const sizes = left.map((ids) => ids.length);
+  if (wanted > sum(sizes)) {
+    const outside = barred.size > 0 ? " that have never been in the other split" : "";
+    throw new Refusal(
+      `sample.${split} asks for ${wanted} tasks, but the dataset has ${sum(sizes)}${outside}. Lower it.`,
+    );
+  }
+  const hash = (key: string) => sha256(`${request.seed}:${TAGS[split]}:${key}`);
+  // Tuning should meet every stratum, so each gets one place before the rest are shared out.
+  const least = split === "tuning" && wanted >= left.length ? 1 : 0;
+  const weights = sizes.map((size) => size - least);
+  const places = allocate(wanted - least * left.length, weights, BigInt(`0x${hash("u").slice(0, 16)}`));
+  const drawn = left.flatMap((ids, stratum) => {
+    const ranked = ids.map((id) => ({ id, rank: hash(id) })).sort((a, b) => (a.rank < b.rank ? -1 : 1));
+    return ranked.slice(0, least + (places[stratum] ?? 0)).map(({ id }) => id);
+  });
+  return drawn.sort(byCodePoint);
+}
+
+/** Systematic allocation from the start `offset` / 2^64, which gives every task the same chance. */
+function allocate(places: number, weights: number[], offset: bigint): number[] {
+  if (places === 0) return weights.map(() => 0);
+  const total = BigInt(sum(weights));
+  const upTo = (weight: number) => (((BigInt(places) * BigInt(weight)) << 64n) + offset * total) / (total << 64n);
+  let cumulative = 0;
+  return weights.map((weight) => {
+    cumulative += weight;
+    return Number(upTo(cumulative) - upTo(cumulative - weight));
+  });
+}
+
+function checkList(split: Split, ids: string[], strata: Strata, isBarred: (id: string) => boolean): string[] {
+  const known = new Set(strata.flatMap(([, members]) => members));
+  const unknown = ids.filter((id) => !known.has(id));
+  if (unknown.length > 0) throw new Refusal(`sample.${split} lists ${someOf(unknown)}, which the dataset lacks.`);
+  const clash = findClash(ids);
+  if (clash) throw new Refusal(`sample.${split} lists ${clash[0]} twice. Keep one.`);
+  const barred = ids.filter(isBarred);
+  if (barred.length > 0) {
+    throw new Refusal(
+      `sample.${split} lists ${someOf(barred)}, which the other split has or once had. A task stays in one split.`,
+    );
+  }
+  if (split === "formal" && ids.length === 0) throw new Refusal("sample.formal lists no task. Give at least one.");
+  return ids.toSorted(byCodePoint);
+}
+
+function sum(values: number[]): number {
+  return values.reduce((total, value) => total + value, 0);
+}

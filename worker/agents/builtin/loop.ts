@@ -1,0 +1,89 @@
+import { type EventOf, type ExitReason, eventsOf } from "../../../src/formats/journal.ts";
+import { discoverWindow } from "../../model/discovery.ts";
+import { MeteredModel } from "../../model/metered-call.ts";
+import { prompt } from "../../prompts/prompts.ts";
+import type { Trial } from "../../trial/trial.ts";
+import { killedTwice, Workspace } from "../../trial/workspace.ts";
+import { Context } from "./context.ts";
+import { nextMove } from "./driver.ts";
+import { hist } from "./hist.ts";
+import { LoopState } from "./loop-state.ts";
+import { counterFor } from "./meter.ts";
+import { STRATEGIES } from "./strategies/strategies.ts";
+import type { ToolUse } from "./tools.ts";
+
+/** Runs or resumes a trial until its journal has an `exit`. */
+export async function runLoop(trial: Trial): Promise<void> {
+  const { journal, signal } = trial;
+  if (eventsOf(journal.events, "exit").length > 0) return;
+  try {
+    if (!killedTwice(journal.events)) return await work(trial);
+  } catch (error) {
+    signal.throwIfAborted();
+    if (!killedTwice(journal.events)) throw error;
+  }
+  await using workspace = new Workspace(trial);
+  await journal.append({ type: "exit", reason: "container_killed", ...(await workspace.patch(undefined)) });
+}
+
+async function work(trial: Trial): Promise<void> {
+  const { journal, config } = trial;
+  const model = new MeteredModel(trial);
+  await using workspace = new Workspace(trial);
+  // Only a trial's first call overlaps the container's start, so one that cannot start costs no more than that.
+  if (eventsOf(journal.events, "call").length > 0) await workspace.idle();
+  const context = new Context(config, await start(trial), await counterFor(config.context.strategy));
+  const state = new LoopState(config, context);
+  const reason = await loop(trial, state, model, workspace);
+  const [toolUse] = state.toolUses;
+  const paths = toolUse?.tool === "submit" && toolUse.input.paths?.length ? toolUse.input.paths : undefined;
+  await journal.append({ type: "exit", reason, ...(await workspace.patch(paths)) });
+}
+
+async function loop(trial: Trial, state: LoopState, model: MeteredModel, workspace: Workspace): Promise<ExitReason> {
+  const { journal } = trial;
+  for (;;) {
+    state.read(journal.events);
+    const ending = state.ending();
+    if (ending) return ending;
+    const [toolUse] = state.toolUses;
+    if (toolUse) {
+      await act(toolUse, trial, state, workspace);
+      continue;
+    }
+    if (state.context.full) {
+      // A compaction depends on which files have changed. An ordinary call does not, and overlaps the search.
+      await workspace.idle();
+      state.read(journal.events);
+    }
+    const move = nextMove(state.context);
+    if ("exit" in move) return move.exit;
+    if ("record" in move) await journal.append(move.record);
+    else await model.ask(move.ask, () => workspace.check());
+  }
+}
+
+async function act(toolUse: ToolUse, { journal }: Trial, { actions }: LoopState, workspace: Workspace): Promise<void> {
+  const id = actions.length + 1;
+  if (toolUse.tool === "bash") await workspace.run(id, toolUse.id, toolUse.input.command);
+  if (toolUse.tool !== "hist") return;
+  await workspace.idle();
+  const result = { output: hist(toolUse.input, actions), exit_code: null, timed_out: false, ms: 0 };
+  await journal.append({ type: "action", id, tool_call: toolUse.id, tool: "hist", command: null, ...result });
+}
+
+/** The journal's own prompts and window hold for the whole trial, whichever worker goes on with it. */
+async function start(trial: Trial): Promise<Omit<EventOf<"start">, "at">> {
+  const { journal, config, image, problem } = trial;
+  const [started] = eventsOf(journal.events, "start");
+  if (started) return started;
+  const { strategy, limit } = config.context;
+  const discovers = strategy !== "none" && limit === null;
+  const window = discovers ? await trial.window(() => discoverWindow(config.model)) : null;
+  const common = prompt("system", { seconds: config.limits.command_seconds });
+  const system = [common, STRATEGIES[strategy].instructions, config.instructions].filter(Boolean).join("\n\n");
+  const task = prompt("task", { problem: problem.problem_statement });
+  const event = { type: "start" as const, image, window, system, task };
+  await journal.append(event);
+  return event;
+}

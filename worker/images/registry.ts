@@ -1,0 +1,78 @@
+import { execFile } from "node:child_process";
+import type { Readable } from "node:stream";
+import { promisify } from "node:util";
+import type Docker from "dockerode";
+import type { Platform } from "../../src/formats/config.ts";
+import { messageOf, Pause } from "../../src/formats/errors.ts";
+import { followProgress, readDockerConfig } from "../docker/docker.ts";
+
+const HUB = "docker.io";
+/** Docker Hub's name in the user's credentials. */
+const HUB_SERVER = "https://index.docker.io/v1/";
+const STALL_MS = 300_000;
+
+export interface Reference {
+  registry: string;
+  path: string;
+  /** `:TAG` or `@DIGEST`. */
+  version: string;
+}
+
+export function parseReference(name: string): Reference {
+  const [, repository = "", tag = ":latest", digest] = /^(.*?)(:[^:/@]+)?(@.*)?$/s.exec(name) ?? [];
+  const [first = "", ...rest] = repository.split("/");
+  const hasRegistry = rest.length > 0 && /[.:]|^localhost$/.test(first);
+  const registry = hasRegistry ? first.replace(/^index\.docker\.io$/, HUB) : HUB;
+  const path = hasRegistry ? rest.join("/") : repository;
+  return { registry, path: registry === HUB && !path.includes("/") ? `library/${path}` : path, version: digest ?? tag };
+}
+
+export function formatReference({ registry, path, version }: Reference): string {
+  return `${registry}/${path}${version}`;
+}
+
+/** `mirror` is a host, with or without a scheme and a path, that takes the place of the image's registry. */
+export function throughMirror(reference: Reference, mirror: string): Reference {
+  const [registry = "", ...prefix] = mirror.replace(/^https?:\/\/|\/+$/g, "").split("/");
+  return { ...reference, registry, path: [...prefix, reference.path].join("/") };
+}
+
+export async function pull(docker: Docker, reference: Reference, platform: Platform): Promise<void> {
+  const stalled = new AbortController();
+  const timer = setTimeout(() => stalled.abort(), STALL_MS);
+  try {
+    const authconfig = await credentials(reference.registry);
+    const options = { platform, authconfig, abortSignal: stalled.signal };
+    const progress = (await docker.pull(formatReference(reference), options)) as Readable;
+    await followProgress(progress, () => timer.refresh());
+  } catch (error) {
+    throw stalled.signal.aborted ? new Error(`no progress for ${STALL_MS / 1000} s`) : error;
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+/** What `docker login` stored for a registry. */
+async function credentials(registry: string): Promise<object | undefined> {
+  const serveraddress = registry === HUB ? HUB_SERVER : registry;
+  const { auths, credHelpers, credsStore } = readDockerConfig();
+  const helper = credHelpers[serveraddress] ?? credsStore;
+  if (helper) return askHelper(`docker-credential-${helper}`, serveraddress);
+  const stored = auths[serveraddress] ?? auths[`https://${registry}`];
+  if (!stored) return undefined;
+  const [username, ...password] = String(Buffer.from(stored.auth ?? "", "base64")).split(":");
+  return { serveraddress, username, password: password.join(":"), identitytoken: stored.identitytoken };
+}
+
+async function askHelper(program: string, serveraddress: string): Promise<object | undefined> {
+  const asked = promisify(execFile)(program, ["get"], { timeout: 60_000 });
+  asked.child.stdin?.on("error", () => {}).end(serveraddress);
+  try {
+    const { Username: username, Secret: secret } = JSON.parse((await asked).stdout);
+    return { serveraddress, ...(username === "<token>" ? { identitytoken: secret } : { username, password: secret }) };
+  } catch (error) {
+    if (/credentials not found/.test((error as { stdout?: string }).stdout ?? "")) return undefined;
+    const cause = error instanceof SyntaxError ? "its answer is not JSON" : messageOf(error).split("\n")[0];
+    throw new Pause(`Docker's credential helper ${program} failed (${cause}). Check that \`docker pull\` works.`);
+  }
+}

@@ -1,0 +1,39 @@
+import type { TrialConfig } from "../../src/formats/config.ts";
+import type { JournalEvent, NewEvent } from "../../src/formats/journal.ts";
+import type { Problem } from "../../src/formats/task.ts";
+import type { Sandbox } from "../sandbox/sandbox.ts";
+
+export interface Journal {
+  /** All that has been stored, by earlier owners too. */
+  readonly events: readonly JournalEvent[];
+  /**
+   * Resolves once the event is stored and in `events`. Events are stored in the order of the calls.
+   * A `request` reserves its worst cost: it waits for room in the budget, or rejects where there is none.
+   */
+  append(event: NewEvent): Promise<void>;
+}
+
+/** One model's rate limit, shared by all workers. */
+export interface Backoff {
+  wait(signal: AbortSignal): Promise<void>;
+  start(ms: number): Promise<void>;
+}
+
+/** All that the agent needs to run or resume one trial. */
+export interface Trial {
+  /** Unique to the trial and the same on every attempt: the `prompt_cache_key`. */
+  key: string;
+  problem: Problem;
+  config: TrialConfig;
+  /** The pin of the image that `openSandbox` starts. */
+  image: string;
+  journal: Journal;
+  backoff: Backoff;
+  openSandbox(): Promise<Sandbox>;
+  /** The model's pinned context window. Where there is none yet, what `discover` gives becomes it. */
+  window(discover: () => Promise<number | null>): Promise<number | null>;
+  signal: AbortSignal;
+}
+
+/** Runs or resumes a trial until its journal has an `exit`. It throws only for a fault that is not the agent's. */
+export type Agent = (trial: Trial) => Promise<void>;
