@@ -9,6 +9,7 @@ import { readText } from "../formats/input.ts";
 import type { Entry } from "../formats/ledger-entry.ts";
 import { NAME_RULE } from "../formats/names.ts";
 import { defaultsOf } from "./defaults.ts";
+import type { Mention } from "./plan-files.ts";
 import { ExperimentRequest } from "./schema.ts";
 
 const MAX_MEGABYTES = 1;
@@ -23,6 +24,8 @@ export interface ExperimentFile {
   defaults: Defaults;
   /** A refusal that points at the line of `path`. */
   refusal(path: Path, problem: string): Refusal;
+  /** The file or folder that the key at `path` names, for the readers in plan-files.ts. */
+  mention(path: Path, named: string): Mention;
 }
 
 export function readExperiment(experiment: Experiment, ledger: readonly Entry[]): ExperimentFile {
@@ -42,9 +45,14 @@ export function readExperiment(experiment: Experiment, ledger: readonly Entry[])
   };
   const refusal = (path: Path, problem: string) =>
     at(offsetOf(document, path), `${path.join(".") || "the file"} ${problem}.`);
+  const mention = (path: Path, named: string): Mention => ({
+    root: experiment.root,
+    path: named,
+    refusal: (problem) => refusal(path, problem),
+  });
 
   const parsed = ExperimentRequest.safeParse(plainValue(document, at), { reportInput: true });
-  if (parsed.success) return { experiment, request: parsed.data, defaults: defaultsOf(ledger), refusal };
+  if (parsed.success) return { experiment, request: parsed.data, defaults: defaultsOf(ledger), refusal, mention };
   // A misspelt key also makes the right one missing, and is the better clue.
   const { issues } = parsed.error;
   throw refusal(...explain(issues.find(({ code }) => code === "unrecognized_keys") ?? (issues[0] as z.core.$ZodIssue)));
