@@ -1,0 +1,2 @@
+/*! This page includes Preact: MIT licence, copyright Jason Miller. */
+import "../page.css";
