@@ -17,3 +17,5 @@ export const FORMATS = {
   csv: async (report) => (await import("../report/formats/csv.ts")).toCsv(report),
   html: async (report, out) => (await import("../viewer/page.ts")).toHtml(report, out),
 } satisfies Record<string, (report: Report, out: string | undefined) => string | Promise<string>>;
+
+export type ReportFormat = keyof typeof FORMATS;

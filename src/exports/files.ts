@@ -1,27 +1,26 @@
+// Results in the formats of others: predictions for the harness, trajectories in ATIF, and a leaderboard's folder.
+
 import { basename } from "node:path";
 import { stringify } from "yaml";
 import type { FinishedTrial } from "../analysis/trials.ts";
-import type { Experiment } from "../formats/experiment.ts";
 import { eventsOf, type JournalEvent } from "../formats/journal.ts";
 import { toJson } from "../report/formats/json.ts";
 import { toMarkdown } from "../report/formats/markdown.ts";
 import { type Report, reportOf } from "../report/report.ts";
-import type { StoredRow } from "../report/sources/experiment.ts";
-import type { Source } from "../report/sources/source.ts";
+import type { ExperimentSource, StoredRow } from "../report/sources/experiment.ts";
 import { headline, record } from "../report/summary.ts";
-import { readJournal } from "../results/folders.ts";
+import { readTrialEvents } from "../results/trial-events.ts";
 import { toAtif } from "./atif.ts";
 
 /** One repeat of one row. */
 export interface Selection {
-  source: Source;
-  experiment: Experiment;
+  source: ExperimentSource;
   row: StoredRow;
   trials: FinishedTrial[];
 }
 
 /** Files come one at a time, since all the journals of a run need not fit in memory. */
-type Files = Iterable<[path: string, text: string]>;
+export type Files = Iterable<[path: string, text: string]>;
 
 /** What the harness reads: a list in a `.json` file, and otherwise one a line. */
 export function predictions(selection: Selection, file: string): string {
@@ -82,6 +81,6 @@ function metadata({ title }: Report, { name, settings }: StoredRow): string {
   });
 }
 
-function* journals({ experiment, trials }: Selection): Iterable<[task: string, events: JournalEvent[]]> {
-  for (const { task, id } of trials) if (id) yield [task, readJournal(experiment, id)];
+function* journals({ source, trials }: Selection): Iterable<[task: string, events: JournalEvent[]]> {
+  for (const { task, id } of trials) if (id) yield [task, readTrialEvents(source.experiment, id)];
 }

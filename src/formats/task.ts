@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { hashValue } from "./hash.ts";
 
 /** A dataset row, with the dataset's own column names. */
 export const Task = z.object({
@@ -19,6 +20,28 @@ export const Task = z.object({
   difficulty: z.string().nullable(),
 });
 export type Task = z.infer<typeof Task>;
+
+/** Stored plans hold a hash of exactly these columns, so this list stays as it is when `Task` gains a field. */
+const HASHED_COLUMNS = [
+  "instance_id",
+  "repo",
+  "version",
+  "base_commit",
+  "problem_statement",
+  "patch",
+  "test_patch",
+  "image",
+  "eval_script",
+  "log_parser",
+  "eval_type",
+  "FAIL_TO_PASS",
+  "PASS_TO_PASS",
+  "difficulty",
+] as const satisfies (keyof Task)[];
+
+export function hashTask(task: Task): string {
+  return hashValue(Object.fromEntries(HASHED_COLUMNS.map((column) => [column, task[column]])));
+}
 
 /** All that a solving worker may know of a task. */
 export const Problem = Task.pick({ instance_id: true, problem_statement: true, image: true });

@@ -1,6 +1,5 @@
-import { configHash, type SuppliedConfigFile, suppliedConfigFile } from "../formats/config-file.ts";
-import { hashValue } from "../formats/hash.ts";
-import { type Entry, latest } from "../formats/ledger-entry.ts";
+import { configHash, type SuppliedConfigFile } from "../formats/config-file.ts";
+import { latest } from "../formats/ledger-entry.ts";
 import type { ImportedArm } from "../formats/plan.ts";
 import type { Result } from "../formats/result.ts";
 import type { Task } from "../formats/task.ts";
@@ -11,11 +10,7 @@ import { trialPath } from "../results/folders.ts";
 import type { ResultStore } from "../results/result-store.ts";
 import type { ImportedOutcome } from "./outcome-table.ts";
 
-/** An imported arm stays under the plan that first recorded it, whatever is amended later. */
-export function importConfigFile(ledger: readonly Entry[], arm: ImportedArm): SuppliedConfigFile {
-  const records = ({ plan }: Entry) => plan.imports.some((one) => hashValue(one) === hashValue(arm));
-  return suppliedConfigFile((ledger.find(records) ?? latest(ledger)).plan, arm.kind, arm.sha256);
-}
+export { importConfigFile } from "./history.ts";
 
 interface Outcomes {
   store: ResultStore;

@@ -31,9 +31,10 @@ const COMPACTION: [label: string, field: keyof Compaction, format: (value: numbe
   ["Repeated work", "repeated_work", show.percent],
 ];
 
-export function details(report: Report): Block[] {
+/** `width` is how many characters the arms of one table may take. */
+export function details(report: Report, width = WIDTH.table): Block[] {
   const arms = report.arms.filter(({ standing }) => standing !== "reference");
-  const byArm = (name: string, corner: string, lines: Line[]) => section(name, tablesByArm(arms, corner, lines));
+  const byArm = (name: string, corner: string, lines: Line[]) => section(name, tablesByArm(arms, corner, lines, width));
   const notes = arms.flatMap(({ name, note }) => (note ? [paragraph(`${name}: ${note}`)] : []));
   return [
     ...byArm("Cost", "US dollars", [
@@ -60,16 +61,16 @@ export function details(report: Report): Block[] {
 }
 
 /** Many arms are spread over several tables, so that each fits a page. */
-function tablesByArm(arms: readonly ArmReport[], corner: string, lines: Line[]): Block[] {
+function tablesByArm(arms: readonly ArmReport[], corner: string, lines: Line[], width: number): Block[] {
   if (arms.length === 0) return [];
-  const width = (some: readonly ArmReport[]) => sum(some.map((arm) => Math.max(WIDTH.column, header(arm).length)));
-  const tooMany = arms.findIndex((_, index) => index > 0 && width(arms.slice(0, index + 1)) > WIDTH.table);
+  const widthOf = (some: readonly ArmReport[]) => sum(some.map((arm) => Math.max(WIDTH.column, header(arm).length)));
+  const tooMany = arms.findIndex((_, index) => index > 0 && widthOf(arms.slice(0, index + 1)) > width);
   const shown = tooMany < 0 ? arms : arms.slice(0, tooMany);
   const filled = lines.filter(([, cell]) => shown.some((arm) => cell(arm) !== null));
   const columns = shown.map((arm): Column<Line> => [header(arm), ([, cell]) => cell(arm)]);
   return [
-    ...table(filled, [[corner, ([label]) => label]], columns),
-    ...tablesByArm(arms.slice(shown.length), corner, lines),
+    ...table(filled, [[corner, ([label]) => label]], columns).map((one): Block => ({ ...one, armsAcross: true })),
+    ...tablesByArm(arms.slice(shown.length), corner, lines, width),
   ];
 }
 

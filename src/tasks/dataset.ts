@@ -6,7 +6,7 @@ import { Refusal } from "../formats/errors.ts";
 import { byCodePoint, hashValue } from "../formats/hash.ts";
 import { FolderName, findClash } from "../formats/names.ts";
 import type { Plan } from "../formats/plan.ts";
-import { Task } from "../formats/task.ts";
+import { hashTask, Task } from "../formats/task.ts";
 import { DATASET_FILE, type Row, readRows, refuseTooMany } from "./dataset-rows.ts";
 import { type Copy, cachedDataset, fetchDataset } from "./hub.ts";
 
@@ -87,7 +87,7 @@ async function readDataset(source: string, { revision, files }: Copy): Promise<D
   if (clash) throw new Refusal(`${source} holds the id ${[...new Set(clash)].join(" or ")} twice. Keep one row.`);
   tasks.sort((a, b) => byCodePoint(a.instance_id, b.instance_id));
   return {
-    pin: { source, revision, records: hashValue(tasks.map(hashValue)), tasks: tasks.length },
+    pin: { source, revision, records: hashValue(tasks.map(hashTask)), tasks: tasks.length },
     tasks: new Map(tasks.map((task) => [task.instance_id, task])),
   };
 }

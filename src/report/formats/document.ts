@@ -4,6 +4,8 @@ export interface Table {
   header: string[];
   rows: string[][];
   labels: number;
+  /** Each column after the first is an arm. */
+  armsAcross?: true;
 }
 
 /** A part of a page. It holds raw text, which each format escapes as it writes it. */
@@ -18,7 +20,7 @@ export const listing = (text: string): Block => ({ kind: "listing", text });
 /** A column that is null in every row is left out. */
 export type Column<Item> = [header: string, cell: (item: Item) => string | null];
 
-export function table<Item>(items: readonly Item[], labels: Column<Item>[], figures: Column<Item>[]): Block[] {
+export function table<Item>(items: readonly Item[], labels: Column<Item>[], figures: Column<Item>[]): Table[] {
   const filled = (columns: Column<Item>[]) => columns.filter(([, cell]) => items.some((item) => cell(item) !== null));
   const columns = [...filled(labels), ...filled(figures)];
   if (columns.length < 2) return [];

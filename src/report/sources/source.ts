@@ -1,7 +1,9 @@
 import type { Sample } from "../../analysis/trials.ts";
 import type { Usage } from "../../formats/calls.ts";
+import type { TrialConfig } from "../../formats/config.ts";
 import type { ContextConfig } from "../../formats/context.ts";
 import type { Experiment } from "../../formats/experiment.ts";
+import type { ImportRecord } from "../../formats/import-record.ts";
 import type { Prices } from "../../formats/model.ts";
 import type { Comparison, Reference, Split } from "../../formats/plan.ts";
 import type { Spend } from "../../formats/spend.ts";
@@ -15,10 +17,15 @@ type Context = Omit<ContextConfig, "output_cap"> & { output_cap: number | null }
 /** How a row was run. Each field is null where it is unknown or does not apply. */
 export interface Settings {
   model: string | null;
+  /** The hash of its configuration. */
   config: string | null;
+  /** That configuration in full, from which reports work out what differs between arms. */
+  trial_config: TrialConfig | null;
   context: Context | null;
   on_overflow: Context | null;
   imported: "predictions" | "outcomes" | null;
+  /** The files that an imported row came from. */
+  import_files: (ImportRecord & { after_start: boolean })[] | null;
   /** Who published the row, where it is not a result of ours. */
   source: string | null;
   /** A later plan has replaced this row, so its missing trials will not be run. */
@@ -30,9 +37,11 @@ export interface Settings {
 export const NO_SETTINGS: Settings = {
   model: null,
   config: null,
+  trial_config: null,
   context: null,
   on_overflow: null,
   imported: null,
+  import_files: null,
   source: null,
   superseded: false,
   note: null,

@@ -1,0 +1,59 @@
+import { existsSync } from "node:fs";
+import { parse, resolve } from "node:path";
+import { Refusal } from "../formats/errors.ts";
+import type { Prices } from "../formats/model.ts";
+import type { Split } from "../formats/plan.ts";
+import { type Report, reportOf } from "../report/report.ts";
+import type { Source } from "../report/sources/source.ts";
+import { locate, type ProjectOptions } from "./project.ts";
+
+export interface ReportOptions extends ProjectOptions {
+  split?: Split;
+  /** Exploratory comparisons to add, between rows by name. */
+  compare?: { arm: string; baseline: string }[];
+  /** Prices the stored tokens again. A table needs its `model` where the arms have several. */
+  prices?: (Prices & { model?: string })[];
+  /** How many tasks were run, for a file that names only some of them. */
+  tasks?: number;
+}
+
+/** The figures of an experiment, of a file or folder of outcomes, or of `published`. */
+export async function report(target: string, options: ReportOptions = {}): Promise<Report> {
+  const source = await sourceOf(target, options);
+  const prices = options.prices?.[0] ?? source.prices;
+  return reportOf({ ...source, comparisons: withAsked(source.comparisons, options.compare ?? []), prices });
+}
+
+/** The path that `target` stands for, or undefined where it is the name of an experiment. */
+export function fileNamedBy(target: string, { root }: ProjectOptions): string | undefined {
+  const path = root === undefined ? target : resolve(root, target);
+  // An experiment's name may hold a dot too.
+  const isFile = /[\\/]|\.(csv|tsv|jsonl?)$/i.test(target) || (target.includes(".") && existsSync(path));
+  return isFile ? path : undefined;
+}
+
+async function sourceOf(target: string, options: ReportOptions): Promise<Source> {
+  const { split } = options;
+  const file = fileNamedBy(target, options);
+  if (file !== undefined) {
+    if (/\.ya?ml$/.test(file)) throw new Refusal(`Give the experiment's name, not its file: ${parse(file).name}`);
+    if (split) throw new Refusal("A table of outcomes has no splits. Leave out --split.");
+    return (await import("../report/sources/outcomes.ts")).outcomesSource(file);
+  }
+  if (target === "published") {
+    if (split === "tuning") throw new Refusal("The published figures have no tuning split. Leave out --split.");
+    return (await import("../report/sources/published.ts")).publishedSource();
+  }
+  return (await import("../report/sources/experiment.ts")).experimentSource(locate(target, options), split);
+}
+
+/** A pair that is compared already keeps its standing. */
+function withAsked(planned: Source["comparisons"], asked: NonNullable<ReportOptions["compare"]>) {
+  const comparisons = [...planned];
+  for (const { arm, baseline } of asked) {
+    if (arm === baseline) throw new Refusal("--compare takes two different arms: ARM BASELINE.");
+    const isNew = !comparisons.some((one) => one.arm === arm && one.baseline === baseline);
+    if (isNew) comparisons.push({ arm, baseline, margin: null, standing: "exploratory" });
+  }
+  return comparisons;
+}
