@@ -20,10 +20,23 @@ export const SampleRequest = z.strictObject({
 });
 export type SampleRequest = z.infer<typeof SampleRequest>;
 
+/** What a plan keeps of the table of earlier outcomes that gave its strata. */
+export const EarlierOutcomes = z.object({
+  /** The hash of its verdicts on the dataset's tasks, whatever the file's format and order. */
+  sha256: z.string(),
+  systems: z.int(),
+  /** The dataset's tasks that it lacks. */
+  lacking: z.int(),
+  /** The share of a rate's variance that the strata are expected to leave; null where the table cannot tell. */
+  variance_left: z.number().nullable(),
+});
+export type EarlierOutcomes = z.infer<typeof EarlierOutcomes>;
+
 /** How a sample was drawn: enough to draw it again without the dataset. */
 export const Draw = z.object({
   dataset: DatasetRequest,
   sample: SampleRequest,
   strata: z.array(z.tuple([z.string(), z.array(z.string())])),
+  outcomes: EarlierOutcomes.optional(),
 });
 export type Draw = z.infer<typeof Draw>;

@@ -2,7 +2,7 @@ import type { SampleRequest } from "../formats/draw.ts";
 import { Refusal } from "../formats/errors.ts";
 import { byCodePoint, sha256 } from "../formats/hash.ts";
 import { findClash } from "../formats/names.ts";
-import type { Split } from "../formats/plan.ts";
+import { type Plan, type Split, tasksOf } from "../formats/plan.ts";
 import type { Task } from "../formats/task.ts";
 import { someOf } from "../text/lists.ts";
 
@@ -33,6 +33,18 @@ export function drawSample(
   const listed = Array.isArray(request.tuning) ? request.tuning : [];
   const formal = drawSplit("formal", request, strata, [...earlier.tuning, ...listed]);
   return { formal, tuning: drawSplit("tuning", request, strata, [...earlier.formal, ...formal]) };
+}
+
+/** The seeded order in which a split's tasks run. */
+export function taskOrder(plan: Plan, split: Split): string[] {
+  return shuffled(plan, tasksOf(plan, split), String);
+}
+
+export function shuffled<Item>({ sample }: Plan, items: readonly Item[], nameOf: (item: Item) => string): Item[] {
+  return items
+    .map((item) => ({ item, rank: sha256(`${sample.seed}:order:${nameOf(item)}`) }))
+    .sort((a, b) => (a.rank < b.rank ? -1 : 1))
+    .map(({ item }) => item);
 }
 
 function drawSplit(split: Split, request: SampleRequest, strata: Strata, barredIds: string[]): string[] {
