@@ -28,6 +28,18 @@ export type GradingConfig = z.infer<typeof GradingConfig>;
 export const Platform = z.enum(["linux/amd64", "linux/arm64"]);
 export type Platform = z.infer<typeof Platform>;
 
+/** A tool of the experiment's own, which runs in the task's container. */
+export const ScriptTool = z.strictObject({
+  description: z.string(),
+  /** The JSON Schema of its arguments. */
+  parameters: z.record(z.string(), z.unknown()),
+  /** The words of the command that is given the script's path, such as `/usr/bin/env python3`. */
+  interpreter: z.string(),
+  /** The script's text. */
+  script: z.string(),
+});
+export type ScriptTool = z.infer<typeof ScriptTool>;
+
 /** All the settings that can affect a trial, and no others. */
 export const TrialConfig = z.strictObject({
   model: ModelConfig,
@@ -35,6 +47,9 @@ export const TrialConfig = z.strictObject({
   context: ContextConfig,
   /** Added to the system prompt. */
   instructions: z.string().nullable(),
+  /** Templates by name: in place of those in worker/prompts/, or a strategy's own. */
+  prompts: z.record(z.string(), z.string()).optional(),
+  tools: z.record(z.string(), ScriptTool).optional(),
   platform: Platform,
   sandbox: ContainerLimits,
   grading: GradingConfig,

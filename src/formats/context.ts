@@ -8,7 +8,10 @@ export const Strategy = z.enum(["none", "handoff", "structured", "mask"]);
 export type Strategy = z.infer<typeof Strategy>;
 
 export const ContextConfig = z.strictObject({
-  strategy: Strategy,
+  /** The name of a built-in strategy or, where there is a `source`, the path of its file. */
+  strategy: z.string(),
+  /** The text of a strategy's file. */
+  source: z.string().optional(),
   /** Null under `none`, and where the window is to be read from the server. */
   limit: count.nullable(),
   threshold: count.nullable(),
@@ -17,17 +20,39 @@ export const ContextConfig = z.strictObject({
 });
 export type ContextConfig = z.infer<typeof ContextConfig>;
 
+/** What decides how a trial runs. A file's path is only a label. */
+export function runnable(context: ContextConfig): ContextConfig {
+  return context.source === undefined ? context : { ...context, strategy: "file" };
+}
+
+/** The limit and threshold of a trial whose server gave this `window`. Null stands for none. */
+export function plannedLimits(context: ContextConfig, window: number | null) {
+  const limit = context.limit ?? window;
+  const { threshold } = context;
+  if (limit === null) return { limit, threshold };
+  return { limit, threshold: threshold !== null && threshold < limit ? threshold : defaultThreshold(limit) };
+}
+
 export function defaultThreshold(limit: number): number {
   return Math.max(limit - 16_384, Math.floor(limit / 2), 1);
 }
 
-/** What the journal holds of the history being replaced. */
+/** What the journal holds of what the model saw. */
 export const CONTEXT_EVENTS = [
+  /** An action's output as it entered the context, where that is not all of it. Version 1 has none. */
+  event("shown", { action: z.int(), text: z.string() }),
+  /** Why nothing of a reply was run. `step` counts the agent's calls from 1. Version 1 has none. */
+  event("malformed", { step: z.int(), problem: z.string() }),
   /** `text` is what replaces the history; `state` is the structured state's new version, where there is one. */
   event("compaction", {
-    method: z.enum(["patch", "rebuild", "handoff", "mask"]),
+    /** patch, rebuild, handoff or mask; for a strategy from a file, `file` unless it names another. */
+    method: z.string(),
     text: z.string(),
     state: State.optional(),
+    /** What a strategy from a file remembers. */
+    memory: z.unknown().optional(),
+    /** The actions whose outputs stay in the context as they were, under a strategy that keeps steps. */
+    kept_actions: z.array(z.int()).optional(),
     /** How many of the last actions are repeated after `text`. */
     kept: z.int().default(0),
     /** Why each earlier reply of this compaction was rejected. */

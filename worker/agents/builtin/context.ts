@@ -43,7 +43,7 @@ export class Context {
   #acted = false;
 
   constructor(config: TrialConfig, start: Pick<EventOf<"start">, "system" | "task" | "window">, count: Count) {
-    this.strategy = STRATEGIES[config.context.strategy];
+    this.strategy = STRATEGIES[config.context.strategy as "none"];
     this.compactor = this.strategy.start?.();
     this.toolNames = ["bash", "submit", ...(this.strategy.tools ?? [])];
     this.tools = this.toolNames.map(define);

@@ -81,7 +81,9 @@ async function start(trial: Trial): Promise<Omit<EventOf<"start">, "at">> {
   const discovers = strategy !== "none" && limit === null;
   const window = discovers ? await trial.window(() => discoverWindow(config.model)) : null;
   const common = prompt("system", { seconds: config.limits.command_seconds });
-  const system = [common, STRATEGIES[strategy].instructions, config.instructions].filter(Boolean).join("\n\n");
+  const system = [common, STRATEGIES[strategy as "none"].instructions, config.instructions]
+    .filter(Boolean)
+    .join("\n\n");
   const task = prompt("task", { problem: problem.problem_statement });
   const event = { type: "start" as const, image, window, system, task };
   await journal.append(event);

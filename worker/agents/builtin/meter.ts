@@ -1,4 +1,3 @@
-import type { Strategy } from "../../../src/formats/context.ts";
 import type { Message, ToolDefinition } from "../../model/request.ts";
 import type { Count } from "./strategies/clip.ts";
 
@@ -9,7 +8,7 @@ const RESERVE_WITH_NO_COUNT = 1.05;
 const SLICE = 2000;
 
 /** The tokenizer is slow to load, and nothing depends on an exact count where there is no limit to keep. */
-export async function counterFor(strategy: Strategy): Promise<Count> {
+export async function counterFor(strategy: string): Promise<Count> {
   if (strategy === "none") return (text) => Math.ceil(Buffer.byteLength(text) / 4);
   const { countTokens } = await import("gpt-tokenizer/encoding/o200k_base");
   const asPlainText = { disallowedSpecial: new Set<string>() };

@@ -1,5 +1,5 @@
 import type { TrialConfig } from "../../../src/formats/config.ts";
-import { defaultThreshold } from "../../../src/formats/context.ts";
+import { plannedLimits } from "../../../src/formats/context.ts";
 import type { EventOf } from "../../../src/formats/journal.ts";
 
 /** Taken off every output cap. */
@@ -21,12 +21,10 @@ export class TokenLimits {
   #lasting: boolean;
 
   constructor({ context, model }: TrialConfig, window: number | null) {
-    const limit = context.limit ?? window ?? Infinity;
-    const usual = defaultThreshold(limit);
-    const threshold = context.threshold !== null && context.threshold < limit ? context.threshold : usual;
-    this.#planned = { limit, threshold, output: model.max_output_tokens };
+    const { limit, threshold } = plannedLimits(context, window);
+    this.#planned = { limit: limit ?? Infinity, threshold: threshold ?? Infinity, output: model.max_output_tokens };
     this.#output = model.max_output_tokens;
-    this.#lasting = limit === Infinity;
+    this.#lasting = limit === null;
   }
 
   get limit(): number {
