@@ -7,7 +7,7 @@ import pLimit from "p-limit";
 import type { z } from "zod";
 import { messageOf } from "../src/formats/errors.ts";
 import { fingerprint } from "../src/formats/fingerprint.ts";
-import { GradeJob, type Job, openQueue, queuePrefix, SolveJob, type Stage } from "../src/queue/jobs.ts";
+import { GradeJob, type Job, openQueue, PROTOCOL, queuePrefix, SolveJob, type Stage } from "../src/queue/jobs.ts";
 import { connectRedis } from "../src/queue/redis.ts";
 import { ANNOUNCE_MS, announce, withdraw } from "../src/queue/workers.ts";
 import { connectDocker, enginePlatform } from "./docker/docker.ts";
@@ -88,7 +88,7 @@ export async function serve(options: WorkerOptions): Promise<void> {
 
   async function tend(): Promise<void> {
     if (redis.status !== "ready") return;
-    await announce(redis, { id, code: host.code, platform, concurrency, doing: [...doing] });
+    await announce(redis, { id, code: host.code, protocol: PROTOCOL, platform, concurrency, doing: [...doing] });
     for (const queue of queues) {
       for (const { data } of await queue.getJobs("waiting", 0, 1, true)) {
         images.prefetch((data.problem ?? data.task).image, data.image, platform);

@@ -1,7 +1,9 @@
 import type { Redis } from "ioredis";
 import type { Platform } from "../formats/config.ts";
 import { Refusal } from "../formats/errors.ts";
+import { VERSION } from "../formats/installation.ts";
 import type { Plan } from "../formats/plan.ts";
+import { PROTOCOL } from "../queue/jobs.ts";
 import { listWorkers, type WorkerInfo } from "../queue/workers.ts";
 
 const GRACE_MS = 4000;
@@ -42,7 +44,10 @@ export class Roster {
 
 const NO_WORKER = "No worker is connected, so the trials wait. Start one with `swetrial worker --redis URL`.";
 
-function refusal({ id, code, platform }: WorkerInfo, plan: Plan): string | undefined {
+function refusal({ id, code, protocol, platform }: WorkerInfo, plan: Plan): string | undefined {
+  if (protocol !== PROTOCOL) {
+    return `Worker ${id} refuses the jobs: it is of another release. Install swetrial ${VERSION} there, and start it again.`;
+  }
   if (code !== plan.fingerprint.code) {
     const fix = "Install the plan's release there, or upgrade both and record it with `swetrial amend`.";
     return `Worker ${id} refuses the jobs: its code (${code}) differs from the plan's (${plan.fingerprint.code}). ${fix}`;

@@ -1,11 +1,44 @@
-import { appendFileSync, existsSync, mkdirSync, readFileSync, truncateSync } from "node:fs";
+import { createHash } from "node:crypto";
+import { appendFileSync, closeSync, existsSync, mkdirSync, openSync, readSync, truncateSync } from "node:fs";
 import { dirname } from "node:path";
+import { StringDecoder } from "node:string_decoder";
 import type { z } from "zod";
 import { Refusal } from "./errors.ts";
 
-/** The values of a JSONL file that we wrote. A last line that a crash cut short is left out. */
+// A journal can be longer than the longest string, so files are read here a piece at a time.
+
+const readBuffer = Buffer.allocUnsafe(256 * 1024);
+const NEWLINE = 10;
+
+/** The values of a JSONL file that we wrote, one at a time. A last line that a crash cut short is left out. */
+export function* eachLine(file: string): Generator<unknown> {
+  if (!existsSync(file)) return;
+  let number = 0;
+  for (const line of rawLines(file)) {
+    number += 1;
+    const value = parseLine(line);
+    if (value !== undefined) yield value;
+    else if (line.at(-1) === NEWLINE) throw damaged(`${file}:${number}`, "is not JSON");
+  }
+}
+
 export function readLines(file: string): unknown[] {
-  return existsSync(file) ? parseLines(readFileSync(file, "utf8"), file) : [];
+  return [...eachLine(file)];
+}
+
+/** What `hashText` gives for the file's text. */
+export function hashTextFile(file: string): string {
+  const [hash, decoder] = [createHash("sha256"), new StringDecoder()];
+  // Carriage returns at a chunk's end are held back, since a line feed in the next chunk would drop them.
+  let held = "";
+  for (const chunk of chunksOf(file)) {
+    const text = (held + decoder.write(chunk)).replace(/(?<!\r)\r+\n/g, "\n");
+    let end = text.length;
+    while (text[end - 1] === "\r") end -= 1;
+    hash.update(text.slice(0, end));
+    held = text.slice(end);
+  }
+  return hash.update(held + decoder.end()).digest("hex");
 }
 
 export function parseLines(text: string, file: string): unknown[] {
@@ -22,9 +55,14 @@ export function parseLines(text: string, file: string): unknown[] {
 export function mendLastLine(file: string): void {
   mkdirSync(dirname(file), { recursive: true });
   if (!existsSync(file)) return;
-  const bytes = readFileSync(file);
-  const end = bytes.lastIndexOf("\n") + 1;
-  if (parseJson(bytes.toString("utf8", end)) === undefined) truncateSync(file, end);
+  let wholeBytes = 0;
+  let unended: Buffer | undefined;
+  for (const line of rawLines(file)) {
+    if (line.at(-1) === NEWLINE) wholeBytes += line.length;
+    else unended = line;
+  }
+  if (!unended) return;
+  if (parseLine(unended) === undefined) truncateSync(file, wholeBytes);
   else appendFileSync(file, "\n");
 }
 
@@ -47,5 +85,42 @@ export function parseJson(text: string): unknown {
     return JSON.parse(text);
   } catch {
     return undefined;
+  }
+}
+
+function parseLine(line: Buffer): unknown {
+  try {
+    return JSON.parse(line.toString());
+  } catch {
+    return undefined;
+  }
+}
+
+/** Each line with its line feed, which only the last may lack. */
+function* rawLines(file: string): Generator<Buffer> {
+  let begun: Buffer[] = [];
+  for (const chunk of chunksOf(file)) {
+    let start = 0;
+    for (let end = chunk.indexOf(NEWLINE); end >= 0; end = chunk.indexOf(NEWLINE, start)) {
+      const rest = chunk.subarray(start, end + 1);
+      yield begun.length === 0 ? rest : Buffer.concat([...begun, rest]);
+      begun = [];
+      start = end + 1;
+    }
+    if (start < chunk.length) begun.push(chunk.subarray(start));
+  }
+  if (begun.length > 0) yield Buffer.concat(begun);
+}
+
+function* chunksOf(file: string): Generator<Buffer> {
+  const descriptor = openSync(file, "r");
+  try {
+    for (;;) {
+      const size = readSync(descriptor, readBuffer);
+      if (size === 0) return;
+      yield Buffer.from(readBuffer.subarray(0, size));
+    }
+  } finally {
+    closeSync(descriptor);
   }
 }

@@ -34,9 +34,12 @@ export type Stage = "solve" | "grade";
 
 export const ATTEMPTS = 3;
 
-/** A worker sees only the jobs of its own code and platform, so it cannot run a trial as other than planned. */
+/** The version of all that a controller and its workers exchange in Redis. Raise it when either would misread the other. */
+export const PROTOCOL = 2;
+
+/** A worker sees only the jobs of its own protocol, code and platform, so it cannot run a trial as other than planned. */
 export function queuePrefix(code: string, platform: Platform): string {
-  return `swetrial:jobs:${code}:${platform}`;
+  return `swetrial:jobs:${PROTOCOL}:${code}:${platform}`;
 }
 
 export function openQueue(redis: Redis, stage: Stage, prefix: string): Queue {

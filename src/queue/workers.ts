@@ -5,6 +5,8 @@ import { Platform } from "../formats/config.ts";
 export const WorkerInfo = z.object({
   id: z.string(),
   code: z.string(),
+  /** Release 0.1.0, which spoke version 1, did not announce it. */
+  protocol: z.int().default(1),
   platform: Platform,
   concurrency: z.int(),
   doing: z.array(z.string()),

@@ -2,8 +2,9 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { ConfigFile } from "../formats/config-file.ts";
 import type { Experiment } from "../formats/experiment.ts";
+import { withoutFileContents } from "../formats/file-contents.ts";
 import { JournalEvent } from "../formats/journal.ts";
-import { parseJson, parseStored, readLines } from "../formats/jsonl.ts";
+import { eachLine, parseJson, parseStored } from "../formats/jsonl.ts";
 import { TrialId } from "../formats/result.ts";
 
 const REPEAT = /^[1-9]\d*$/;
@@ -49,10 +50,16 @@ export function readConfigFile(experiment: Experiment, id: ConfigId): ConfigFile
   return parseStored(ConfigFile, existsSync(file) ? parseJson(readFileSync(file, "utf8")) : undefined, file);
 }
 
-/** Empty for a trial that has not begun, and for an imported outcome. */
-export function readJournal(experiment: Experiment, id: TrialId): JournalEvent[] {
+/** A journal as it is stored, an event at a time. Empty for a trial that has not begun, and for an imported outcome. */
+export function* eachEvent(experiment: Experiment, id: TrialId): Generator<JournalEvent> {
   const file = trialFile(experiment, id, "journal.jsonl");
-  return eventsIn(readLines(file), file);
+  let line = 0;
+  for (const value of eachLine(file)) yield parseStored(JournalEvent, value, `${file}:${++line}`);
+}
+
+/** A whole journal, without the contents of the agent's files, which only a resume needs. */
+export function readJournal(experiment: Experiment, id: TrialId): JournalEvent[] {
+  return Array.from(eachEvent(experiment, id), withoutFileContents);
 }
 
 export function eventsIn(lines: unknown[], file: string): JournalEvent[] {

@@ -7,11 +7,11 @@ import type { Experiment } from "../formats/experiment.ts";
 import { hashText } from "../formats/hash.ts";
 import type { IndexEntry } from "../formats/index-entry.ts";
 import { eventsOf, type JournalEvent } from "../formats/journal.ts";
-import { damaged, mendLastLine, parseJson, parseStored } from "../formats/jsonl.ts";
+import { damaged, hashTextFile, mendLastLine, parseJson, parseStored } from "../formats/jsonl.ts";
 import { Result, type TrialId } from "../formats/result.ts";
 import { NO_SPEND, type Spend, spendAfter, sumSpend } from "../formats/spend.ts";
 import { FORMAT_VERSION } from "../formats/version.ts";
-import { type ConfigId, configPath, listTrials, readJournal, trialFile, trialPath } from "./folders.ts";
+import { type ConfigId, configPath, eachEvent, listTrials, readJournal, trialFile, trialPath } from "./folders.ts";
 import { indexFile, readIndex } from "./results-index.ts";
 
 /** An experiment's `results/NAME`. Only the holder of the experiment's lock may write. */
@@ -22,7 +22,8 @@ export class ResultStore {
   /** The index's length and last entry. */
   entries: number;
   last: Link | undefined;
-  #finishedSpend: Spend;
+  /** The sum of the index's entries. */
+  finishedSpend: Spend;
   #writable = false;
 
   /** Refuses results that differ from the index, so that no number rests on an edited or deleted trial. */
@@ -31,7 +32,7 @@ export class ResultStore {
     this.experiment = experiment;
     this.entries = index.length;
     this.last = index.at(-1);
-    this.#finishedSpend = sumSpend(index.map((entry) => entry.spend));
+    this.finishedSpend = sumSpend(index.map((entry) => entry.spend));
     // A tuning trial may be deleted and run again: its last entry counts.
     for (const [path, entry] of new Map(index.map((entry) => [trialPath(entry.trial), entry]))) {
       const result = readResult(experiment, entry);
@@ -46,7 +47,7 @@ export class ResultStore {
   /** All that the experiment has spent, in every split and configuration. */
   spend(): Spend {
     const unfinished = this.unfinished().map((id) => readJournal(this.experiment, id).reduce(spendAfter, NO_SPEND));
-    return sumSpend([this.#finishedSpend, ...unfinished]);
+    return sumSpend([this.finishedSpend, ...unfinished]);
   }
 
   saveConfigFile(id: ConfigId, configFile: ConfigFile): void {
@@ -59,7 +60,7 @@ export class ResultStore {
   /** The journal so far, readied for `appendJournal`. */
   openJournal(id: TrialId): JournalEvent[] {
     mendLastLine(trialFile(this.experiment, id, "journal.jsonl"));
-    return readJournal(this.experiment, id);
+    return [...eachEvent(this.experiment, id)];
   }
 
   appendJournal(id: TrialId, lines: string[]): void {
@@ -73,7 +74,7 @@ export class ResultStore {
     if (events.length > 0) {
       const journal = trialFile(this.experiment, result, "journal.jsonl");
       appendFileSync(journal, "", { flush: true });
-      files["journal.jsonl"] = hashText(readFileSync(journal, "utf8"));
+      files["journal.jsonl"] = hashTextFile(journal);
     }
     for (const [path, text] of filesOf(result, events)) {
       const file = trialFile(this.experiment, result, path);
@@ -93,7 +94,7 @@ export class ResultStore {
     };
     this.last = appendToChain(indexFile(this.experiment), this.last, entry);
     this.entries += 1;
-    this.#finishedSpend = sumSpend([this.#finishedSpend, spend]);
+    this.finishedSpend = sumSpend([this.finishedSpend, spend]);
     this.results.set(trialPath(result), result);
   }
 

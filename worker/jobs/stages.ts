@@ -35,9 +35,12 @@ export async function solveTrial(host: Host, job: SolveJob, journal: Journal): P
     problem,
     config,
     image: image.pin,
+    imageId: image.id,
+    docker,
     journal,
     backoff: sharedBackoff(redis, windowKey(config)),
-    openSandbox: () => openSandbox(docker, { image: image.id, limits: config.sandbox, labels: labelsOf(job), signal }),
+    openSandbox: (extras) =>
+      openSandbox(docker, { ...extras, image: image.id, limits: config.sandbox, labels: labelsOf(job), signal }),
     async window(discover) {
       if (job.window !== undefined) return job.window;
       const [key, model] = [keysOf(job.experiment).windows, windowKey(config)];

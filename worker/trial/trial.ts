@@ -1,6 +1,8 @@
+import type Docker from "dockerode";
 import type { TrialConfig } from "../../src/formats/config.ts";
 import type { JournalEvent, NewEvent } from "../../src/formats/journal.ts";
 import type { Problem } from "../../src/formats/task.ts";
+import type { openSandbox } from "../sandbox/container.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 
 export interface Journal {
@@ -19,6 +21,9 @@ export interface Backoff {
   start(ms: number): Promise<void>;
 }
 
+/** What an agent may add to its container, beyond what the plan and the worker decide. */
+export type SandboxExtras = Omit<Parameters<typeof openSandbox>[1], "image" | "limits" | "labels" | "signal">;
+
 /** All that the agent needs to run or resume one trial. */
 export interface Trial {
   /** Unique to the trial and the same on every attempt: the `prompt_cache_key`. */
@@ -27,9 +32,12 @@ export interface Trial {
   config: TrialConfig;
   /** The pin of the image that `openSandbox` starts. */
   image: string;
+  /** That image's id on `docker`, the engine that the trial's container runs on. */
+  imageId: string;
+  docker: Docker;
   journal: Journal;
   backoff: Backoff;
-  openSandbox(): Promise<Sandbox>;
+  openSandbox(extras?: SandboxExtras): Promise<Sandbox>;
   /** The model's pinned context window. Where there is none yet, what `discover` gives becomes it. */
   window(discover: () => Promise<number | null>): Promise<number | null>;
   signal: AbortSignal;

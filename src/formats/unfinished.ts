@@ -1,0 +1,12 @@
+import { z } from "zod";
+import { TrialId } from "./result.ts";
+import { Spend } from "./spend.ts";
+
+/** How far a trial that has called its model had come. Kept apart from its journal, so that it outlives its folder. */
+export const UnfinishedTrial = z.object({
+  trial: TrialId,
+  /** The length of its journal. */
+  events: z.int().nonnegative(),
+  spend: Spend,
+});
+export type UnfinishedTrial = z.infer<typeof UnfinishedTrial>;
