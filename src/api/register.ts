@@ -1,8 +1,11 @@
 import { existsSync, readdirSync } from "node:fs";
 import { Refusal } from "../formats/errors.ts";
+import { latest } from "../formats/ledger-entry.ts";
+import { difference } from "../ledger/difference.ts";
 import { planFile, readEntries } from "../ledger/ledger.ts";
 import { lockExperiment } from "../ledger/lock.ts";
 import { recordRegistration } from "../ledger/plan-changes.ts";
+import { tuningPlan } from "../ledger/tuning-plan.ts";
 import type { ProjectOptions } from "./project.ts";
 import { locate } from "./project.ts";
 import { onRecord } from "./record.ts";
@@ -19,8 +22,11 @@ export async function register(name: string, options: ProjectOptions = {}) {
         `Restore ${planFile(experiment, "ledger.jsonl")}, or register under another name.`,
     );
   }
+  const ledger = await recordRegistration(experiment, before);
   return {
-    ...onRecord(experiment, await recordRegistration(experiment, before)),
+    ...onRecord(experiment, ledger),
     alreadyRegistered: before.length > 0,
+    /** The file has settings that the ledger lacks, as it may until the freeze. */
+    edited: before.length > 0 && difference(latest(ledger).plan, tuningPlan(experiment, ledger)).length > 0,
   };
 }

@@ -5,7 +5,9 @@ import { VERSION } from "../formats/installation.ts";
 import { plain } from "../text/terminal-text.ts";
 
 const program = new Command("swetrial")
-  .description("Run a SWE-bench experiment as a pre-registered trial. Commands work in the current folder.")
+  .description(
+    "Run a SWE-bench experiment as a pre-registered trial. Commands find the project from the current folder.",
+  )
   .version(VERSION)
   .exitOverride()
   .addHelpText("after", examples("demo", "report published", "init mine", "run mine --split tuning"));
@@ -26,10 +28,11 @@ function examples(...lines: string[]): string {
   return `\nExamples:\n${lines.map((line) => `  swetrial ${line}`).join("\n")}`;
 }
 
-function wholeNumber(text: string): number {
-  if (!/^[1-9]\d{0,3}$/.test(text)) throw new InvalidArgumentError("Give a whole number from 1 to 9999.");
-  return Number(text);
-}
+const wholeNumberUpTo = (most: number) => (text: string) => {
+  if (/^[1-9]\d*$/.test(text) && Number(text) <= most) return Number(text);
+  throw new InvalidArgumentError(`Give a whole number from 1 to ${most}.`);
+};
+const wholeNumber = wholeNumberUpTo(9999);
 
 const split = () => new Option("--split <split>", "which tasks").choices(["tuning", "formal"]);
 const redis = (description: string) => new Option("--redis <url>", description).env("SWETRIAL_REDIS_URL");
@@ -58,6 +61,17 @@ command("amend <name>", "record a change to the plan", 'amend mine --reason "Rai
   .requiredOption("--reason <text>", "why the plan changes")
   .option("--repin", "drop the pinned images and context windows, to be pinned again at their next use")
   .option("--without-controls", "let the formal run go on although no controls cover the amended plan");
+command(
+  "regrade <name>",
+  "grade stored patches again, on record, with no model call",
+  'regrade mine --reason "A flaky test" --task django__django-11095',
+)
+  .requiredOption("--reason <text>", "why they are graded again")
+  .addOption(split())
+  .option("--arm <arm...>", "only these arms")
+  .option("--task <task...>", "only these tasks")
+  .addOption(concurrency())
+  .addOption(fleet());
 command("verify <name>", "check the ledger, plan and results against each other", "verify mine");
 command("status <name>", "show progress, spend and workers", "status mine").addOption(
   redis("also list this fleet's workers"),
@@ -65,7 +79,37 @@ command("status <name>", "show progress, spend and workers", "status mine").addO
 command("show <name> <task>", "show one trial, step by step", "show mine django__django-11095 --arm full")
   .addOption(split())
   .option("--arm <arm>", "which arm")
+  .option("--repeat <n>", "which repeat", wholeNumber)
+  .option("--follow", "print the steps of a running trial as they come");
+command(
+  "shell <name> <task>",
+  "open a shell in a task's container, with a trial's patch",
+  "shell mine django__django-11095 --arm full",
+)
+  .addOption(split())
+  .option("--arm <arm>", "which arm")
   .option("--repeat <n>", "which repeat", wholeNumber);
+command(
+  "view <name|file>",
+  "serve the report on this machine, live while a run goes on",
+  "view mine",
+  "view mine --port 8080",
+)
+  .addOption(split())
+  .option("--port <n>", "where to listen (default: 7480, or a free port if that is taken)")
+  .addOption(redis("also list this fleet's workers"));
+command(
+  "plot <name|file>",
+  "draw one figure, as SVG or PDF",
+  "plot mine --out rates.pdf",
+  "plot mine --kind differences --out differences.svg",
+)
+  .requiredOption("--out <file>", "a file that ends in .svg or .pdf")
+  .addOption(new Option("--kind <kind>").choices(["rates", "cost", "differences", "context"]).default("rates"))
+  .addOption(split())
+  .option("--arm <arm...>", "only these rows")
+  .option("--compare <arms...>", "ARM BASELINE: add an exploratory comparison")
+  .option("--task <task>", "with --kind context, only this task");
 command(
   "report <name|file>",
   "give rates, intervals, costs and comparisons",
@@ -74,16 +118,37 @@ command(
   "report outcomes.csv --compare new old",
 )
   .addOption(split())
-  .addOption(new Option("--format <format>").choices(["table", "json", "md", "latex", "csv", "html"]).default("table"))
+  .addOption(
+    new Option("--format <format>", "default: by the ending of --out, or else table").choices([
+      "table",
+      "json",
+      "md",
+      "latex",
+      "csv",
+      "html",
+    ]),
+  )
   .option("--compare <arms...>", "ARM BASELINE: add an exploratory comparison")
-  .option("--prices <prices>", "price the tokens again, as in input=4,cached_input=0.4,output=20")
+  .option(
+    "--prices <prices>",
+    "price the tokens again, as in [MODEL:]input=4,cached_input=0.4,output=20; once for each model",
+    (one, all: string[] = []) => [...all, one],
+  )
+  .option("--tasks <n>", "how many tasks were run, for a file that names only some", wholeNumberUpTo(100_000))
   .option("--out <file>", "write to a file");
 command(
-  "import <name> <file>",
+  "import <name> <file|folder>",
   "add another agent's predictions or outcomes as an arm",
   "import mine preds.json --arm other",
 )
   .requiredOption("--arm <arm>", "the new arm's name")
+  .option("--repeat <n>", "which repeat of the arm the file holds", wholeNumber)
+  .addOption(
+    new Option("--absent <as>", "how to count the split's tasks that the file lacks").choices([
+      "missing",
+      "unresolved",
+    ]),
+  )
   .addOption(split())
   .addOption(concurrency())
   .addOption(fleet());

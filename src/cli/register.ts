@@ -5,7 +5,7 @@ import { printRecord } from "./print-record.ts";
 
 export default async function (name: string): Promise<void> {
   const registered = await register(name);
-  const { plan, alreadyRegistered } = registered;
+  const { plan, alreadyRegistered, edited } = registered;
   const { formal, tuning, seed } = plan.sample;
   printRecord(registered, [
     `${alreadyRegistered ? "Already registered" : "Registered"} ${name}: ${formal.length} formal and ` +
@@ -14,6 +14,10 @@ export default async function (name: string): Promise<void> {
     "",
     ...powerStatement(plan),
   ]);
+  if (edited)
+    console.error(
+      `\nYour edits need no registering: tuning follows the file, and \`swetrial freeze ${name}\` records it.`,
+    );
   if (!alreadyRegistered) console.error(`\nNext, prove the tasks: swetrial controls ${name}`);
 }
 

@@ -1,7 +1,7 @@
 import { dryRun, run } from "../api/run.ts";
 import type { RunOptions } from "../controller/controller.ts";
-import { titleOf } from "../controller/planned-trials.ts";
 import type { Split } from "../formats/plan.ts";
+import { titleOf } from "../results/planned-trials.ts";
 import { counted, dollars } from "../text/figures.ts";
 import { describeSpend } from "../text/spend.ts";
 import { withProgress } from "./progress-line.ts";
@@ -22,7 +22,7 @@ export default async function (name: string, { arm: arms, ...options }: Options)
 
 function printForecast({ plan, pending, forecasts, spend }: Awaited<ReturnType<typeof dryRun>>, split: Split): void {
   console.log(`${counted(pending.length, `${split} trial`)} would run.`);
-  for (const id of pending) console.log(`  ${titleOf(id)}`);
+  for (const trial of pending) console.log(`  ${titleOf(trial)}${trial.gradingOnly ? ", grading only" : ""}`);
   for (const { arm, pending, tuned, cost } of forecasts.filter(({ pending }) => pending.length > 0)) {
     const projected =
       cost === null

@@ -1,7 +1,7 @@
 import { verify } from "../api/verify.ts";
 import { Refusal } from "../formats/errors.ts";
 import { latest } from "../formats/ledger-entry.ts";
-import { TrialId } from "../formats/result.ts";
+import { TrialId } from "../formats/trial-id.ts";
 import { amendments } from "../ledger/history.ts";
 import { plain } from "../text/terminal-text.ts";
 

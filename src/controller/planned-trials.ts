@@ -2,20 +2,14 @@ import { agentConfigFile, type ConfigFile, configHash, overflowed, rerunConfigFi
 import { sha256 } from "../formats/hash.ts";
 import type { NewEvent } from "../formats/journal.ts";
 import { type Arm, type Plan, type Split, tasksOf } from "../formats/plan.ts";
-import type { Result, TrialId } from "../formats/result.ts";
+import type { Result } from "../formats/result.ts";
 import type { Task } from "../formats/task.ts";
+import type { TrialId } from "../formats/trial-id.ts";
 import { trialPath } from "../results/folders.ts";
 import type { ResultStore } from "../results/result-store.ts";
+import type { PlannedTrial } from "../results/trial-finder.ts";
 
-/** A trial that is to have a result. */
-export interface PlannedTrial {
-  id: TrialId;
-  configFile: ConfigFile;
-  /** The events that its journal starts with, where it has its patch already and needs only grading. */
-  opening?(): NewEvent[];
-  /** The trial, if any, that this one's result calls for. */
-  next?(result: Result): PlannedTrial | undefined;
-}
+export type { PlannedTrial };
 
 /** A split's trials, task by task with the arms shuffled, so that drift or a spent budget hits all arms alike. */
 export function plannedTrials(plan: Plan, split: Split, arms: Arm[]): PlannedTrial[] {

@@ -1,27 +1,126 @@
+// The fingerprint says how trials behave: it hashes the code that they run, without its comments and layout.
+
 import { readdirSync, readFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { basename, extname, join } from "node:path";
+import jsTokens from "js-tokens";
 import { z } from "zod";
+import type { TrialConfig } from "./config.ts";
 import { hashText, hashValue } from "./hash.ts";
 import { HARNESS_VERSION, packagePath, VERSION } from "./installation.ts";
 
 export const Fingerprint = z.object({
+  /** For the record only. */
   release: z.string(),
   harness: z.string(),
+  /** The built-in prompts alone, which is all that a version 1 tuning pass knows of its code. */
   prompts: z.string(),
-  /** Covers all that a worker runs, its prompts included. */
+  /** All the parts together. A fleet shares it, and each result names it. */
   code: z.string(),
+  /** From version 2: the hash of each part that the plan's trials run. A change of any needs an amendment. */
+  parts: z.record(z.string(), z.string()).optional(),
 });
 export type Fingerprint = z.infer<typeof Fingerprint>;
 
-/** Identifies this installation by content, so that one release has one fingerprint wherever it is installed. */
-export function fingerprint(): Fingerprint {
-  const prompts = hashFiles("worker", /\.md$/);
-  const programs = [hashFiles("dist/worker", /\.js$/), hashFiles("dist/src/formats", /\.js$/)];
-  const code = hashValue([prompts, programs, hashFiles("worker", /\.(py|sh)$/)]);
-  return { release: VERSION, harness: HARNESS_VERSION, prompts: prompts.slice(0, 16), code: code.slice(0, 16) };
+const STRATEGIES = "worker/agents/builtin/strategies";
+
+/** How the paths of each part's files start. A file belongs to the first part that names it. */
+const PARTS = {
+  handoff: [`${STRATEGIES}/handoff`, "worker/prompts/handoff"],
+  mask: [`${STRATEGIES}/mask`],
+  structured: [
+    `${STRATEGIES}/structured`,
+    "src/formats/state",
+    ...["structured", "patch", "rebuild", "retry"].map((prompt) => `worker/prompts/${prompt}`),
+  ],
+  builtin_agent: ["worker/agents/builtin/", "worker/prompts/"],
+  outside_agent: ["worker/agents/outside/"],
+  model_calls: ["worker/model/"],
+  sandbox: ["worker/sandbox/", "worker/trial/", "worker/docker/start"],
+  grader: ["worker/grader/"],
+};
+type Part = keyof typeof PARTS | "tokenizer";
+
+let installed: Required<Fingerprint> | undefined;
+
+/** Of this installation. Given the configurations of a plan, it lists only the parts that they run. */
+export function fingerprint(configs?: readonly TrialConfig[]): Fingerprint {
+  installed ??= hashInstallation();
+  if (!configs) return installed;
+  const used = new Set<string>(["grader", ...configs.flatMap(partsOfAgent)]);
+  return {
+    ...installed,
+    parts: Object.fromEntries(Object.entries(installed.parts).filter(([part]) => used.has(part))),
+  };
 }
 
-function hashFiles(folder: string, pattern: RegExp): string {
-  const names = readdirSync(packagePath(folder), { recursive: true, encoding: "utf8" });
-  const files = names.filter((name) => pattern.test(name)).sort();
-  return hashValue(files.map((name) => [name, hashText(readFileSync(packagePath(folder, name), "utf8"))]));
+/** One hash for the code that an agent runs under this configuration; undefined for a version 1 fingerprint. */
+export function agentCode({ parts }: Fingerprint, config: TrialConfig): string | undefined {
+  return parts && shortHash(partsOfAgent(config).map((part) => parts[part]));
+}
+
+function partsOfAgent(config: TrialConfig): Part[] {
+  const always: Part[] = ["model_calls", "sandbox"];
+  if ("agent" in config && config.agent) return [...always, "outside_agent"];
+  const builtin: Part[] = [...always, "builtin_agent"];
+  const { strategy } = config.context;
+  if (strategy === "none") return builtin;
+  if (strategy === "handoff" || strategy === "mask") return [...builtin, "tokenizer", strategy];
+  // `structured` falls back on a handoff.
+  if (strategy === "structured") return [...builtin, "tokenizer", strategy, "handoff"];
+  return [...builtin, "tokenizer"];
+}
+
+function hashInstallation(): Required<Fingerprint> {
+  const files = [
+    ...filesIn("dist", "worker", /\.js$/),
+    ...filesIn("dist", "src/formats", /\.js$/),
+    ...filesIn(".", "worker", /\.(md|py|sh)$/),
+  ];
+  const partOf = (name: string) =>
+    Object.entries(PARTS).find(([, starts]) => starts.some((start) => name.startsWith(start)))?.[0];
+  const hashOf = (part: string) =>
+    shortHash(files.filter(({ name }) => partOf(name) === part).map(({ path }) => meaningOf(path)));
+  const parts = {
+    ...Object.fromEntries(Object.keys(PARTS).map((part) => [part, hashOf(part)])),
+    tokenizer: `gpt-tokenizer ${createRequire(import.meta.url)("gpt-tokenizer/package.json").version}`,
+  };
+  const prompts = filesIn(".", "worker/prompts", /\.md$/).map(({ path }) => [
+    `prompts/${basename(path)}`,
+    hashText(readFileSync(path, "utf8")),
+  ]);
+  return {
+    release: VERSION,
+    harness: HARNESS_VERSION,
+    prompts: shortHash(prompts),
+    code: shortHash([parts, HARNESS_VERSION]),
+    parts,
+  };
+}
+
+/** `name` is the file's path in the repository, whether it was compiled into `base` or not. */
+function filesIn(base: string, folder: string, pattern: RegExp): { name: string; path: string }[] {
+  const names = readdirSync(packagePath(base, folder), { recursive: true, encoding: "utf8" });
+  const chosen = names.filter((name) => pattern.test(name)).sort();
+  return chosen.map((name) => ({ name: join(folder, name), path: packagePath(base, folder, name) }));
+}
+
+/** A file's text without what cannot change its behaviour. */
+function meaningOf(path: string): string {
+  const text = readFileSync(path, "utf8").replaceAll("\r\n", "\n");
+  if (extname(path) === ".md") return text.trim();
+  if (extname(path) === ".js") {
+    const tokens = [...jsTokens(text)].filter(({ type }) => !/Comment|WhiteSpace|LineTerminator/.test(type));
+    return tokens.map(({ value }) => value).join(" ");
+  }
+  const withoutDocstrings = extname(path) === ".py" ? text.replace(/(?<=^|:\n)\s*""".*?"""/gs, "") : text;
+  return withoutDocstrings
+    .split("\n")
+    .map((line) => line.trimEnd())
+    .filter((line) => !/^\s*(#|$)/.test(line))
+    .join("\n");
+}
+
+function shortHash(value: unknown): string {
+  return hashValue(value).slice(0, 16);
 }

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { Link } from "./chain.ts";
-import { TrialId } from "./result.ts";
 import { Spend } from "./spend.ts";
+import { TrialId } from "./trial-id.ts";
 import { Version } from "./version.ts";
 
 /** A finished trial. Its entry, written last, is what makes it finished. */

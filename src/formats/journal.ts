@@ -1,8 +1,11 @@
 import { z } from "zod";
 import { ACTION_EVENTS } from "./actions.ts";
+import { AGENT_EVENTS } from "./agent.ts";
 import { CALL_EVENTS } from "./calls.ts";
 import { CONTEXT_EVENTS } from "./context.ts";
 import { event } from "./event.ts";
+import { Reported } from "./import-record.ts";
+import { TrialId } from "./trial-id.ts";
 import { Version } from "./version.ts";
 
 export const ExitReason = z.enum([
@@ -15,6 +18,7 @@ export const ExitReason = z.enum([
   "compaction_failed",
   "container_killed",
   "refused",
+  "agent_error",
 ]);
 export type ExitReason = z.infer<typeof ExitReason>;
 
@@ -50,8 +54,19 @@ export const JournalEvent = z.discriminatedUnion("type", [
   ...CALL_EVENTS,
   ...ACTION_EVENTS,
   ...CONTEXT_EVENTS,
+  ...AGENT_EVENTS,
+  /**
+   * This trial grades the patch of an earlier one, `trial`, and no agent runs in it. `hash` covers that trial's events
+   * up to its exit, and `summary` is the part of a result that follows from them.
+   */
+  event("reuse", { trial: TrialId, hash: z.string(), summary: z.record(z.string(), z.unknown()) }),
   /** `reason` is null for a patch that no agent of ours made: a control or an imported prediction. */
-  event("exit", { reason: ExitReason.nullable(), patch: z.string(), left_out: z.array(z.string()) }),
+  event("exit", {
+    reason: ExitReason.nullable(),
+    patch: z.string(),
+    left_out: z.array(z.string()),
+    reported: Reported.optional(),
+  }),
   event("verdict", Verdict.shape),
 ]);
 export type JournalEvent = z.infer<typeof JournalEvent>;

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { Link } from "./chain.ts";
 import { Defaults } from "./defaults.ts";
 import { Draw } from "./draw.ts";
+import { Look } from "./look.ts";
 import { Plan } from "./plan.ts";
 import { Version } from "./version.ts";
 
@@ -9,6 +10,8 @@ export const Controls = z.object({
   origin: z.string(),
   /** The configuration hash of the gold trials, which covers the dataset and the grading settings. */
   config: z.string(),
+  /** From version 2: the fingerprint of the code that called the harness. */
+  grader: z.string().optional(),
   /** The tasks that failed. */
   exclusions: Plan.shape.exclusions,
 });
@@ -18,7 +21,7 @@ const Overlaps = z.array(z.object({ experiment: z.string(), tasks: z.array(z.str
 
 export const LedgerEntry = Link.extend({
   version: Version,
-  kind: z.enum(["register", "controls", "pin", "import", "freeze", "amend", "start", "stop"]),
+  kind: z.enum(["register", "controls", "pin", "import", "freeze", "amend", "start", "look", "stop"]),
   /** ISO 8601, by the author's clock. */
   time: z.string(),
   author: z.string(),
@@ -37,6 +40,8 @@ export const LedgerEntry = Link.extend({
   tuned_elsewhere: Overlaps.optional(),
   /** Formal tasks on which other experiments in the same folder had started their own formal runs. */
   run_elsewhere: Overlaps.optional(),
+  /** On `look`. */
+  look: Look.optional(),
   /** On `stop`: where the results index ended. */
   index: z.object({ entries: z.int().nonnegative(), head: z.string() }).optional(),
   /** The hash of plan.md as this entry left it, but for its last line. */
@@ -58,4 +63,9 @@ export function latestDraw(ledger: readonly Entry[]): Draw {
 
 export function isFrozen(ledger: readonly Entry[]): boolean {
   return ledger.some(({ kind }) => kind === "freeze");
+}
+
+/** Whether the formal run has started, so that every amendment is post hoc. */
+export function hasStarted(ledger: readonly Entry[]): boolean {
+  return ledger.some(({ kind }) => kind === "start");
 }

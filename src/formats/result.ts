@@ -1,18 +1,8 @@
 import { z } from "zod";
 import { ExitReason, eventsOf, Flag, type JournalEvent, Outcome, sinceRestart } from "./journal.ts";
 import { Measures, measure } from "./measures.ts";
+import { TrialId } from "./trial-id.ts";
 import { Version } from "./version.ts";
-
-/** A trial is the folder `results/NAME/SPLIT/ARM/CONFIG/TASK/REPEAT`. */
-export const TrialId = z.object({
-  split: z.enum(["tuning", "formal", "controls"]),
-  arm: z.string(),
-  config: z.string(),
-  task: z.string(),
-  /** From 1. For a control, the attempt. */
-  repeat: z.int().positive(),
-});
-export type TrialId = z.infer<typeof TrialId>;
 
 /** `result.json`: what reports need of a trial, so that they do not read every journal. */
 export const Result = TrialId.extend({
@@ -30,31 +20,74 @@ export const Result = TrialId.extend({
   /** How often a worker took the agent's run over in mid-course, and how often the agent started again. From version 2. */
   resumes: z.int().optional(),
   restarts: z.int().optional(),
+  /** Other code that the agent had run under before an upgrade resumed it. */
+  earlier_code: z.array(z.string()).optional(),
+  /** The trial in which the agent ran, where this one only grades its patch again. */
+  run: TrialId.optional(),
+  /** As another agent's output reports them. */
+  steps: z.int().optional(),
   /** Null where no agent of ours ran. */
   measures: Measures.nullable(),
 });
 export type Result = z.infer<typeof Result>;
 
+const RunSummary = Result.pick({
+  cost: true,
+  code: true,
+  earlier_code: true,
+  resumes: true,
+  restarts: true,
+  steps: true,
+  measures: true,
+});
+
 /** The part of a result that follows from its journal, or undefined where the journal has no verdict yet. */
 export function summarize(events: readonly JournalEvent[]) {
   const [exit] = eventsOf(events, "exit");
   const [verdict] = eventsOf(events, "verdict");
+  const [reuse] = eventsOf(events, "reuse");
   if (!exit || !verdict) return undefined;
-  const byAgent = exit.reason !== null;
-  const run = sinceRestart(events.slice(0, events.indexOf(exit)));
-  const costs = eventsOf(run, "call").map((call) => call.cost);
-  const begun = run.findIndex(({ type }) => type === "call");
-  const known = costs.filter((cost) => cost !== null);
-  const claims = eventsOf(byAgent ? events.slice(0, events.indexOf(exit)) : events, "claim");
   return {
     exit_reason: exit.reason,
     resolved: verdict.outcome === "resolved",
     outcome: verdict.outcome,
     flags: verdict.flags,
-    cost: byAgent && known.length === costs.length ? known.reduce((sum, cost) => sum + cost, 0) : null,
-    code: claims.at(-1)?.code ?? null,
-    resumes: begun < 0 ? 0 : eventsOf(run.slice(begun), "claim").length,
-    restarts: eventsOf(events, "restart").length,
-    measures: byAgent ? measure(run) : null,
+    ...(reuse && { run: reuse.trial }),
+    ...(reuse && exit.reason !== null ? RunSummary.parse(reuse.summary) : summarizeRun(events)),
   };
 }
+
+/** What a journal that has an exit says of the agent's run. */
+export function summarizeRun(events: readonly JournalEvent[]): z.infer<typeof RunSummary> {
+  const codesIn = (some: readonly JournalEvent[]) => eventsOf(some, "claim").map(({ code }) => code);
+  const [exit] = eventsOf(events, "exit");
+  if (exit?.reason === null) {
+    const { cost = null, steps } = exit.reported ?? {};
+    return { cost, code: codesIn(events).at(-1) ?? null, ...(steps !== undefined && { steps }), measures: null };
+  }
+  const solving = upToExit(events);
+  const run = sinceRestart(solving);
+  const costs = eventsOf(run, "call").map((call) => call.cost);
+  const known = costs.filter((cost) => cost !== null);
+  const firstCall = solving.indexOf(eventsOf(run, "call")[0] ?? (solving.at(-1) as JournalEvent));
+  const resumed = codesIn(solving.slice(firstCall));
+  // The journal's prompts are those of the code that wrote its `start`.
+  const began = solving.indexOf(eventsOf(run, "start")[0] ?? (solving.at(-1) as JournalEvent));
+  const codes = [...codesIn(solving.slice(0, began)).slice(-1), ...codesIn(solving.slice(began))];
+  const code = codes.at(-1) ?? null;
+  const earlier = [...new Set(codes)].filter((other) => other !== code);
+  return {
+    cost: known.length === costs.length ? known.reduce((sum, cost) => sum + cost, 0) : null,
+    code,
+    ...(earlier.length > 0 && { earlier_code: earlier }),
+    resumes: resumed.length,
+    restarts: eventsOf(solving, "restart").length,
+    measures: measure(run),
+  };
+}
+
+export function upToExit(events: readonly JournalEvent[]): JournalEvent[] {
+  return events.slice(0, events.findIndex(({ type }) => type === "exit") + 1);
+}
+
+export { TrialId };

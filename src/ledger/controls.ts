@@ -14,8 +14,11 @@ export function controlsConfig(plan: Plan, origin: string): string {
 export function controlsGap(ledger: readonly Entry[], plan: Plan): string | undefined {
   const entry = ledger.findLast(({ controls }) => controls);
   if (!entry?.controls) return "no controls have been run";
-  const { origin, config } = entry.controls;
-  if (config !== controlsConfig(plan, origin)) return "the dataset, platform or grading changed after the controls";
+  const { origin, config, grader } = entry.controls;
+  if (config !== controlsConfig(plan, origin))
+    return "the dataset, platform, grading or harness changed after the controls";
+  const graderNow = plan.fingerprint.parts?.grader;
+  if (grader && grader !== graderNow) return "the code that calls the harness changed after the controls";
   const proved = new Set(sampled(entry.plan));
   if (!sampled(plan).every((task) => proved.has(task))) return "the sample changed after the controls";
   const pins = Object.entries(entry.plan.pins.images);

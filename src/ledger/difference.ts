@@ -1,5 +1,7 @@
+import { structuredPatch } from "diff";
 import { hashValue } from "../formats/hash.ts";
 import type { Plan } from "../formats/plan.ts";
+import { counted } from "../text/figures.ts";
 import { someOf } from "../text/lists.ts";
 
 /** One field of a plan, such as `arms.full.limits.steps`. Null stands for a value that is absent. */
@@ -11,37 +13,77 @@ export interface Change {
 
 /** The order of arms, comparisons and the like is no difference. */
 export function difference(before: Plan, after: Plan): Change[] {
-  return compare([], byName(before), byName(after));
+  // Where both say how their parts behave, a new release or other unused code is no difference either.
+  const byParts = Boolean(before.fingerprint.parts && after.fingerprint.parts);
+  return withRenames(compare([], byName(before, byParts), byName(after, byParts)));
 }
 
-export function describeChange({ field, before, after }: Change): string {
-  if (Array.isArray(before) && Array.isArray(after)) {
-    const parts = [listed("adds", after, before), listed("drops", before, after)];
-    return `${field}: ${parts.filter(Boolean).join("; ")}`;
+/** On one line. `textDiff` has the rest of a change to a file's text. */
+export function describeChange(change: Change): string {
+  const { field, before, after } = change;
+  if (isList(before) && isList(after)) {
+    const parts = [listed("adds", after, before), listed("drops", before, after)].filter(Boolean);
+    if (parts.length > 0) return `${field}: ${parts.join("; ")}`;
   }
-  return `${field}: ${show(before)} -> ${show(after)}`;
+  const lines = textDiff(change);
+  if (lines.length === 0) return `${field}: ${show(before)} -> ${show(after)}`;
+  const marked = (mark: string) => lines.filter((line) => line.startsWith(mark)).length;
+  return `${field}: ${counted(marked("+"), "line")} added, ${marked("-")} removed`;
+}
+
+/** The lines of a unified diff, for a text of several lines, such as a prompt. For any other value, none. */
+export function textDiff({ before, after }: Change): string[] {
+  const [was, now] = [before ?? "", after ?? ""];
+  if (typeof was !== "string" || typeof now !== "string" || !(was + now).includes("\n")) return [];
+  const ended = (text: string) => text.replace(/[^\n]$/, "$&\n");
+  const patch = structuredPatch("", "", ended(was), ended(now), "", "", { context: 2, maxEditLength: 2000 });
+  const hunks = patch?.hunks.flatMap(({ oldStart, lines }) => [`@@ line ${oldStart} @@`, ...lines]);
+  return hunks ?? [...was.split("\n").map((line) => `-${line}`), ...now.split("\n").map((line) => `+${line}`)];
 }
 
 /** A few indented lines, for the terminal. */
 export function describeChanges(changes: readonly Change[], shown = 12): string {
   const more = changes.length > shown ? [`and ${changes.length - shown} more`] : [];
-  return [...changes.slice(0, shown).map(describeChange), ...more].map((line) => `  ${line}`).join("\n");
+  const lines = changes
+    .slice(0, shown)
+    .flatMap((change) => [describeChange(change), ...textDiff(change).map((line) => `  ${line}`)]);
+  return [...lines, ...more].map((line) => `  ${line}`).join("\n");
 }
 
-function byName(plan: Plan): object {
-  const keyed = <T>(items: T[], entry: (item: T) => [string, unknown]) => Object.fromEntries(items.map(entry));
+function byName({ version_1_prompts, ...plan }: Plan, byParts: boolean): object {
+  const keyed = <T>(items: T[], entry: (item: T, index: number) => [string, unknown]) =>
+    Object.fromEntries(items.map(entry));
+  const { parts, ...whole } = plan.fingerprint;
   return {
     ...plan,
+    fingerprint: byParts ? { harness: whole.harness, ...parts } : whole,
     // An arm's platform and grading are the plan's own, which are compared once.
-    arms: keyed(plan.arms, ({ name, config: { platform, grading, ...config }, on_overflow }) => [
+    arms: keyed(plan.arms, ({ name, config: { platform, grading, ...config }, ...rest }) => [
       name,
-      { ...config, on_overflow },
+      { ...config, ...rest },
     ]),
     imports: keyed(plan.imports, ({ name, split, ...file }) => [`${split}.${name}`, file]),
     comparisons: keyed(plan.comparisons, ({ arm, baseline, margin }) => [`${arm} against ${baseline}`, { margin }]),
     references: keyed(plan.references, ({ name, ...reference }) => [name, reference]),
     exclusions: keyed(plan.exclusions, ({ task, reason }) => [task, reason]),
+    regrades: keyed(plan.regrades ?? [], (regrade, index) => [String(index + 1), regrade]),
   };
+}
+
+/** An arm that goes while an equal one comes is one change, of its name. */
+function withRenames(changes: Change[]): Change[] {
+  const ofWholeArm = (side: "before" | "after") => (change: Change) =>
+    change.field.startsWith("arms.") && isRecord(change[side]) && "limits" in change[side];
+  const settings = (arm: unknown) => hashValue({ ...(arm as object), stored_as: undefined });
+  const nameIn = ({ field }: Change) => field.slice("arms.".length);
+  let rest = changes;
+  for (const gone of changes.filter(ofWholeArm("before"))) {
+    const come = rest.filter(ofWholeArm("after")).find(({ after }) => settings(after) === settings(gone.before));
+    if (!come) continue;
+    const renamed = { field: `${gone.field}.name`, before: nameIn(gone), after: nameIn(come) };
+    rest = rest.filter((change) => change !== come).map((change) => (change === gone ? renamed : change));
+  }
+  return rest;
 }
 
 function compare(path: string[], before: unknown, after: unknown): Change[] {
@@ -57,6 +99,10 @@ function isRecord(value: unknown): value is object {
   return value !== null && typeof value === "object" && !Array.isArray(value);
 }
 
+function isList(value: unknown): value is string[] {
+  return Array.isArray(value) && value.every((item) => typeof item === "string");
+}
+
 function listed(verb: string, ids: string[], others: string[]): string {
   const known = new Set(others);
   const only = ids.filter((id) => !known.has(id));
@@ -65,7 +111,10 @@ function listed(verb: string, ids: string[], others: string[]): string {
 
 function show(value: unknown): string {
   if (value === null) return "none";
+  if (typeof value === "string" && value.includes("\n"))
+    return `a text of ${counted(value.trimEnd().split("\n").length, "line")}`;
+  if (isList(value) && value.length > 3) return `[${someOf(value)}]`;
   if (!isRecord(value)) return JSON.stringify(value);
-  const fields = Object.entries(value).filter(([, inner]) => inner !== null);
+  const fields = Object.entries(value).filter(([, inner]) => inner != null);
   return `{${fields.map(([key, inner]) => `${key}: ${show(inner)}`).join(", ")}}`;
 }

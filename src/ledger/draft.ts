@@ -1,16 +1,18 @@
 import { type ExperimentFile, readExperiment } from "../experiment/experiment-file.ts";
 import { resolveSettings } from "../experiment/resolve.ts";
-import type { DatasetRequest, Draw, SampleRequest } from "../formats/draw.ts";
+import type { DatasetRequest, Draw } from "../formats/draw.ts";
 import type { Experiment } from "../formats/experiment.ts";
 import { fingerprint } from "../formats/fingerprint.ts";
 import { byCodePoint, hashValue } from "../formats/hash.ts";
 import { type Entry, latest, latestDraw } from "../formats/ledger-entry.ts";
 import { findClash } from "../formats/names.ts";
-import { type Plan, Split } from "../formats/plan.ts";
+import type { Plan } from "../formats/plan.ts";
+import { configsOf } from "../formats/plan.ts";
 import type { Task } from "../formats/task.ts";
 import { type Dataset, loadDataset } from "../tasks/dataset.ts";
-import { drawSample, stratify } from "../tasks/sample.ts";
 import { sampled } from "./controls.ts";
+import { draftSample } from "./draft-sample.ts";
+import { withFormalFolders } from "./renames.ts";
 
 /** The plan that the experiment file and this installation describe now, after what the ledger holds. */
 export interface Draft {
@@ -30,11 +32,8 @@ export async function draftPlan(experiment: Experiment, ledger: readonly Entry[]
 
   const request = file.request.dataset;
   const dataset = await loadPinned(experiment.root, request, ledger);
-  const wanted = withSortedLists({ ...file.defaults.sample, ...file.request.sample });
-  const draw = { dataset: request, sample: wanted, strata: stratify(dataset.tasks.values(), wanted.stratify_by) };
   const sameTasks = recorded?.dataset.records === dataset.pin.records;
-  const unchanged = sameTasks && hashValue(wanted) === hashValue(latestDraw(ledger).sample);
-  const sample = unchanged ? recorded.sample : sampleOf(draw, ledger);
+  const { sample, draw } = await draftSample(file, dataset, ledger);
   const plan = {
     ...settings,
     // The same tasks at another address are the same dataset.
@@ -43,27 +42,11 @@ export async function draftPlan(experiment: Experiment, ledger: readonly Entry[]
     imports,
     exclusions: exclusionsOf(file, sampled({ sample }), ledger),
     pins: recorded?.pins ?? { images: {}, windows: {} },
-    fingerprint: fingerprint(),
+    regrades: recorded?.regrades,
+    fingerprint: fingerprint(configsOf(settings.arms)),
   };
   const tasks = new Map(sampled(plan).map((id) => [id, dataset.tasks.get(id) as Task]));
-  return { plan, tasks, draw: unchanged ? undefined : draw };
-}
-
-/** The sample that a draw gives after the entries `earlier`. A split is redrawn only if what decides it changed. */
-export function sampleOf(draw: Draw, earlier: readonly Entry[]): Plan["sample"] {
-  const { seed, stratify_by } = draw.sample;
-  const request = { ...draw.sample };
-  for (const split of Split.options) {
-    const basis = ({ sample, strata }: Draw) => hashValue([sample.seed, sample.stratify_by, sample[split], strata]);
-    const kept = earlier.length > 0 && basis(draw) === basis(latestDraw(earlier));
-    if (kept) request[split] = latest(earlier).plan.sample[split];
-  }
-  const ever = { formal: everIn(earlier, "formal"), tuning: everIn(earlier, "tuning") };
-  return { seed, stratify_by, ...drawSample(request, draw.strata, ever) };
-}
-
-export function everIn(ledger: readonly Entry[], split: Split): string[] {
-  return [...new Set(ledger.filter(({ draw }) => draw).flatMap(({ plan }) => plan.sample[split]))];
+  return { plan: withFormalFolders(plan, ledger), tasks, draw };
 }
 
 /** While the file asks for the same dataset, a branch that has moved on is not followed. */
@@ -74,11 +57,6 @@ function loadPinned(root: string, request: DatasetRequest, ledger: readonly Entr
     root,
     pinned && pinned.source === request.source ? { ...request, revision: pinned.revision } : request,
   );
-}
-
-function withSortedLists(request: SampleRequest): SampleRequest {
-  const sorted = (split: number | string[]) => (Array.isArray(split) ? split.toSorted(byCodePoint) : split);
-  return { ...request, formal: sorted(request.formal), tuning: sorted(request.tuning) };
 }
 
 /** The file's exclusions and those of the latest controls. */

@@ -1,4 +1,4 @@
-import { type Entry, isFrozen, latest } from "../formats/ledger-entry.ts";
+import { type Entry, hasStarted, isFrozen, latest } from "../formats/ledger-entry.ts";
 import type { Plan } from "../formats/plan.ts";
 import { type Change, difference } from "./difference.ts";
 
@@ -81,6 +81,6 @@ function withImagesTogether(before: Plan, after: Plan): Change[] {
 }
 
 function classAfter(earlier: readonly Entry[]): Amendment["class"] {
-  if (earlier.some(({ kind }) => kind === "start")) return "post_hoc";
+  if (hasStarted(earlier)) return "post_hoc";
   return isFrozen(earlier) ? "before_formal" : "before_freeze";
 }

@@ -1,13 +1,19 @@
 import { existsSync, readdirSync } from "node:fs";
 import { dirname } from "node:path";
 import { DEFAULTS } from "../experiment/defaults.ts";
+import { gradingHash, runHash, suppliedConfigFile } from "../formats/config-file.ts";
 import { Refusal } from "../formats/errors.ts";
 import { Experiment } from "../formats/experiment.ts";
+import { fingerprint } from "../formats/fingerprint.ts";
+import type { Entry } from "../formats/ledger-entry.ts";
 import { isFrozen, type LedgerEntry, latest } from "../formats/ledger-entry.ts";
-import { type Plan, tasksOf } from "../formats/plan.ts";
+import type { Regrade } from "../formats/plan.ts";
+import { configsOf, type Plan, Split, tasksOf } from "../formats/plan.ts";
 import { controlsGap } from "./controls.ts";
 import { difference } from "./difference.ts";
-import { draftPlan, everIn } from "./draft.ts";
+import { draftPlan } from "./draft.ts";
+import { everIn } from "./draft-sample.ts";
+import { importConfigFile } from "./imported-arms.ts";
 import { appendEntry, readEntries, writeCopies } from "./ledger.ts";
 import { refuseDrift, refuseRedraw } from "./plan-to-run.ts";
 
@@ -15,9 +21,10 @@ import { refuseDrift, refuseRedraw } from "./plan-to-run.ts";
 
 const MAX_REASON = 10_000;
 
-/** Registering an unchanged experiment again only rewrites plan.md and sample.json. */
+/** Registering again only rewrites plan.md and sample.json: until the freeze, settings are edited with no record. */
 export async function recordRegistration(experiment: Experiment, ledger: LedgerEntry[]): Promise<LedgerEntry[]> {
-  const { plan, draw } = await draftPlan(experiment, ledger);
+  const draft = await draftPlan(experiment, ledger);
+  const { plan, draw } = draft;
   if (ledger.length === 0) {
     const reason = "The experiment is registered.";
     return appendEntry(experiment, ledger, {
@@ -29,11 +36,8 @@ export async function recordRegistration(experiment: Experiment, ledger: LedgerE
       ...seenElsewhere(experiment, plan),
     });
   }
-  if (difference(latest(ledger).plan, plan).length > 0) {
-    throw new Refusal(
-      `${experiment} is already registered. Record a change with: swetrial amend ${experiment} --reason "..."`,
-    );
-  }
+  refuseRedraw(experiment, ledger, draft);
+  if (isFrozen(ledger)) refuseDrift(experiment, latest(ledger).plan, plan);
   writeCopies(experiment, ledger);
   return ledger;
 }
@@ -78,12 +82,10 @@ export async function recordAmendment(
   ledger: LedgerEntry[],
   options: AmendOptions,
 ): Promise<LedgerEntry[]> {
-  const reason = options.reason.trim();
-  if (!/[\p{L}\p{N}]/u.test(reason) || reason.length > MAX_REASON) {
-    throw new Refusal(`Say with --reason why the plan changes, in at most ${MAX_REASON} characters.`);
-  }
+  const reason = checkReason(options.reason);
   const { plan: drafted, draw } = await draftPlan(experiment, ledger);
-  const plan = options.repin ? { ...drafted, pins: { images: {}, windows: {} } } : drafted;
+  const repinned = options.repin ? { ...drafted, pins: { images: {}, windows: {} } } : drafted;
+  const plan = withImportsRegraded(repinned, ledger);
   const waives = options.withoutControls && isFrozen(ledger) && controlsGap(ledger, plan);
   if (difference(latest(ledger).plan, plan).length === 0 && !waives) {
     throw new Refusal(`There is nothing to amend: the plan is as the ledger has it. Edit ${experiment.file} first.`);
@@ -98,6 +100,40 @@ export async function recordAmendment(
     without_controls,
     ...seenElsewhere(experiment, plan),
   });
+}
+
+/** Records that stored patches are graded again, as an amendment. It takes in an upgrade, and no edit of the file. */
+export function recordRegrade(experiment: Experiment, ledger: LedgerEntry[], regrade: Regrade, reason: string) {
+  const { plan } = latest(ledger);
+  const installed =
+    isFrozen(ledger) && regrade.split === "formal" ? fingerprint(configsOf(plan.arms)) : plan.fingerprint;
+  const amended = { ...plan, fingerprint: installed, regrades: [...(plan.regrades ?? []), regrade] };
+  return appendEntry(experiment, ledger, { kind: "amend", reason: checkReason(reason), plan: amended });
+}
+
+/** Imported predictions keep the grading that they were imported under, until a regrade gives them the plan's. */
+function withImportsRegraded(plan: Plan, ledger: readonly Entry[]): Plan {
+  const gradingOf = (of: Plan) => gradingHash(suppliedConfigFile(of, "predictions", ""));
+  if (gradingOf(plan) === gradingOf(latest(ledger).plan)) return plan;
+  const regrades = Split.options.flatMap((split) => {
+    const imports = plan.imports.filter((arm) => arm.split === split && arm.kind === "predictions");
+    const runs = imports.map((arm) => `${arm.name}/${runHash(importConfigFile(ledger, arm))}`);
+    return imports.length > 0
+      ? regradeOf(plan, { split, arms: imports.map(({ name }) => name), runs, tasks: tasksOf(plan, split) })
+      : [];
+  });
+  return regrades.length > 0 ? { ...plan, regrades: [...(plan.regrades ?? []), ...regrades] } : plan;
+}
+
+export function regradeOf(plan: Plan, chosen: Omit<Regrade, "grading" | "harness">): Regrade {
+  const { grading, harness } = suppliedConfigFile(plan, "predictions", "");
+  return { ...chosen, grading, harness };
+}
+
+function checkReason(written: string): string {
+  const reason = written.trim();
+  if (/[\p{L}\p{N}]/u.test(reason) && reason.length <= MAX_REASON) return reason;
+  throw new Refusal(`Say with --reason why the plan changes, in at most ${MAX_REASON} characters.`);
 }
 
 function refuseNoFormalTask(plan: Plan): void {

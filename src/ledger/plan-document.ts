@@ -2,9 +2,11 @@ import type { ContextConfig } from "../formats/context.ts";
 import { type Entry, isFrozen, latest, latestDraw } from "../formats/ledger-entry.ts";
 import type { Prices } from "../formats/model.ts";
 import { type Arm, type Plan, Split, tasksOf } from "../formats/plan.ts";
+import { describeImportRecord } from "../text/imports.ts";
 import { markdownTable as table, markdownText as text } from "../text/markdown.ts";
+import { plainLine } from "../text/terminal-text.ts";
 import { controlsGap } from "./controls.ts";
-import { type Change, describeChange, difference } from "./difference.ts";
+import { type Change, describeChange, difference, textDiff } from "./difference.ts";
 import { AMENDMENT_CLASSES, amendments, seenElsewhereNotices, upToStart } from "./history.ts";
 
 /** plan.md, but for its last line: the registered plan, and then every departure from it. */
@@ -101,7 +103,10 @@ function arms(plan: Plan): string[] {
   return [
     table(["Arm", ...differing.map(([label]) => String(label))], byArm),
     table(["In every arm", "Value"], common),
-    ...plan.imports.map(({ name, split, kind, sha256 }) => `Imported: ${text(name)}, ${split} ${kind}, \`${sha256}\`.`),
+    ...plan.imports.flatMap(({ name, split, kind, sha256, files = [] }) => [
+      `Imported: ${text(name)}, ${split} ${kind}, \`${sha256}\`.`,
+      ...files.map((file) => text(describeImportRecord(file))),
+    ]),
   ];
 }
 
@@ -172,7 +177,12 @@ function amendmentList(ledger: readonly Entry[]): string[] {
 }
 
 function changeList(changes: Change[]): string {
-  return changes.map((change) => `- ${text(describeChange(change).replace(" -> ", " → "))}`).join("\n");
+  const item = (change: Change) => {
+    // Indented that far, the lines are a block of code, whatever they hold.
+    const diff = textDiff(change).map((line) => `      ${plainLine(line)}`);
+    return [`- ${text(describeChange(change).replace(" -> ", " → "))}`, ...(diff.length > 0 ? ["", ...diff, ""] : [])];
+  };
+  return changes.flatMap(item).join("\n");
 }
 
 function software({ fingerprint, pins }: Plan): string {

@@ -7,11 +7,13 @@ import { controlsGap, controlsWaived } from "./controls.ts";
 import { describeChanges, difference } from "./difference.ts";
 import { type Draft, draftPlan } from "./draft.ts";
 import { readLedger } from "./ledger.ts";
+import { forTuning } from "./tuning-plan.ts";
 
 /** The plan that a run may use, and the sampled tasks. Writes nothing. */
 export async function planToRun(
   experiment: Experiment,
   split: Split | "controls",
+  hasNothingToRun: (frozen: Plan) => boolean = () => false,
 ): Promise<{ plan: Plan; tasks: Map<string, Task> }> {
   const ledger = readLedger(experiment);
   const recorded = latest(ledger).plan;
@@ -24,8 +26,11 @@ export async function planToRun(
     const budget = isFrozen(ledger) ? recorded.budget : draft.plan.budget;
     const plan = { ...draft.plan, exclusions: recorded.exclusions, budget };
     refuseUnpriced(plan);
-    return { plan, tasks: draft.tasks };
+    return { plan: forTuning(plan, ledger), tasks: draft.tasks };
   }
+  refuseDrift(experiment, recorded, { ...draft.plan, fingerprint: recorded.fingerprint });
+  // A run that is finished stays so under any later release.
+  if (hasNothingToRun(recorded)) return { plan: recorded, tasks: draft.tasks };
   refuseDrift(experiment, recorded, draft.plan);
   const gap = controlsGap(ledger, recorded);
   if (gap && !controlsWaived(ledger)) {
@@ -34,13 +39,18 @@ export async function planToRun(
         `To go without, record that: swetrial amend ${experiment} --without-controls --reason "..."`,
     );
   }
-  return { plan: recorded, tasks: draft.tasks };
+  return { plan: { ...recorded, fingerprint: draft.plan.fingerprint }, tasks: draft.tasks };
 }
 
 export function refuseDrift(experiment: Experiment, frozen: Plan, now: Plan): void {
   const changes = difference(frozen, now);
   if (changes.length === 0) return;
-  throw new Refusal(`This is no longer the frozen plan:\n${describeChanges(changes)}\n${undoOrAmend(experiment)}`);
+  const upgraded = changes.every(({ field }) => field.startsWith("fingerprint."));
+  const fix = upgraded
+    ? `This swetrial runs trials otherwise than the one that froze it. Go back to ${frozen.fingerprint.release}, ` +
+      `or keep every finished trial and go on with: swetrial amend ${experiment} --reason "Upgrade swetrial"`
+    : undoOrAmend(experiment);
+  throw new Refusal(`This is no longer the frozen plan:\n${describeChanges(changes)}\n${fix}`);
 }
 
 /** The dataset and the sample are fixed from `register` on. */

@@ -1,7 +1,8 @@
 import { Refusal } from "../formats/errors.ts";
 import type { Experiment } from "../formats/experiment.ts";
+import type { Fingerprint } from "../formats/fingerprint.ts";
 import { hashValue } from "../formats/hash.ts";
-import { isFrozen, type LedgerEntry, latest } from "../formats/ledger-entry.ts";
+import { hasStarted, isFrozen, type LedgerEntry, latest } from "../formats/ledger-entry.ts";
 import { FolderName, findClash, NAME_RULE } from "../formats/names.ts";
 import type { ImportedArm, Pins, Plan } from "../formats/plan.ts";
 import { controlsConfig } from "./controls.ts";
@@ -10,15 +11,21 @@ import { appendEntry, readLedger } from "./ledger.ts";
 
 // What a run adds to the ledger. Each function gives the ledger's head, and its caller holds the experiment's lock.
 
-/** Call it before any formal job is queued: every later amendment is post hoc. */
-export function recordStart(experiment: Experiment): string {
+/**
+ * Call it before any formal job is queued: every later amendment is post hoc. An upgrade that needed no amendment is
+ * noted here, by its `fingerprint`.
+ */
+export function recordStart(experiment: Experiment, fingerprint?: Fingerprint): string {
   const ledger = readLedger(experiment);
+  const { plan, hash } = latest(ledger);
   const last = ledger.findLast(({ kind }) => kind === "start" || kind === "freeze" || kind === "amend");
-  if (!isFrozen(ledger) || last?.kind === "start") return latest(ledger).hash;
-  const reason = ledger.some(({ kind }) => kind === "start")
-    ? "The formal run goes on under the amended plan."
-    : "The formal run starts.";
-  return latest(appendEntry(experiment, ledger, { kind: "start", reason, plan: latest(ledger).plan })).hash;
+  const upgraded = fingerprint !== undefined && fingerprint.code !== plan.fingerprint.code;
+  if (!isFrozen(ledger) || (last?.kind === "start" && !upgraded)) return hash;
+  const goesOn =
+    last?.kind === "start" ? "after an upgrade that changed nothing that it runs" : "under the amended plan";
+  const reason = hasStarted(ledger) ? `The formal run goes on ${goesOn}.` : "The formal run starts.";
+  const entry = { kind: "start" as const, reason, plan: { ...plan, fingerprint: fingerprint ?? plan.fingerprint } };
+  return latest(appendEntry(experiment, ledger, entry)).hash;
 }
 
 /** Anchors the results index in the ledger, so that trials cannot be dropped from its end. */
@@ -60,12 +67,17 @@ export function recordControls(experiment: Experiment, round: ControlsRound): st
     kind: "controls" as const,
     reason: `Tasks that failed their controls: ${failed.length}.`,
     plan: { ...plan, exclusions },
-    controls: { origin, config: controlsConfig(round.plan, origin), exclusions: failed },
+    controls: {
+      origin,
+      config: controlsConfig(round.plan, origin),
+      grader: round.plan.fingerprint.parts?.grader,
+      exclusions: failed,
+    },
   };
   return latest(appendEntry(experiment, ledger, entry)).hash;
 }
 
-/** Importing the same file again changes nothing. A formal arm's file cannot be replaced. */
+/** Importing the same file again changes nothing. A formal arm's file can be added to, but not replaced. */
 export function recordImport(experiment: Experiment, arm: ImportedArm): string {
   const ledger = readLedger(experiment);
   const { plan, hash } = latest(ledger);
@@ -77,7 +89,7 @@ export function recordImport(experiment: Experiment, arm: ImportedArm): string {
 
   const earlier = plan.imports.find((known) => known.name === arm.name && known.split === arm.split);
   if (hashValue(earlier ?? null) === hashValue(arm)) return hash;
-  if (earlier?.split === "formal") {
+  if (earlier?.split === "formal" && earlier.sha256 !== arm.sha256) {
     throw new Refusal(`The formal arm ${arm.name} was imported from another file. Choose another name with --arm.`);
   }
   const imports = [...plan.imports.filter((known) => known !== earlier), arm];

@@ -1,8 +1,10 @@
+import type { Link } from "../formats/chain.ts";
 import type { Experiment } from "../formats/experiment.ts";
 import type { IndexEntry } from "../formats/index-entry.ts";
 import { damaged } from "../formats/jsonl.ts";
 import type { LedgerEntry } from "../formats/ledger-entry.ts";
 import { planFile, readLedger } from "../ledger/ledger.ts";
+import { recordStop } from "../ledger/run-entries.ts";
 import { indexFile, readIndex } from "./results-index.ts";
 
 /** The ledger, once it is known that neither it nor the results index has lost entries from its end. */
@@ -28,4 +30,9 @@ export function checkAnchors(
     const place = `${indexFile(experiment)}:${Math.min(anchor.entries, index.length + 1)}`;
     throw damaged(place, `is missing or was replaced: ${ledgerFile}:${line + 1} records ${anchor.entries} trials`);
   }
+}
+
+/** Puts the head of the results index in the ledger, unless it is there. The caller holds the lock. */
+export function anchorResults(store: { experiment: Experiment; entries: number; last: Link | undefined }): void {
+  if (store.last) recordStop(store.experiment, { entries: store.entries, head: store.last.hash });
 }

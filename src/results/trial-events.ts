@@ -1,9 +1,37 @@
 import type { Experiment } from "../formats/experiment.ts";
-import type { JournalEvent } from "../formats/journal.ts";
-import type { TrialId } from "../formats/result.ts";
-import { readJournal } from "./folders.ts";
+import { hashValue } from "../formats/hash.ts";
+import type { JournalEvent, NewEvent } from "../formats/journal.ts";
+import { eventsOf } from "../formats/journal.ts";
+import { damaged } from "../formats/jsonl.ts";
+import type { Result } from "../formats/result.ts";
+import { summarizeRun, upToExit } from "../formats/result.ts";
+import type { TrialId } from "../formats/trial-id.ts";
+import { readJournal, trialFile } from "./folders.ts";
 
-/** A trial's whole story, for those who show or export it. */
+/** A trial's whole story, for those who show or export it: a regraded one is told with the run that made its patch. */
 export function readTrialEvents(experiment: Experiment, id: TrialId): JournalEvent[] {
-  return readJournal(experiment, id);
+  const events = readJournal(experiment, id);
+  const [reuse] = eventsOf(events, "reuse");
+  const run = reuse && upToExit(readJournal(experiment, reuse.trial));
+  // A tuning trial may have been deleted, or run again, since its patch was taken.
+  if (!run || hashRun(run) !== reuse.hash) return events;
+  return [...run, ...events.slice(upToExit(events).length)];
+}
+
+/** The folders that `readTrialEvents` reads. */
+export function foldersOf(result: Pick<Result, "run"> & TrialId): TrialId[] {
+  return result.run ? [result.run, result] : [result];
+}
+
+/** The opening of a trial that grades the patch of `trial` again. */
+export function reuseRun(experiment: Experiment, trial: TrialId): NewEvent[] {
+  const run = upToExit(readJournal(experiment, trial));
+  const [exit] = eventsOf(run, "exit");
+  if (!exit) throw damaged(trialFile(experiment, trial, "journal.jsonl"), "has lost its patch");
+  return [{ type: "reuse", trial, hash: hashRun(run), summary: summarizeRun(run) }, exit];
+}
+
+/** Times and kinds identify a run, and stay the same when a later release reads more or less into its events. */
+export function hashRun(run: readonly JournalEvent[]): string {
+  return hashValue([run.map(({ type, at }) => [type, at]), eventsOf(run, "exit")[0]?.patch]);
 }

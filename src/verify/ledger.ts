@@ -8,10 +8,9 @@ import type { LedgerEntry } from "../formats/ledger-entry.ts";
 import { type Entry, isFrozen, latest, latestDraw } from "../formats/ledger-entry.ts";
 import type { Task } from "../formats/task.ts";
 import { difference } from "../ledger/difference.ts";
-import { sampleOf } from "../ledger/draft.ts";
+import { sampleOf } from "../ledger/draft-sample.ts";
 import { planFile, readDocument } from "../ledger/ledger.ts";
 import { loadStoredDataset } from "../tasks/dataset.ts";
-import { stratify } from "../tasks/sample.ts";
 
 /** The fields of the plan that an entry of each kind may change. */
 const MAY_CHANGE: Record<Entry["kind"], (field: string, frozen: boolean) => boolean> = {
@@ -22,6 +21,7 @@ const MAY_CHANGE: Record<Entry["kind"], (field: string, frozen: boolean) => bool
   freeze: (field, frozen) => !frozen && !/^(dataset|sample)\./.test(field),
   amend: () => true,
   start: () => false,
+  look: () => false,
   stop: () => false,
 };
 
@@ -77,7 +77,7 @@ export async function checkDataset(
   experiment: Experiment,
   ledger: readonly Entry[],
 ): Promise<{ tasks?: Map<string, Task>; problem?: string }> {
-  const { dataset: pin, sample } = latest(ledger).plan;
+  const { dataset: pin } = latest(ledger).plan;
   const draw = latestDraw(ledger);
   const dataset = await loadStoredDataset(experiment.root, {
     ...draw.dataset,
@@ -86,7 +86,5 @@ export async function checkDataset(
   });
   if (!dataset) return {};
   if (dataset.pin.records !== pin.records) return { problem: `${pin.source} no longer holds the registered tasks` };
-  const strata = stratify(dataset.tasks.values(), draw.sample.stratify_by);
-  if (hashValue(strata) === hashValue(draw.strata)) return { tasks: dataset.tasks };
-  return { problem: `${pin.source} does not have the strata from which seed ${sample.seed} drew the sample` };
+  return { tasks: dataset.tasks };
 }

@@ -2,6 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { ConfigFile } from "../formats/config-file.ts";
+import { pricesOf } from "../formats/config-file.ts";
 import type { Experiment } from "../formats/experiment.ts";
 import { hashText } from "../formats/hash.ts";
 import type { IndexEntry } from "../formats/index-entry.ts";
@@ -65,7 +66,7 @@ function journalProblem(events: JournalEvent[], entry: IndexEntry, configFile: C
   if (first?.type !== "open" || first.trial !== trialPath(entry.trial)) return "is another trial's";
   if (eventsOf(events, "exit").length > 1 || eventsOf(events, "verdict").length > 1) return "ends more than once";
   if (!isDeepStrictEqual(events.reduce(spendAfter, NO_SPEND), entry.spend)) return "does not give the index's spend";
-  const prices = configFile.source === "agent" ? configFile.config.model.prices : null;
+  const prices = pricesOf(configFile);
   const mispriced = eventsOf(events, "call").some(({ usage, cost }) => {
     const due = usage && prices && costOf(usage, prices);
     return due === null || cost === null ? due !== cost : Math.abs(due - cost) > 1e-9;
@@ -74,7 +75,7 @@ function journalProblem(events: JournalEvent[], entry: IndexEntry, configFile: C
 }
 
 /** A field that `stored` lacks is one that a later release added. */
-function firstDifference(stored: unknown, due: unknown): string | undefined {
+export function firstDifference(stored: unknown, due: unknown): string | undefined {
   for (const [key, value] of Object.entries(due as object)) {
     const own = (stored as Record<string, unknown>)[key];
     if (own === undefined || isDeepStrictEqual(own, value)) continue;

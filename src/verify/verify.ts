@@ -1,23 +1,28 @@
-import { existsSync, readdirSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { type ConfigFile, configHash, overflowed } from "../formats/config-file.ts";
+import { type ConfigFile, configHash, overflowed, runHash } from "../formats/config-file.ts";
 import { Refusal } from "../formats/errors.ts";
 import type { Experiment } from "../formats/experiment.ts";
 import type { IndexEntry } from "../formats/index-entry.ts";
 import type { LedgerEntry } from "../formats/ledger-entry.ts";
-import { isFrozen, latest } from "../formats/ledger-entry.ts";
+import { hasStarted, isFrozen, latest } from "../formats/ledger-entry.ts";
 import type { Result } from "../formats/result.ts";
 import type { Task } from "../formats/task.ts";
+import type { TrialId } from "../formats/trial-id.ts";
 import { difference } from "../ledger/difference.ts";
 import { readLedger } from "../ledger/ledger.ts";
 import { tuningPlan } from "../ledger/tuning-plan.ts";
 import { checkAnchors } from "../results/anchors.ts";
+import type { ConfigId } from "../results/folders.ts";
 import { configPath, readConfigFile, trialFile, trialPath } from "../results/folders.ts";
+import { plannedTrials, splitByResult } from "../results/planned-trials.ts";
 import { indexFile, readIndex } from "../results/results-index.ts";
 import { someOf } from "../text/lists.ts";
+import { AllowedTrials, taskProblem } from "./allowed-trials.ts";
 import { checkControls } from "./controls.ts";
 import { checkDataset, ledgerProblems } from "./ledger.ts";
-import { AllowedTrials, formalTrials, taskProblem } from "./planned-trials.ts";
+import { reuseProblem } from "./reuse.ts";
+import { checkStrata } from "./strata.ts";
 import { checkFiles } from "./trial-files.ts";
 
 export interface Verification {
@@ -50,12 +55,15 @@ export async function checkRecord(experiment: Experiment): Promise<Verification>
         "that list, and each trial's repository and image, were not checked.",
     );
   }
+  const strata = await checkStrata(experiment, ledger, tasks);
+  found.problems.push(...strata.problems);
+  found.notes.push(...strata.notes);
   const finished = checkFolders(experiment, index, found);
   const configFiles = checkTrials(experiment, finished, tasks, found);
   const controls = checkControls(experiment, { ...found, configFiles });
   found.problems.push(...controls.problems);
   found.notes.push(...controls.notes);
-  noteOpenTrials(index, found);
+  noteOpenTrials(experiment, index, found);
   noteEditedFile(experiment, found);
   return found;
 }
@@ -96,26 +104,28 @@ function checkTrials(
   const heads = new Map(ledger.map(({ hash }, position) => [hash, position]));
   const configFiles = new Map<string, ConfigFile>();
   const records = latest(ledger).plan.dataset.records;
-  // A first trial that failed its own checks is reported once, and not again through its rerun.
-  const finished = new Set(entries.map(({ trial }) => trialPath(trial)));
-  const didOverflow = (path: string) => {
-    const first = results.get(path);
-    return first ? overflowed(first.exit_reason) : finished.has(path);
-  };
+  // A first run that failed its own checks is reported once, and not again through its rerun.
+  const mayHaveOverflowed = new Set<string>();
+  const runPath = (trial: TrialId, run: string) => trialPath({ ...trial, config: run });
+  const didOverflow = (result: Result, run: string) => mayHaveOverflowed.has(runPath(result, run));
 
   function problemOf(entry: IndexEntry): string | undefined {
     const file = configPath(experiment, entry.trial);
     const configFile = configFiles.get(file) ?? readConfigFile(experiment, entry.trial);
-    if (!configFiles.has(file) && configHash(configFile) !== entry.trial.config)
+    if (!configFiles.has(file) && storedConfigHash(experiment, entry.trial) !== entry.trial.config)
       return `${file} was edited: its hash is another`;
     configFiles.set(file, configFile);
     const checked = checkFiles(experiment, entry, configFile);
+    if ("problem" in checked || overflowed(checked.result.exit_reason)) {
+      mayHaveOverflowed.add(runPath(entry.trial, runHash(configFile)));
+    }
     if ("problem" in checked) return checked.problem;
     const { result, events } = checked;
     const head = heads.get(entry.ledger) as number;
     const task = configFile.dataset === records ? tasks?.get(result.task) : undefined;
     const problem =
       planned.problem(result, configFile, head, didOverflow) ??
+      reuseProblem(experiment, result, configFile, events) ??
       (task && taskProblem(task, result, events, ledger.slice(0, head + 1)));
     if (!problem) results.set(trialPath(result), result);
     return problem && `${trialFile(experiment, result)} ${problem}`;
@@ -134,11 +144,14 @@ function checkTrials(
   return configFiles;
 }
 
-function noteOpenTrials(index: IndexEntry[], { ledger, results, notes }: Verification): void {
-  if (!ledger.some(({ kind }) => kind === "start")) return;
-  const open = formalTrials(latest(ledger).plan).filter(
-    ({ path, after }) => !results.has(path) && (!after || overflowed(results.get(after)?.exit_reason ?? null)),
-  );
+function noteOpenTrials(
+  experiment: Experiment,
+  index: IndexEntry[],
+  { ledger, results, notes, problems }: Verification,
+): void {
+  if (!hasStarted(ledger) || problems.length > 0) return;
+  const finished = { experiment, results };
+  const open = splitByResult(finished, plannedTrials(finished, latest(ledger).plan, "formal")).pending;
   if (open.length > 0) notes.push(`The formal run is unfinished. Trials with no result yet: ${open.length}.`);
   const anchored = ledger.findLast((entry) => entry.index)?.index?.entries ?? 0;
   const loose = index.slice(anchored).filter(({ trial }) => trial.split === "formal").length;
@@ -158,4 +171,9 @@ function noteEditedFile(experiment: Experiment, { ledger, notes }: Verification)
     if (!(error instanceof Refusal)) throw error;
     notes.push(error.message);
   }
+}
+
+/** Of the file as it is stored, not of what today's schema makes of it. */
+function storedConfigHash(experiment: Experiment, id: ConfigId): string {
+  return configHash(JSON.parse(readFileSync(configPath(experiment, id), "utf8")));
 }

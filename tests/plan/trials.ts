@@ -1,4 +1,3 @@
-import { plannedTrials, splitByResult } from "../../src/controller/planned-trials.ts";
 import { JournalEvent } from "../../src/formats/journal.ts";
 import { latest } from "../../src/formats/ledger-entry.ts";
 import { summarize } from "../../src/formats/result.ts";
@@ -7,6 +6,7 @@ import { readLedger } from "../../src/ledger/ledger.ts";
 import { planToRun } from "../../src/ledger/plan-to-run.ts";
 import { recordPins, recordStart, recordStop } from "../../src/ledger/run-entries.ts";
 import { trialPath } from "../../src/results/folders.ts";
+import { plannedTrials, splitByResult } from "../../src/results/planned-trials.ts";
 import { ResultStore } from "../../src/results/result-store.ts";
 import { named } from "../support/cli.ts";
 
@@ -51,7 +51,7 @@ export async function storeSplit(split, optionsOf = () => ({})) {
   const admitted = await planToRun(named("exp"), split);
   if (split === "formal") recordStart(named("exp"));
   const store = new ResultStore(named("exp"));
-  const work = plannedTrials(admitted.plan, split, admitted.plan.arms);
+  const work = plannedTrials(store, admitted.plan, split);
   const stored = [];
   for (let [next] = splitByResult(store, work).pending; next; [next] = splitByResult(store, work).pending) {
     storeTrial(store, admitted, next, optionsOf(next.id, stored.length));

@@ -1,0 +1,12 @@
+import { z } from "zod";
+
+/** A trial is the folder `results/NAME/SPLIT/ARM/CONFIG/TASK/REPEAT`. */
+export const TrialId = z.object({
+  split: z.enum(["tuning", "formal", "controls"]),
+  arm: z.string(),
+  config: z.string(),
+  task: z.string(),
+  /** From 1. For a control, the attempt. */
+  repeat: z.int().positive(),
+});
+export type TrialId = z.infer<typeof TrialId>;

@@ -1,0 +1,13 @@
+import type { SuppliedConfigFile } from "../formats/config-file.ts";
+import { suppliedConfigFile } from "../formats/config-file.ts";
+import type { Entry } from "../formats/ledger-entry.ts";
+import { latest } from "../formats/ledger-entry.ts";
+import type { ImportedArm } from "../formats/plan.ts";
+
+/** An imported arm stays under the plan that first recorded it, whatever is amended later. Its first file identifies it. */
+export function importConfigFile(ledger: readonly Entry[], arm: ImportedArm): SuppliedConfigFile {
+  const isArm = ({ name, split, sha256 }: ImportedArm) =>
+    name === arm.name && split === arm.split && sha256 === arm.sha256;
+  const first = ledger.find(({ plan }) => plan.imports.some(isArm)) ?? latest(ledger);
+  return suppliedConfigFile(first.plan, arm.kind, arm.sha256);
+}
