@@ -10,6 +10,7 @@ import { eventsOf, type JournalEvent } from "../formats/journal.ts";
 import { parseJson, parseLines, parseStored } from "../formats/jsonl.ts";
 import { Result, summarize } from "../formats/result.ts";
 import { costOf, NO_SPEND, spendAfter } from "../formats/spend.ts";
+import { refuseNewer } from "../formats/version.ts";
 import { eventsIn, trialFile, trialPath } from "../results/folders.ts";
 import { filesOf } from "../results/result-store.ts";
 
@@ -20,6 +21,8 @@ export function checkFiles(experiment: Experiment, entry: IndexEntry, configFile
   const folder = trialFile(experiment, entry.trial);
   const at = (file: string, problem: string) => ({ problem: `${join(folder, file)} ${problem}` });
   const texts = readFolder(folder);
+  refuseNewer(parseJson(texts.get("result.json") ?? ""), join(folder, "result.json"));
+  refuseNewer(parseJson(texts.get("journal.jsonl")?.split("\n", 1)[0] ?? ""), join(folder, "journal.jsonl"));
   const hashes = new Map(Object.entries(entry.files));
   for (const file of new Set(["result.json", ...hashes.keys(), ...texts.keys()])) {
     const text = texts.get(file);

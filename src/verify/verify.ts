@@ -9,6 +9,7 @@ import { hasStarted, isFrozen, latest } from "../formats/ledger-entry.ts";
 import type { Result } from "../formats/result.ts";
 import type { Task } from "../formats/task.ts";
 import type { TrialId } from "../formats/trial-id.ts";
+import { FromNewerRelease } from "../formats/version.ts";
 import { difference } from "../ledger/difference.ts";
 import { readLedger } from "../ledger/ledger.ts";
 import { tuningPlan } from "../ledger/tuning-plan.ts";
@@ -136,7 +137,7 @@ function checkTrials(
     try {
       problems.add(problemOf(entry));
     } catch (error) {
-      if (!(error instanceof Refusal)) throw error;
+      if (!(error instanceof Refusal) || error instanceof FromNewerRelease) throw error;
       problems.add(error.message);
     }
   }

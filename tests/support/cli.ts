@@ -13,6 +13,7 @@ export function userFolder(files = {}, env = {}) {
   const inherited = Object.entries(process.env).filter(([key]) => !/_API_KEY$|_BASE_URL$|^HF_|_REDIS_URL$/.test(key));
   const folder = {
     path,
+    main: packagePath("dist/src/cli/main.js"),
     env: { ...Object.fromEntries(inherited), HF_ENDPOINT: "http://127.0.0.1:9", ...env },
     /** Anything but text and bytes is written as JSON, which is YAML too. */
     write(file, content) {
@@ -23,8 +24,7 @@ export function userFolder(files = {}, env = {}) {
     read: (file) => readFileSync(join(path, file), "utf8"),
     /** `stdout` and `stderr` grow while the command runs. */
     start(...args) {
-      const main = packagePath("dist/src/cli/main.js");
-      const child = spawn(process.execPath, [main, ...args], { cwd: path, env: folder.env });
+      const child = spawn(process.execPath, [folder.main, ...args], { cwd: path, env: folder.env });
       const running = { child, stdout: "", stderr: "" };
       for (const name of ["stdout", "stderr"])
         child[name].setEncoding("utf8").on("data", (text) => (running[name] += text));

@@ -1,0 +1,105 @@
+import { execFileSync } from "node:child_process";
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { ensureDemoImage } from "../../src/demo/image.ts";
+import { startModelServer } from "../../src/demo/model-server.ts";
+import { playCommands } from "../../src/demo/model-server-script.ts";
+import { demoFixes } from "../../src/demo/tasks.ts";
+import { connectDocker } from "../../worker/docker/docker.ts";
+import { userFolder } from "../support/cli.ts";
+
+function unpack(fixture, env) {
+  const folder = userFolder({}, env);
+  execFileSync("tar", ["-xzf", join(import.meta.dirname, "0.1.0", `${fixture}.tar.gz`), "-C", folder.path]);
+  const journals = () =>
+    readdirSync(folder.path, { recursive: true })
+      .filter((path) => path.endsWith("journal.jsonl"))
+      .sort()
+      .map((path) => folder.read(path).trimEnd().split("\n").map(JSON.parse));
+  const report = async (split) => JSON.parse(await folder.ok("report", "x", "--split", split, "--format", "json"));
+  return Object.assign(folder, { journals, report });
+}
+
+test.concurrent("a finished experiment verifies, gives the same figures, shows, exports and has nothing to run", async () => {
+  using x = unpack("finished");
+  const released = JSON.parse(x.read("as-released.json"));
+  const ledger = x.read("preregistration/x/ledger.jsonl");
+
+  expect(await x.ok("verify", "x")).toContain("4 tuning, 16 formal, 8 controls");
+  for (const split of ["formal", "tuning"]) {
+    const { notices, ...figures } = released[split];
+    const report = await x.report(split);
+    expect(report).toMatchObject(figures);
+    expect(report.notices).toEqual(expect.arrayContaining(notices));
+    expect(await x.ok("run", "x", "--split", split)).toMatch(/^Done: (13 formal|4 tuning) trials/);
+  }
+  expect(await x.ok("show", "x", "demo__text-2", "--arm", "structured")).toMatch(/Verdict: resolved.*seq 1000 1600/is);
+  expect(await x.ok("export", "x", "--format", "preds", "--arm", "handoff")).toBe(released.predictions);
+  await x.ok("export", "x", "--format", "atif", "--arm", "full", "--out", "atif");
+  expect(JSON.parse(x.read("atif/demo__text-2.json")).extra.resolved).toBe(true);
+  expect(x.read("preregistration/x/ledger.jsonl")).toBe(ledger);
+});
+
+test.concurrent("a paused experiment goes on after the upgrade's amendment, and repays no call", async () => {
+  const steps = [];
+  await using server = await startModelServer((request) => {
+    const reply = playCommands(request, [
+      ...Array(4).fill("false"),
+      "cat NOTES /tmp/note",
+      demoFixes()["demo__text-2"].right,
+    ]);
+    if (request.tool_choice !== "none") steps.push(reply.text ?? "submit");
+    return reply;
+  });
+  using x = unpack("paused", { OPENAI_API_KEY: "scripted", OPENAI_BASE_URL: server.url });
+  // The demo's image is built from this machine's programs, so it is not the one that the fixture pinned.
+  const [repo, tag] = JSON.parse(x.read("tasks.json"))[0].image.split(":");
+  await connectDocker()
+    .getImage(await ensureDemoImage())
+    .tag({ repo, tag });
+  await x.ok("verify", "x");
+  const before = x.journals();
+
+  const refused = await x.run("run", "x", "--split", "formal");
+  expect(refused).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('swetrial amend x --reason "Upgrade swetrial"'),
+  });
+  await x.ok("amend", "x", "--reason", "Upgrade swetrial", "--repin");
+  await x.ok("run", "x", "--split", "formal");
+
+  expect(steps.sort()).toEqual(["scripted_step_5", "scripted_step_6", "submit"].flatMap((step) => Array(4).fill(step)));
+  for (const [index, journal] of x.journals().entries()) {
+    expect(journal.slice(0, before[index].length)).toEqual(before[index]);
+    expect(journal.find(({ command }) => command === "cat NOTES /tmp/note").output).toBe("a note\nkept\n");
+  }
+  const { arms, notices } = await x.report("formal");
+  expect(arms).toMatchObject(Array(4).fill({ standing: "registered", resolved: 1, missing: 0 }));
+  expect(Object.keys(arms[0].code)).toEqual([expect.stringMatching(/^a2df7d85bacd1eff then \w{16}$/)]);
+  expect(notices).toContain("The trials ran under 2 versions of the code: see Settings.");
+  await x.ok("verify", "x");
+});
+
+test.concurrent.each([
+  ["preregistration/x/ledger.jsonl", /"version":1/, "report"],
+  ["results/x/index.jsonl", /"version":1/, "report"],
+  ["results/x/formal/full/*/config.json", /"version": 1/, "verify"],
+  ["results/x/formal/full/*/demo__text-2/1/result.json", /"version": 1/, "verify"],
+  ["results/x/formal/full/*/demo__text-2/1/result.json", /"version": 1/, "report"],
+  ["results/x/formal/full/*/demo__text-2/1/journal.jsonl", /"version":1/, "verify"],
+])("%s from a newer release is called that", async (pattern, version, command) => {
+  using x = unpack("finished");
+  const file = pattern.replace("*", JSON.parse(x.read("as-released.json")).formal.arms[0].config);
+  x.write(
+    file,
+    x
+      .read(file)
+      .replace(version, '"version":99,"future":{}')
+      .replace(/"kind":"register"|"type":"open"/, '$&,"more":1'),
+  );
+  const { code, stderr } = await x.run(command, "x");
+  expect(code).toBe(2);
+  expect(stderr).toMatch(/newer release/);
+  expect(stderr).not.toMatch(/damaged|edited|Restore/);
+});

@@ -1,0 +1,76 @@
+import { mkdirSync, readdirSync, readFileSync, realpathSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { experiment, RUN } from "../support/experiment.ts";
+import { otherInstallation } from "../support/installation.ts";
+
+const BUILTIN = "dist/worker/agents/builtin";
+
+test("an upgrade costs just what it changes of a trial's behaviour", { timeout: 400_000 }, async () => {
+  await using x = await experiment({ arms: { full: {}, mask: { context: { strategy: "mask", limit: 16000 } } } });
+  await x.ok("controls", "x");
+  await x.ok(...RUN);
+  await x.ok("freeze", "x");
+  using upgrade = otherInstallation();
+  x.main = upgrade.main;
+  const tuningToRun = async () =>
+    [...(await x.ok(...RUN, "--dry-run")).matchAll(/^ {2}(\w+) demo.*/gm)]
+      .map(([line, arm]) => (line.includes("grading only") ? `grade ${arm}` : arm))
+      .sort();
+  const formal = () => x.run("run", "x", "--split", "formal", "--dry-run");
+
+  const changes = [
+    [`${BUILTIN}/tools.js`, "Run a shell command.", "Run it.", "builtin_agent", ["full", "mask"]],
+    ["worker/prompts/system.md", "You are", "You were", "builtin_agent", ["full", "mask"]],
+    [`${BUILTIN}/strategies/mask.js`, "old output hidden", "gone", "mask", ["mask"]],
+    ["dist/src/formats/installation.js", '"5.0.2"', '"5.1.0"', "harness", ["grade full", "grade mask"]],
+  ];
+  for (const [file, before, after, part, toRun] of changes) {
+    const undo = upgrade.edit(file, before, after);
+    expect(await tuningToRun()).toEqual(toRun);
+    expect(await formal()).toMatchObject({ code: 2, stderr: expect.stringContaining(`fingerprint.${part}:`) });
+    undo();
+  }
+
+  // None of these changes what this plan's trials run.
+  upgrade.edit("package.json", /"version": "[^"]+"/, '"version": "9.0.0"');
+  upgrade.edit(`${BUILTIN}/loop.js`, /^/, "// A comment.\n\n/* And another. */\n");
+  upgrade.edit("worker/sandbox/shell.sh", /^/, "# A comment.\n");
+  upgrade.edit("worker/grader/bridge.py", '"""Calls', '# A comment.\n"""Uses');
+  upgrade.edit(`${BUILTIN}/strategies/structured.js`, /$/, "export const unused = 1;\n");
+  upgrade.edit("dist/src/experiment/defaults.js", "...VERSION_1_DEFAULTS,", "...VERSION_1_DEFAULTS, repeats: 3,");
+  upgrade.edit(
+    "dist/src/formats/task.js",
+    "repo: z.string(),",
+    'repo: z.string(), language: z.string().default("Python"),',
+  );
+  expect(await tuningToRun()).toEqual([]);
+  expect(await x.ok("run", "x", "--split", "formal")).toContain("Done: 2 formal trials");
+  const { notices, provenance } = JSON.parse(await x.ok("report", "x", "--format", "json"));
+  expect(provenance.amendments).toEqual([]);
+  expect(notices.join()).not.toMatch(/code/);
+  await x.ok("verify", "x");
+
+  const undoTokenizer = withTokenizer(upgrade.path, "99.0.0");
+  expect(await tuningToRun()).toEqual(["mask"]);
+  undoTokenizer();
+
+  upgrade.edit("dist/src/formats/installation.js", '"5.0.2"', '"5.1.0"');
+  const { stderr } = await x.run("amend", "x", "--reason", "A new harness");
+  expect(stderr).toMatch(/harness changed after the controls.*swetrial controls x/);
+});
+
+/** Gives the installation packages of its own, in which the tokenizer has another version. */
+function withTokenizer(installation, version) {
+  const packages = join(installation, "node_modules");
+  const shared = realpathSync(packages);
+  rmSync(packages);
+  mkdirSync(join(packages, "gpt-tokenizer"), { recursive: true });
+  for (const name of readdirSync(shared))
+    if (name !== "gpt-tokenizer") symlinkSync(join(shared, name), join(packages, name));
+  const manifest = JSON.parse(readFileSync(join(shared, "gpt-tokenizer/package.json"), "utf8"));
+  const write = (changes) =>
+    writeFileSync(join(packages, "gpt-tokenizer/package.json"), JSON.stringify({ ...manifest, ...changes }));
+  write({ version });
+  return () => write({});
+}

@@ -1,0 +1,119 @@
+import { expect, test } from "vitest";
+import { until } from "../../rig/until.ts";
+import { experiment, holdAt, PRICES, RUN } from "../support/experiment.ts";
+import { otherInstallation } from "../support/installation.ts";
+
+const FORMAL = ["run", "x", "--split", "formal"];
+const TASKS = ["demo__text-1", "demo__text-2"];
+const pricedAt = (factor) => ({
+  name: "scripted",
+  max_output_tokens: 2048,
+  prices: Object.fromEntries(Object.entries(PRICES).map(([kind, price]) => [kind, price * factor])),
+});
+const reportOf = async (x) => JSON.parse(await x.ok("report", "x", "--format", "json"));
+
+test.concurrent("after the formal run, a rename, a price, a grading and a regrade call no model", {
+  timeout: 400_000,
+}, async () => {
+  // No harness starts its tests in a millisecond.
+  const settings = {
+    sample: { formal: TASKS },
+    limits: { cost_per_task: 1 },
+    grading: { network: false, seconds: 0.001 },
+  };
+  await using x = await experiment(settings);
+  const amend = async (changes) => {
+    x.edit(Object.assign(settings, changes));
+    return x.ok("amend", "x", "--reason", "A correction", "--without-controls");
+  };
+  x.write(
+    "predictions.json",
+    x.rows.map(({ instance_id, patch }) => ({ instance_id, model_patch: patch })),
+  );
+  await x.ok("freeze", "x", "--without-controls");
+  await x.ok("import", "x", "predictions.json", "--arm", "other");
+  await x.ok(...FORMAL);
+  const paid = { requests: x.server.totals.requests, spend: (await reportOf(x)).provenance.spend };
+  const [registered] = (await reportOf(x)).arms;
+  expect(registered.outcomes).toEqual({ timed_out: 2 });
+
+  expect(await amend({ arms: { whole: {} } })).toContain('arms.full.name: "full" -> "whole"');
+  await x.ok(...FORMAL);
+  expect((await reportOf(x)).arms).toMatchObject([
+    { ...registered, name: "whole", note: "it was named full" },
+    { name: "other" },
+  ]);
+  expect(x.results()).toHaveLength(4);
+
+  await amend({ model: pricedAt(1000) });
+  const repriced = await reportOf(x);
+  expect(repriced.arms[0].cost_total).toBe(registered.cost_total);
+  expect(repriced.arms[2]).toMatchObject({ standing: "post_hoc", missing: 0 });
+  expect(repriced.arms[2].cost_total).toBeCloseTo(1000 * registered.cost_total, 6);
+  expect(repriced.notices.join()).toMatch(/2 trials ran under other prices.*another step: 2\./);
+
+  await amend({ model: pricedAt(1), grading: { network: false } });
+  expect(await x.ok(...FORMAL, "--dry-run")).toMatch(
+    /4 formal trials would run.*grading only.*Projected cost: \$0\.00/s,
+  );
+  await x.ok(...FORMAL);
+  const regraded = await x.ok("regrade", "x", "--reason", "A flaky test", "--arm", "whole", "--task", TASKS[0]);
+  expect(regraded).toMatch(/amendment 4, post hoc: a regrade of 1 task.*changed: 0 of 1/s);
+
+  const { arms, notices, provenance, finished } = await reportOf(x);
+  expect(arms.map(({ name, standing, resolved }) => [name, standing, resolved])).toEqual([
+    ["whole", "registered", 0],
+    ["other", "imported", 0],
+    ["whole (amendment 2)", "post_hoc", 0],
+    ["whole (amendment 3)", "post_hoc", 2],
+    ["other (amendment 3)", "post_hoc", 2],
+    ["whole (amendment 4)", "post_hoc", 2],
+  ]);
+  expect(finished).toBe(true);
+  expect(arms.at(-1).cost_total).toBe(registered.cost_total);
+  expect(notices.join()).toContain("In whole (amendment 4), 1 of 2 tasks was chosen for a regrade");
+  expect({ requests: x.server.totals.requests, spend: provenance.spend }).toEqual(paid);
+  expect(await x.ok("verify", "x")).toContain("9 formal");
+  await x.ok("export", "x", "--format", "atif", "--arm", "whole (amendment 4)", "--out", "atif");
+  const { steps, extra } = JSON.parse(x.read(`atif/${TASKS[0]}.json`));
+  expect([steps.length, extra.resolved]).toEqual([5, true]);
+});
+
+test.concurrent("a regrade counts the latest verdict, even where it is the worse one", async () => {
+  await using x = await experiment({ sample: { formal: [TASKS[0]] } });
+  await x.ok("freeze", "x", "--without-controls");
+  await x.ok(...FORMAL);
+  // Under this release of the harness's bridge, the tests are never in time.
+  using broken = otherInstallation();
+  broken.edit("worker/grader/bridge.py", "def grade(request, run_id):\n", '$&    request["seconds"] = 0.001\n');
+  x.main = broken.main;
+
+  expect(await x.ok("regrade", "x", "--reason", "Doubt")).toContain(`full ${TASKS[0]}: resolved -> timed out`);
+  expect((await reportOf(x)).arms).toMatchObject([
+    { standing: "registered", resolved: 1 },
+    { standing: "post_hoc", resolved: 0, outcomes: { timed_out: 1 } },
+  ]);
+  await x.ok("verify", "x");
+  expect(await x.run("regrade", "x", "--reason", "Doubt", "--task", TASKS[1])).toMatchObject({ code: 2 });
+});
+
+test.concurrent("a tuning trial that was cut short goes on under a new name, price and grading", async () => {
+  const { held, meddle } = holdAt(2);
+  await using x = await experiment({ meddle });
+  const running = x.start(...RUN);
+  await until(() => held.size === 1);
+  running.child.kill("SIGINT");
+  await running.ended;
+
+  x.edit({ arms: { whole: {} }, model: pricedAt(2), grading: { network: false, seconds: 900 } });
+  await x.ok(...RUN);
+  expect(x.server.totals.calls).toBe(3);
+  const [current] = (await reportOf(x)).arms;
+  expect(current).toMatchObject({ name: "whole", resolved: 1, missing: 0 });
+  expect(current.cost_total).toBeCloseTo(2 * x.billed(), 9);
+
+  // An arm that is the same as another is a replicate, and has trials of its own.
+  x.edit({ arms: { whole: {}, twin: {} } });
+  expect(await x.ok(...RUN, "--dry-run")).toMatch(/^1 tuning trial would run\.\n {2}twin /);
+  await x.ok("verify", "x");
+});
