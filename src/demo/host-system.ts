@@ -1,6 +1,6 @@
-import { spawnSync } from "node:child_process";
 import { chmodSync, copyFileSync, existsSync, mkdirSync, realpathSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { librariesOf } from "../../worker/docker/libraries.ts";
 import { Refusal } from "../formats/errors.ts";
 
 const REQUIRED = ["bash", "git", "patch"];
@@ -13,6 +13,8 @@ const USUAL =
   );
 
 export const HOST_PROGRAMS = [...REQUIRED, ...USUAL];
+/** Parts of the C library that every real image has, and that outside agents load. */
+export const HOST_LIBRARIES = ["libpthread.so.0", "libdl.so.2", "librt.so.1", "libm.so.6", "libutil.so.1"];
 
 /** Fills `root` with a small Linux system: this machine's own programs, and the libraries that they load. */
 export function copyHostSystem(root: string): void {
@@ -29,8 +31,10 @@ export function copyHostSystem(root: string): void {
     files.add(file);
     if (file !== `/usr/bin/${name}` && file !== `/bin/${name}`) symlinkSync(file, join(root, "usr/bin", name));
   }
-  const libraries = spawnSync("ldd", [...files], { encoding: "utf8" }).stdout.match(/\/\S+(?= \(0x)/g) ?? [];
-  for (const file of new Set([...files, ...libraries])) {
+  const libraries = librariesOf([...files]);
+  const libc = libraries.find((file) => file.endsWith("/libc.so.6"));
+  const besideLibc = libc ? HOST_LIBRARIES.map((name) => join(dirname(libc), name)).filter(existsSync) : [];
+  for (const file of new Set([...files, ...libraries, ...besideLibc])) {
     mkdirSync(dirname(join(root, file)), { recursive: true });
     copyFileSync(file, join(root, file));
   }

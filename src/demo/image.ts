@@ -6,7 +6,7 @@ import { lock } from "proper-lockfile";
 import { connectDocker, followProgress } from "../../worker/docker/docker.ts";
 import { hashValue } from "../formats/hash.ts";
 import { packagePath } from "../formats/installation.ts";
-import { copyHostSystem, HOST_PROGRAMS } from "./host-system.ts";
+import { copyHostSystem, HOST_LIBRARIES, HOST_PROGRAMS } from "./host-system.ts";
 
 const TESTBED = packagePath("src/demo/testbed");
 
@@ -55,7 +55,7 @@ async function contentHash(): Promise<string> {
     const path = join(entry.parentPath, entry.name);
     if (entry.isFile()) files[relative(TESTBED, path)] = await readFile(path, "utf8");
   }
-  return hashValue([DOCKERFILE, HOST_PROGRAMS, files]).slice(0, 12);
+  return hashValue([DOCKERFILE, HOST_PROGRAMS, HOST_LIBRARIES, files]).slice(0, 12);
 }
 
 async function build(docker: Docker, name: string): Promise<void> {

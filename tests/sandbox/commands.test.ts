@@ -41,7 +41,7 @@ describe("a command", async () => {
     ["ls /proc/$$/fd; true", "0\n1\n2\n", 0],
     ["printf 'a\\0b\\xffc<|endoftext|>'", "a\uFFFDb\uFFFDc<|endoftext|>", 0],
   ])("behaves as its own bash -c with no input: %j", async (command, output, exit_code) => {
-    expect(await sandbox.run(command, 120)).toEqual({ output, exit_code, timed_out: false });
+    expect(await sandbox.run(command, 120)).toMatchObject({ output, exit_code, timed_out: false });
     expect(await sandbox.sh("echo next")).toBe("next\n");
   });
 
@@ -62,7 +62,7 @@ describe("a command", async () => {
   test("that times out gives its output so far, and all it started is killed, but nothing older", async () => {
     await sandbox.sh("(while :; do sleep 0.05; done) & echo $! >/tmp/older");
     const stubborn = "echo so far; trap '' TERM; (setsid env -i sleep 991 &); sleep 992 & sleep 993";
-    expect(await sandbox.run(stubborn, 1.5)).toEqual({ output: "so far\n", exit_code: null, timed_out: true });
+    expect(await sandbox.run(stubborn, 1.5)).toMatchObject({ output: "so far\n", exit_code: null, timed_out: true });
     expect(await sandbox.sh("pgrep -c -f '^sleep 99'; kill $(</tmp/older) && echo alive")).toBe("0\nalive\n");
   });
 

@@ -8,6 +8,9 @@ import { Platform } from "../../src/formats/config.ts";
 import { messageOf, Pause, Refusal } from "../../src/formats/errors.ts";
 import { sha256 } from "../../src/formats/hash.ts";
 
+// Containers, whatever they are for: finding the engine (here), starting and removing one, talking to its first
+// process, and measuring the time that it is given.
+
 const SYSTEM_SOCKET = "/var/run/docker.sock";
 const CONNECTION_LOST = /^(ECONNRESET|EPIPE|ETIMEDOUT|EAI_AGAIN|ENOTFOUND)$/;
 

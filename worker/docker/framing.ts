@@ -1,8 +1,9 @@
 const HEADER_BYTES = 8;
 const STDERR = 2;
 const STATUS_DIGITS = 3;
+const MOST_LINE_CHARACTERS = 10_000;
 
-type Sink = (bytes: Buffer) => void;
+export type Sink = (bytes: Buffer) => void;
 
 /** Splits Docker's multiplexed stream, however it is cut into chunks, without holding a frame in memory. */
 export function demultiplex(stdout: Sink, stderr: Sink): Sink {
@@ -44,6 +45,16 @@ export function readReply(marker: string, body: Sink): (chunk: Buffer) => number
       markers += 1;
     }
     return held.length < STATUS_DIGITS ? undefined : Number(held.toString("latin1", 0, STATUS_DIGITS));
+  };
+}
+
+/** Calls `onLine` for each line that has ended. A very long one loses its end. */
+export function readLines(onLine: (line: string) => void): Sink {
+  let held = "";
+  return (chunk) => {
+    const lines = (held + chunk).split("\n");
+    held = lines.pop()?.slice(0, MOST_LINE_CHARACTERS) ?? "";
+    for (const line of lines) onLine(line);
   };
 }
 

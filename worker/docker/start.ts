@@ -12,6 +12,7 @@ export interface Running extends AsyncDisposable {
   id: string;
   /** The standard streams of the first process, with its output in Docker's frames. */
   stream: Duplex;
+  isPaused(): Promise<boolean>;
 }
 
 /**
@@ -56,7 +57,8 @@ export async function startContainer(
     // A broken stream also closes, which is what its readers wait for.
     stream.on("error", () => {});
     await container.start();
-    return { id: container.id, stream, [Symbol.asyncDispose]: remove };
+    const isPaused = async () => (await container.inspect().catch(() => undefined))?.State.Paused ?? false;
+    return { id: container.id, stream, isPaused, [Symbol.asyncDispose]: remove };
   } catch (error) {
     await remove();
     throw asPause(error);

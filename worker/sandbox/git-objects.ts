@@ -1,6 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { hash } from "node:crypto";
-import { octalEscape, type Shell } from "./shell.ts";
+import type { FirstProcess } from "../docker/first-process.ts";
+import { octalEscape } from "../docker/quote.ts";
 
 /** Stands for a file too large to store. */
 const OVERSIZE_TEXT = "swetrial: a file that is too large to store";
@@ -29,9 +30,9 @@ export interface Edit {
 
 /** The git objects that repository.sh keeps in the container. A tree is one state of the repository. */
 export class GitObjects {
-  readonly #shell: Shell;
+  readonly #shell: FirstProcess;
 
-  constructor(shell: Shell) {
+  constructor(shell: FirstProcess) {
     this.#shell = shell;
   }
 
@@ -96,7 +97,7 @@ export class GitObjects {
   }
 
   #call(words: string[], input: string | Buffer = ""): Promise<Buffer> {
-    return this.#shell.call(["in_store", ...words], typeof input === "string" ? Buffer.from(input) : input);
+    return this.#shell.call(["in_store", ...words], [typeof input === "string" ? Buffer.from(input) : input]);
   }
 }
 

@@ -188,3 +188,16 @@ print_patch() {
   set_attributes
   git diff-tree -r --patch --binary "$1" "$2"
 }
+
+# Applies the patch that is the input, in the harness's ways. Prints nothing unless all of them fail.
+apply_patch() {
+  local way said
+  cat >"$STORE/patch"
+  cd /testbed
+  [[ -s $STORE/patch ]] || return 0
+  for way in 'git apply' 'git apply --3way' 'git apply --reject' 'patch --batch --forward --fuzz=5 -p1 -i'; do
+    if [[ $said ]]; then { git checkout -- .; git clean -fd; } &>/dev/null || true; fi
+    said+=$($way "$STORE/patch" 2>&1)$'\n' && return 0
+  done
+  git apply --check --reverse "$STORE/patch" &>/dev/null || printf %s "$said"
+}

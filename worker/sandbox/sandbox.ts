@@ -1,24 +1,42 @@
 import type { FileChange } from "../../src/formats/actions.ts";
 
+// The container in which an agent works: it runs commands, saves and restores the files that they make, and gives
+// the patch. This file is what the rest of the worker sees, and container.ts puts the parts together.
+
+export { ContainerDied } from "../docker/first-process.ts";
+
 export interface CommandResult {
   /** Standard output and error together, as safe text, with its middle left out past the sandbox's cap. */
   output: string;
   exit_code: number | null;
   timed_out: boolean;
+  /** The time that the command was given, which leaves out suspension and starvation. */
+  ms: number;
 }
 
-/** The container, or the stream into it, is gone. */
-export class ContainerDied extends Error {}
+/** A Docker volume, which the container can read at `path`. */
+export interface Mount {
+  volume: string;
+  path: string;
+}
 
 /** One trial's container. Calls run one at a time, in the order in which they were made. */
 export interface Sandbox extends AsyncDisposable {
+  /** The engine's id of the container. */
+  readonly id: string;
   /** Whether the container is known to be gone, so that every call would fail. */
   readonly ended: boolean;
-  run(command: string, seconds: number): Promise<CommandResult>;
+  run(command: string, seconds: number, outputBytes?: number): Promise<CommandResult>;
+  /** Runs a command with no time limit, and gives its exit code. `signal` kills all that it started, for null. */
+  launch(command: string, options: { onOutput(bytes: Buffer): void; signal: AbortSignal }): Promise<number | null>;
+  /** Counts the milliseconds that the container is given from now on. */
+  clock(): { elapsed(): number } & Disposable;
   /** The repository's files that differ from the last call of `changes` or `restore`, or from the start. */
   changes(): Promise<FileChange[]>;
   /** Makes the repository what it was at the start, with `changes` applied in order. */
   restore(changes: readonly FileChange[]): Promise<void>;
   /** Stops every process, then gives the difference from the start: in `paths`, or else everywhere. */
   patch(paths?: readonly string[]): Promise<{ patch: string; left_out: string[] }>;
+  /** Tries the harness's ways to apply a patch. Where none works, it gives what they said. */
+  apply(patch: string): Promise<string | undefined>;
 }

@@ -1,26 +1,8 @@
-# Runs the agent's commands. This shell is the container's first process, which no signal from inside can kill.
+# Runs the agent's commands, in the container's first process.
 # It never waits for a command, so it always sees the next request, or the end of its input.
-# A reply is: marker, output, marker, a status of three digits.
-
-exec 5>&2 2>/dev/null
 
 # The engine leaves this file empty where the network is disabled.
 [[ -s /etc/hosts ]] || printf '127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n' >/etc/hosts
-
-# call MARKER INPUT_BYTES FUNCTION ARGUMENT...
-call() {
-  printf %s "$1"
-  if (($2)); then head -c "$2" | strictly "${@:3}"; else strictly "${@:3}" </dev/null; fi
-  (($? == 0)) || exit 1
-  printf %s000 "$1"
-}
-
-strictly() (
-  exec 2>&5
-  set -eo pipefail
-  shopt -s inherit_errexit
-  "$@"
-)
 
 # The variables and functions of an interactive shell, as a script. Many a .bashrc does nothing for any other shell.
 print_environment() {

@@ -1,5 +1,6 @@
 import { eventsOf, type JournalEvent } from "../../src/formats/journal.ts";
 import { ContainerDied, type Sandbox } from "../sandbox/sandbox.ts";
+import { shellCommand } from "./tool-command.ts";
 import type { Trial } from "./trial.ts";
 
 /** Whether one action has killed the container twice. */
@@ -32,15 +33,18 @@ export class Workspace implements AsyncDisposable {
     return this.#idle;
   }
 
-  async run(id: number, tool_call: string, command: string): Promise<void> {
+  async run(id: number, tool_call: string, command: string, tool = "bash"): Promise<void> {
     const { journal, config } = this.#trial;
     const sandbox = await this.idle();
     // A container that died during the model's call is not this command's doing.
     await this.check();
     const started = performance.now();
-    const result = await this.#blame(id, sandbox.run(command, config.limits.command_seconds));
+    const result = await this.#blame(
+      id,
+      sandbox.run(shellCommand({ tool, command }, config), config.limits.command_seconds),
+    );
     const ms = Math.round(performance.now() - started);
-    const stored = journal.append({ type: "action", id, tool_call, tool: "bash", command, ...result, ms });
+    const stored = journal.append({ type: "action", id, tool_call, tool, command, ...result, ms });
     this.#idle = this.#watch(this.#track(sandbox, id));
     await stored;
   }
@@ -64,12 +68,13 @@ export class Workspace implements AsyncDisposable {
     const tracked = eventsOf(journal.events, "files");
     const lastTracked = tracked.at(-1)?.action ?? 0;
     const commands = killedTwice(journal.events) ? [] : eventsOf(journal.events, "action");
-    const rerun = (command: string) => sandbox.run(command, config.limits.command_seconds);
-    for (const { id, command } of commands) if (command !== null && id <= lastTracked) await rerun(command);
+    const rerun = (tool: string, command: string) =>
+      sandbox.run(shellCommand({ tool, command }, config), config.limits.command_seconds);
+    for (const { id, tool, command } of commands) if (command !== null && id <= lastTracked) await rerun(tool, command);
     if (lastTracked > 0) await sandbox.restore(tracked.flatMap((files) => files.changes));
     const untracked = commands.findLast(({ id, command }) => command !== null && id > lastTracked);
     if (!untracked) return sandbox;
-    await this.#blame(untracked.id, rerun(untracked.command ?? ""));
+    await this.#blame(untracked.id, rerun(untracked.tool, untracked.command ?? ""));
     return this.#track(sandbox, untracked.id);
   }
 
