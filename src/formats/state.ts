@@ -27,7 +27,7 @@ export type Check = z.infer<typeof Check>;
 
 /** What the `structured` strategy keeps in place of the history. The task itself stays in the context. */
 export const State = z.object({
-  /** Counts accepted patches. */
+  /** Counts accepted updates. */
   version: z.int(),
   /** The newest action whose file changes are accounted for. */
   as_of: z.int(),

@@ -21,15 +21,14 @@ function keeper() {
     /** With no command, it is a `hist` action. */
     act(command, ...paths) {
       const id = evidence.lastAction + 1;
-      evidence.observe({ type: "action", id, command });
-      evidence.observe({ type: "files", action: id, changes: paths.map((path) => ({ path })) });
+      evidence.addAction({ id, command, changed: paths });
       return id;
     },
     send(text) {
       const state = applyUpdate(evidence.markStale(kept.state), text, { evidence, cap: kept.cap, size });
       if (Array.isArray(state)) return state;
       kept.state = State.parse(state);
-      evidence.observe({ type: "compaction", state });
+      evidence.addState(state);
       return [];
     },
     patch: (...operations) =>

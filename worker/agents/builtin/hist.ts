@@ -1,7 +1,7 @@
 import { runInNewContext } from "node:vm";
 import { messageOf } from "../../../src/formats/errors.ts";
 import type { EventOf } from "../../../src/formats/journal.ts";
-import type { InputOf } from "./tools.ts";
+import type { HistInput } from "./tools.ts";
 
 const MOST_MATCHES = 50;
 const MATCH_CHARACTERS = 200;
@@ -11,7 +11,7 @@ const SEARCH_MS = 500;
 type Action = EventOf<"action">;
 
 /** Searches or reads the outputs of earlier shell actions, outside the container. */
-export function hist(input: InputOf<"hist">, actions: readonly Action[]): string {
+export function hist(input: HistInput, actions: readonly Action[]): string {
   const chosen = actions.filter(({ id, command }) => command !== null && id === (input.action ?? id));
   const [first] = chosen;
   if (!first) return "There is no such bash action.";
@@ -24,7 +24,7 @@ export function hist(input: InputOf<"hist">, actions: readonly Action[]): string
   return `Lines ${start + 1}-${start + shown.length} of ${lines.length}:\n${shown.join("\n")}`;
 }
 
-/** A context's timeout interrupts even a regular expression that backtracks without end. */
+/** The timeout of `node:vm` interrupts even a regular expression that backtracks without end. */
 function searchWithin(timeout: number, pattern: string, actions: readonly Action[]): string {
   try {
     return runInNewContext("search()", { search: () => search(new RegExp(pattern), actions) }, { timeout });

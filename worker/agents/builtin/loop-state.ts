@@ -1,8 +1,10 @@
-import type { TrialConfig } from "../../../src/formats/config.ts";
 import type { EventOf, ExitReason, JournalEvent } from "../../../src/formats/journal.ts";
 import { costOf } from "../../../src/formats/spend.ts";
 import type { Context } from "./context.ts";
-import { readToolUses, type ToolUse } from "./tools.ts";
+import type { ToolUse } from "./tools.ts";
+
+/** An event that tells readers what the model saw. The loop itself does not need it back. */
+type Note = Omit<EventOf<"shown">, "at"> | Omit<EventOf<"malformed">, "at">;
 
 /** Where a trial stands. It is made from the journal alone, so a resumed trial goes on as an undisturbed one would. */
 export class LoopState {
@@ -10,35 +12,42 @@ export class LoopState {
   readonly actions: EventOf<"action">[] = [];
   /** The last reply's tool calls that have not run yet. */
   toolUses: ToolUse[] = [];
-  readonly #config: TrialConfig;
-  #read = 0;
+  /** Those that the journal does not have yet. */
+  #notes: Note[] = [];
+  #eventsRead = 0;
   #steps = 0;
   #cost = 0;
   #ms = 0;
-  #malformed = 0;
+  #malformedInARow = 0;
 
-  constructor(config: TrialConfig, context: Context) {
-    this.#config = config;
+  constructor(context: Context) {
     this.context = context;
   }
 
   /** Takes in the events that are new since the last time. */
   read(events: readonly JournalEvent[]): void {
-    for (const event of events.slice(this.#read)) {
-      if (event.type === "call") this.#onCall(event);
-      else if (event.type === "action") this.#onAction(event);
-      else this.context.observe(event);
-    }
-    this.#read = events.length;
+    for (const event of events.slice(this.#eventsRead)) this.observe(event);
+    this.#eventsRead = events.length;
+  }
+
+  observe(event: JournalEvent): void {
+    if (event.type === "call") this.#onCall(event);
+    else if (event.type === "action") this.#onAction(event);
+    else if (event.type === "shown" || event.type === "malformed") this.#onNote(event);
+    else this.context.observe(event);
+  }
+
+  takeNotes(): Note[] {
+    return this.#notes.splice(0);
   }
 
   /** A reply that has been paid for is carried out, whatever the steps and the cost. */
   ending(): ExitReason | undefined {
-    const { limits } = this.#config;
-    if (this.toolUses[0]?.tool === "submit") return "submitted";
+    const { limits } = this.context.setup.config;
+    if (this.toolUses[0]?.kind === "submit") return "submitted";
     if (this.#ms >= limits.trial_minutes * 60_000) return "time_limit";
     if (this.toolUses.length > 0) return undefined;
-    if (this.#malformed >= limits.format_errors) return "format_errors";
+    if (this.#malformedInARow >= limits.format_errors) return "format_errors";
     if (this.#steps >= limits.steps) return "step_limit";
     return this.#cost >= (limits.cost_per_task ?? Infinity) ? "cost_limit" : undefined;
   }
@@ -46,34 +55,51 @@ export class LoopState {
   #onCall(call: EventOf<"call">): void {
     this.#ms += call.ms;
     this.#cost += call.cost ?? this.#guessCost(call);
-    if (call.purpose === "compaction") {
-      this.context.observe(call);
-      return;
-    }
-    this.#steps++;
-    const toolUses = readToolUses(call.reply, this.context.toolNames);
+    if (call.purpose === "compaction") this.context.observe(call);
+    else this.#onReply(++this.#steps, call);
+  }
+
+  #onReply(step: number, call: EventOf<"call">): void {
+    const { context } = this;
+    const toolUses = context.setup.toolbox.read(call.reply);
     if (typeof toolUses !== "string") {
       this.toolUses = toolUses;
-      this.#malformed = 0;
-      this.context.addReply(call);
-    } else if (!this.context.discardsCutOff(call)) {
-      this.#malformed++;
-      this.context.addMalformed(call, toolUses);
+      this.#malformedInARow = 0;
+      context.addReply(step, call);
+    } else if (context.ranIntoLimit(call)) {
+      context.discard(call);
+    } else {
+      this.#malformedInARow++;
+      context.addMalformed(step, call, toolUses);
+      this.#notes.push({ type: "malformed", step, problem: toolUses });
     }
   }
 
   #onAction(action: EventOf<"action">): void {
+    const { context } = this;
     this.#ms += action.ms;
     this.actions.push(action);
     this.toolUses.shift();
-    this.context.observe(action);
-    const calls = this.context.awaitedOutputs;
-    if (this.toolUses.length === 0) this.context.addOutputs(this.actions.slice(-calls));
+    context.observe(action);
+    if (this.toolUses.length > 0) return;
+    const actions = this.actions.slice(-context.awaitedOutputs);
+    const { strategy, config } = context.setup;
+    // No reader may run a strategy's file, so what its `show` made is always written down.
+    const shownByFile = strategy.show && config.context.source !== undefined;
+    for (const [index, { action, text }] of context.addOutputs(actions).entries()) {
+      const whole = text.includes(actions[index]?.output.trimEnd() ?? "");
+      if (shownByFile || !whole) this.#notes.push({ type: "shown", action, text });
+    }
+  }
+
+  #onNote(stored: Note): void {
+    const keyOf = (note: Note) => (note.type === "shown" ? `action ${note.action}` : `step ${note.step}`);
+    this.#notes = this.#notes.filter((note) => keyOf(note) !== keyOf(stored));
   }
 
   /** The limit on cost must hold on a server that reports no usage too. */
   #guessCost({ estimate, reply }: EventOf<"call">): number {
-    const { prices } = this.#config.model;
+    const { prices } = this.context.setup.config.model;
     const output = Math.ceil(JSON.stringify(reply).length / 4);
     return prices ? costOf({ input: estimate, cached_input: 0, cache_write: 0, output, reasoning: 0 }, prices) : 0;
   }

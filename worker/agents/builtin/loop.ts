@@ -1,23 +1,26 @@
 import { type EventOf, type ExitReason, eventsOf } from "../../../src/formats/journal.ts";
 import { discoverWindow } from "../../model/discovery.ts";
 import { MeteredModel } from "../../model/metered-call.ts";
-import { prompt } from "../../prompts/prompts.ts";
 import type { Trial } from "../../trial/trial.ts";
 import { killedTwice, Workspace } from "../../trial/workspace.ts";
 import { Context } from "./context.ts";
 import { nextMove } from "./driver.ts";
 import { hist } from "./hist.ts";
 import { LoopState } from "./loop-state.ts";
-import { counterFor } from "./meter.ts";
-import { STRATEGIES } from "./strategies/strategies.ts";
+import { openingOf, type Setup, setUp } from "./setup.ts";
+import { compacts } from "./strategies/strategies.ts";
 import type { ToolUse } from "./tools.ts";
+
+// The built-in agent: fit the context, ask the model, run its tool calls, and repeat.
+// The loop only writes to the journal, and `LoopState` only reads from it, so a resumed trial needs no other path.
+// context.ts holds what the model sees, driver.ts keeps that within the limit, and strategies/ decide what to leave out.
 
 /** Runs or resumes a trial until its journal has an `exit`. */
 export async function runLoop(trial: Trial): Promise<void> {
   const { journal, signal } = trial;
   if (eventsOf(journal.events, "exit").length > 0) return;
   try {
-    if (!killedTwice(journal.events)) return await work(trial);
+    if (!killedTwice(journal.events)) return await runToExit(trial);
   } catch (error) {
     signal.throwIfAborted();
     if (!killedTwice(journal.events)) throw error;
@@ -26,17 +29,17 @@ export async function runLoop(trial: Trial): Promise<void> {
   await journal.append({ type: "exit", reason: "container_killed", ...(await workspace.patch(undefined)) });
 }
 
-async function work(trial: Trial): Promise<void> {
-  const { journal, config } = trial;
+async function runToExit(trial: Trial): Promise<void> {
+  const { journal, config, key } = trial;
   const model = new MeteredModel(trial);
   await using workspace = new Workspace(trial);
   // Only a trial's first call overlaps the container's start, so one that cannot start costs no more than that.
   if (eventsOf(journal.events, "call").length > 0) await workspace.idle();
-  const context = new Context(config, await start(trial), await counterFor(config.context.strategy));
-  const state = new LoopState(config, context);
+  const setup = await setUp(config, key);
+  const state = new LoopState(new Context(setup, await start(trial, setup)));
   const reason = await loop(trial, state, model, workspace);
   const [toolUse] = state.toolUses;
-  const paths = toolUse?.tool === "submit" && toolUse.input.paths?.length ? toolUse.input.paths : undefined;
+  const paths = toolUse?.kind === "submit" ? toolUse.paths : undefined;
   await journal.append({ type: "exit", reason, ...(await workspace.patch(paths)) });
 }
 
@@ -44,6 +47,7 @@ async function loop(trial: Trial, state: LoopState, model: MeteredModel, workspa
   const { journal } = trial;
   for (;;) {
     state.read(journal.events);
+    for (const note of state.takeNotes()) await journal.append(note);
     const ending = state.ending();
     if (ending) return ending;
     const [toolUse] = state.toolUses;
@@ -65,27 +69,21 @@ async function loop(trial: Trial, state: LoopState, model: MeteredModel, workspa
 
 async function act(toolUse: ToolUse, { journal }: Trial, { actions }: LoopState, workspace: Workspace): Promise<void> {
   const id = actions.length + 1;
-  if (toolUse.tool === "bash") await workspace.run(id, toolUse.id, toolUse.input.command);
-  if (toolUse.tool !== "hist") return;
+  if (toolUse.kind === "command") await workspace.run(id, toolUse.id, toolUse.command);
+  if (toolUse.kind !== "hist") return;
   await workspace.idle();
   const result = { output: hist(toolUse.input, actions), exit_code: null, timed_out: false, ms: 0 };
   await journal.append({ type: "action", id, tool_call: toolUse.id, tool: "hist", command: null, ...result });
 }
 
 /** The journal's own prompts and window hold for the whole trial, whichever worker goes on with it. */
-async function start(trial: Trial): Promise<Omit<EventOf<"start">, "at">> {
+async function start(trial: Trial, setup: Setup): Promise<Omit<EventOf<"start">, "at">> {
   const { journal, config, image, problem } = trial;
   const [started] = eventsOf(journal.events, "start");
   if (started) return started;
-  const { strategy, limit } = config.context;
-  const discovers = strategy !== "none" && limit === null;
+  const discovers = compacts(setup.strategy) && config.context.limit === null;
   const window = discovers ? await trial.window(() => discoverWindow(config.model)) : null;
-  const common = prompt("system", { seconds: config.limits.command_seconds });
-  const system = [common, STRATEGIES[strategy as "none"].instructions, config.instructions]
-    .filter(Boolean)
-    .join("\n\n");
-  const task = prompt("task", { problem: problem.problem_statement });
-  const event = { type: "start" as const, image, window, system, task };
+  const event = { type: "start" as const, image, window, ...openingOf(setup, problem.problem_statement) };
   await journal.append(event);
   return event;
 }

@@ -1,10 +1,13 @@
 import { z } from "zod";
 import type { Reply, ToolCall } from "../../../src/formats/calls.ts";
+import type { ScriptTool } from "../../../src/formats/config.ts";
+import { byCodePoint } from "../../../src/formats/hash.ts";
 import type { ToolDefinition } from "../../model/request.ts";
+import { toolCommand } from "../../trial/tool-command.ts";
 
 const MOST_CALLS = 128;
 
-const TOOLS = {
+const BUILT_IN = {
   bash: { description: "Run a shell command.", input: z.object({ command: z.string() }) },
   submit: {
     description: "Finish. Submits every changed file, or only `paths`.",
@@ -21,35 +24,83 @@ const TOOLS = {
   },
 };
 
-export type ToolName = keyof typeof TOOLS;
-export type InputOf<Name extends ToolName> = z.infer<(typeof TOOLS)[Name]["input"]>;
+export type HistInput = z.infer<typeof BUILT_IN.hist.input>;
+
+/** What a call asks for. Both `bash` and the experiment's own tools come down to a command in the container. */
+type Request =
+  | { kind: "command"; tool: string; command: string }
+  | { kind: "hist"; input: HistInput }
+  | { kind: "submit"; paths: string[] | undefined };
 
 /** A tool call that has been checked. */
-export type ToolUse = { [Name in ToolName]: { id: string; tool: Name; input: InputOf<Name> } }[ToolName];
+export type ToolUse = Request & { id: string };
 
-export function define(name: ToolName): ToolDefinition {
-  const { description, input } = TOOLS[name];
-  const { $schema: _, ...parameters } = z.toJSONSchema(input, { io: "input" });
-  return { name, description, parameters };
+interface Tool {
+  definition: ToolDefinition;
+  /** Throws for arguments that do not match the definition. */
+  read(json: string): Request;
 }
 
-/** What a reply asks for, or why it is malformed. Nothing of a malformed reply is run. */
-export function readToolUses(reply: Reply, offered: readonly ToolName[]): ToolUse[] | string {
-  if (reply.cut_off) return "your reply was cut off at the output limit, so keep it shorter.";
-  if (reply.tool_calls.length === 0) return "your reply called no tool.";
-  if (reply.tool_calls.length > MOST_CALLS) return `a reply may make at most ${MOST_CALLS} calls.`;
-  const toolUses = reply.tool_calls.map((call) => readToolUse(call, offered));
-  return toolUses.find((toolUse) => typeof toolUse === "string") ?? (toolUses as ToolUse[]);
-}
+/** The tools that one trial offers. */
+export class Toolbox {
+  readonly definitions: readonly ToolDefinition[];
+  readonly #tools: Tool[];
 
-function readToolUse(call: ToolCall, offered: readonly ToolName[]): ToolUse | string {
-  const tool = offered.find((name) => name === call.name);
-  if (!tool) return `the only tools are ${offered.join(", ")}.`;
-  try {
-    // Models send null for what they leave out.
-    const input = TOOLS[tool].input.parse(JSON.parse(call.arguments, (_, value) => value ?? undefined));
-    return { id: call.id, tool, input } as ToolUse;
-  } catch {
-    return `the arguments of ${tool} must be JSON that matches ${JSON.stringify(define(tool).parameters)}.`;
+  constructor(ofStrategy: readonly "hist"[], own: Record<string, ScriptTool>) {
+    // A hash ignores the order of keys, so the requests must too.
+    const sorted = Object.entries(own).sort(([a], [b]) => byCodePoint(a, b));
+    this.#tools = [
+      builtIn("bash", BUILT_IN.bash, ({ command }) => ({ kind: "command", tool: "bash", command })),
+      builtIn("submit", BUILT_IN.submit, ({ paths }) => ({ kind: "submit", paths: paths?.length ? paths : undefined })),
+      ...(ofStrategy.includes("hist") ? [builtIn("hist", BUILT_IN.hist, (input) => ({ kind: "hist", input }))] : []),
+      ...sorted.map(([name, tool]) => fromScript(name, tool)),
+    ];
+    this.definitions = this.#tools.map(({ definition }) => definition);
   }
+
+  /** What a reply asks for, or why it is malformed. Nothing of a malformed reply is run. */
+  read(reply: Reply): ToolUse[] | string {
+    if (reply.cut_off) return "your reply was cut off at the output limit, so keep it shorter.";
+    if (reply.tool_calls.length === 0) return "your reply called no tool.";
+    if (reply.tool_calls.length > MOST_CALLS) return `a reply may make at most ${MOST_CALLS} calls.`;
+    const toolUses = reply.tool_calls.map((call) => this.#readCall(call));
+    return toolUses.find((toolUse) => typeof toolUse === "string") ?? (toolUses as ToolUse[]);
+  }
+
+  #readCall(call: ToolCall): ToolUse | string {
+    const tool = this.#tools.find(({ definition }) => definition.name === call.name);
+    if (!tool) return `the only tools are ${this.definitions.map(({ name }) => name).join(", ")}.`;
+    try {
+      return { ...tool.read(call.arguments), id: call.id };
+    } catch {
+      return `the arguments of ${call.name} must be JSON that matches ${JSON.stringify(tool.definition.parameters)}.`;
+    }
+  }
+}
+
+function builtIn<Input>(
+  name: string,
+  { description, input }: { description: string; input: z.ZodType<Input> },
+  toRequest: (input: Input) => Request,
+): Tool {
+  const { $schema: _, ...parameters } = z.toJSONSchema(input, { io: "input" });
+  return { definition: { name, description, parameters }, read: (json) => toRequest(input.parse(withoutNulls(json))) };
+}
+
+function fromScript(name: string, { description, parameters }: ScriptTool): Tool {
+  const schema = z.fromJSONSchema(parameters);
+  return {
+    definition: { name, description, parameters },
+    read(json) {
+      const written = JSON.parse(json);
+      const input = schema.safeParse(written).success ? written : withoutNulls(json);
+      schema.parse(input);
+      return { kind: "command", tool: name, command: toolCommand(name, input) };
+    },
+  };
+}
+
+/** Models send null for what they leave out. */
+function withoutNulls(json: string): unknown {
+  return JSON.parse(json, (_, value) => value ?? undefined);
 }

@@ -1,15 +1,13 @@
 import type { Strategy } from "./strategy.ts";
 
 const SHOWN_OUTPUTS = 2;
-const HIDDEN = "[old output hidden]";
 
 /** Hides all but the last outputs, and calls no model. */
 export const mask: Strategy = {
-  start: () => ({ compact: () => ({ method: "mask", text: "" }) }),
-  keep(history) {
-    const old = new Set(history.filter((message) => message.role === "tool").slice(0, -SHOWN_OUTPUTS));
-    return history.map((message) =>
-      message.role === "tool" && old.has(message) ? { ...message, text: HIDDEN } : message,
-    );
+  compact: () => ({ summary: "", notes: { method: "mask" } }),
+  keep({ steps }) {
+    const calls = steps.flatMap((step) => step.calls);
+    for (const call of calls.slice(0, -SHOWN_OUTPUTS)) call.output = "[old output hidden]";
+    return steps;
   },
 };

@@ -5,7 +5,7 @@ const COMMAND_CHARACTERS = 200;
 
 type Op<Name extends Operation["op"]> = Extract<Operation, { op: Name }>;
 
-/** A copy of a state, under an update's operations. Each gives its errors; a copy that had any is thrown away. */
+/** Applies an update's operations to a copy of a state. If any of them gives an error, the copy is thrown away. */
 export class StateEditor {
   readonly state: State;
   /** The dead ends as they would be without merging, where the update merges any. */
@@ -74,7 +74,7 @@ export class StateEditor {
     }
   }
 
-  /** A fact is its text. It keeps every file that it has ever named, under whatever status or id. */
+  /** Facts with the same text are one fact. It keeps every file that it has named, so restating it cannot revive it. */
   #setFact(text: string, { status, evidence, files }: Op<"add_fact" | "update_fact">): string | undefined {
     const present = this.state.facts.find((fact) => keyOf(fact.text) === keyOf(text));
     const earlier = present ?? this.#evidence.earlierFact(text);

@@ -1,12 +1,11 @@
-import { posix } from "node:path";
-import type { JournalEvent } from "../../../../src/formats/journal.ts";
 import type { Check, Fact, State } from "../../../../src/formats/state.ts";
+import type { Action } from "./strategy.ts";
 
 const WHOLE_REPOSITORY = ".";
 
 type Claim = Pick<Fact, "evidence" | "files">;
 
-/** What the journal says of a state's entries: which actions ran, when each file last changed, and what was claimed. */
+/** What is known of a state's entries: which actions ran, when each file last changed, and what was claimed. */
 export class Evidence {
   lastAction = 0;
   readonly #commands = new Map<number, string>();
@@ -17,18 +16,16 @@ export class Evidence {
   readonly #checks = new Map<number, Check>();
   readonly #ids = new Set<string>();
 
-  observe(event: JournalEvent): void {
-    if (event.type === "action") {
-      this.lastAction = event.id;
-      if (event.command !== null) this.#commands.set(event.id, event.command);
-    } else if (event.type === "files") {
-      for (const { path } of event.changes) this.#noteChange(path, event.action);
-    } else if (event.type === "compaction" && event.state) {
-      const { facts, checks, dead_ends } = event.state;
-      for (const fact of facts) this.#facts.set(keyOf(fact.text), fact);
-      for (const check of checks) this.#checks.set(dateOf(check), check);
-      for (const { id } of [...facts, ...checks, ...dead_ends]) this.#ids.add(id);
-    }
+  addAction({ id, command, changed }: Action): void {
+    this.lastAction = id;
+    if (command !== null) this.#commands.set(id, command);
+    for (const path of changed) this.#noteChange(path, id);
+  }
+
+  addState({ facts, checks, dead_ends }: State): void {
+    for (const fact of facts) this.#facts.set(keyOf(fact.text), fact);
+    for (const check of checks) this.#checks.set(dateOf(check), check);
+    for (const { id } of [...facts, ...checks, ...dead_ends]) this.#ids.add(id);
   }
 
   /** Undefined for anything but a shell action: reading old output with `hist` is no new evidence. */
@@ -53,7 +50,7 @@ export class Evidence {
     return paths.reduce((newest, path) => Math.max(newest, this.#changed.get(path) ?? 0), 0);
   }
 
-  /** The action that changed a file is itself fresh evidence of it. */
+  /** Only a later change outdates a fact: the action that changed a file is valid evidence about it. */
   outdatesFact(fact: Claim): boolean {
     return fact.evidence.length > 0 && this.lastChange(fact.files) > dateOf(fact);
   }
@@ -79,10 +76,12 @@ export class Evidence {
 
   #noteChange(path: string, action: number): void {
     this.#changed.set(path, action);
-    if (path !== posix.dirname(path)) this.#noteChange(posix.dirname(path), action);
+    const folder = path.slice(0, Math.max(0, path.lastIndexOf("/"))) || WHOLE_REPOSITORY;
+    if (path !== WHOLE_REPOSITORY) this.#noteChange(folder, action);
   }
 }
 
+/** An entry is as new as the newest action that it cites. */
 export function dateOf({ evidence }: Pick<Claim, "evidence">): number {
   return evidence.reduce((newest, action) => Math.max(newest, action), 0);
 }
@@ -98,6 +97,12 @@ export function staleIds({ facts, checks }: State): string[] {
 
 /** A path as the journal spells it, whether the model wrote `./a.py`, `/testbed/a.py`, `a.py:12` or `a.py::f`. */
 export function repositoryPath(written: string): string {
-  const path = posix.resolve("/testbed", written.trim().replace(/(::.*|:\d[\d:-]*)$/, ""));
-  return /^\/testbed(\/|$)/.test(path) ? posix.relative("/testbed", path) || WHOLE_REPOSITORY : path;
+  const path = written.trim().replace(/(::.*|:\d[\d:-]*)$/, "");
+  // A strategy has no modules of Node's to resolve a path with.
+  const parts = path.startsWith("/") ? [] : ["testbed"];
+  for (const part of path.split("/")) {
+    if (part === "..") parts.pop();
+    else if (part !== "" && part !== ".") parts.push(part);
+  }
+  return parts[0] === "testbed" ? parts.slice(1).join("/") || WHOLE_REPOSITORY : `/${parts.join("/")}`;
 }

@@ -1,10 +1,8 @@
 import { z } from "zod";
-import type { JournalEvent } from "../../../../src/formats/journal.ts";
 import { type State, StateUpdate } from "../../../../src/formats/state.ts";
-import { prompt } from "../../../prompts/prompts.ts";
 import { clipCharacters } from "./clip.ts";
-import { faultOf, writeHandoff } from "./handoff.ts";
-import type { Compactor, Question, Round, Strategy, Summary } from "./strategy.ts";
+import { writeHandoff } from "./handoff.ts";
+import type { Question, Round, Strategy, Summary } from "./strategy.ts";
 import { Evidence, staleIds } from "./structured-evidence.ts";
 import { applyUpdate, EMPTY_STATE } from "./structured-update.ts";
 
@@ -21,59 +19,66 @@ const { $schema: _, ...jsonSchema } = z.toJSONSchema(StateUpdate, {
 });
 const SCHEMA = { name: "state_patch", schema: jsonSchema };
 
-/** The model patches a versioned state, whose entries go stale when their files change. */
-export const structured: Strategy = {
-  instructions: prompt("structured"),
+/**
+ * The model updates a versioned state, whose entries go stale when their files change.
+ * The prompts and the journal call an update a "patch", as the study that this follows does.
+ */
+export const structured: Strategy<State> = {
+  instructions: ({ prompt }) => prompt("structured"),
   tools: ["hist"],
-  show: (action, cap) => `[action ${action.id}]\n${clipCharacters(action.output, cap)}`,
-  start: () => new StateKeeper(),
+  show: ({ action, text, cap }) => `[action ${action}]\n${clipCharacters(text, cap)}`,
+  compact,
 };
 
-class StateKeeper implements Compactor {
-  readonly #evidence = new Evidence();
-  #state = EMPTY_STATE;
-  #rebuilding = false;
-
-  observe(event: JournalEvent): void {
-    this.#evidence.observe(event);
-    if (event.type !== "compaction") return;
-    this.#state = event.state ?? this.#state;
-    this.#rebuilding = !event.state;
-  }
-
-  compact({ replies, room, count }: Round): Question | Summary | "failed" {
-    const marked = this.#evidence.markStale(this.#state);
-    const stale = staleIds(marked).filter((id) => !staleIds(this.#state).includes(id));
-    const base = this.#rebuilding ? { ...marked, facts: [], changes: [], checks: [], pointers: [] } : marked;
-    const cap = Math.min(STATE_TOKENS, room);
-    const size = (state: State) => count(JSON.stringify(state));
-    const rejections: string[] = [];
-    for (const reply of replies.slice(0, UPDATE_TRIES)) {
-      const fault = faultOf(reply);
-      const state = fault ? [fault] : applyUpdate(base, reply.text, { evidence: this.#evidence, cap, size });
-      if (!Array.isArray(state)) return this.#accept(state, marked, { stale, rejections });
-      rejections.push(state.join("\n"));
+/** Asks for an update, asks once more with its errors, and then settles for a handoff note. */
+function compact(round: Round<State>): Question | Summary<State> | "failed" {
+  const { replies, room, count, prompt } = round;
+  const { evidence, marked, stale, rebuilding } = situationOf(round);
+  const base = rebuilding ? { ...marked, facts: [], changes: [], checks: [], pointers: [] } : marked;
+  const cap = Math.min(STATE_TOKENS, room);
+  const size = (state: State) => count(JSON.stringify(state));
+  const rejections: string[] = [];
+  for (const reply of replies.slice(0, UPDATE_TRIES)) {
+    const state = reply.problem ? [reply.problem] : applyUpdate(base, reply.text, { evidence, cap, size });
+    if (!Array.isArray(state)) {
+      const notes = { method: rebuilding ? "rebuild" : "patch", stale, revived: revivedIds(marked, state), rejections };
+      return { summary: JSON.stringify(state), memory: state, notes };
     }
-    if (replies.length < UPDATE_TRIES) return this.#question(base, cap, stale, rejections[0]);
-    const next = writeHandoff({ replies: replies.slice(UPDATE_TRIES), overflows: 0, room, count });
-    if (next === "failed" || "prompt" in next) return next;
-    return { ...next, fallback: true, rejections: [...rejections, ...(next.rejections ?? [])] };
+    rejections.push(state.join("\n"));
   }
+  if (replies.length >= UPDATE_TRIES) return fallBack(round, rejections);
 
-  #accept(state: State, before: State, record: { stale: string[]; rejections: string[] }): Summary {
-    const facts = state.facts.filter(({ status }) => status !== "stale" && status !== "superseded");
-    const fresh = [...facts, ...state.checks.filter((check) => !check.stale)].map(({ id }) => id);
-    const revived = staleIds(before).filter((id) => fresh.includes(id));
-    return { method: this.#rebuilding ? "rebuild" : "patch", text: JSON.stringify(state), state, revived, ...record };
-  }
+  const { version } = base;
+  const [errors] = rejections;
+  const situation = rebuilding
+    ? prompt("rebuild-situation")
+    : prompt("patch-situation", { version, stale: stale.join(", ") || "none" });
+  const detail = [errors && prompt("retry", { errors }), rebuilding && JSON.stringify(base)].filter(Boolean);
+  return { ask: prompt("patch", { version, tokens: cap, situation }), detail: detail.join("\n\n"), schema: SCHEMA };
+}
 
-  #question(base: State, tokens: number, stale: string[], errors: string | undefined): Question {
-    const { version } = base;
-    const situation = this.#rebuilding
-      ? prompt("rebuild-situation")
-      : prompt("patch-situation", { version, stale: stale.join(", ") || "none" });
-    const details = [errors && prompt("retry", { errors }), this.#rebuilding && JSON.stringify(base)];
-    const detail = details.filter(Boolean).join("\n\n");
-    return { prompt: prompt("patch", { version, tokens, situation }), detail, schema: SCHEMA };
-  }
+function situationOf({ actions, earlier }: Round<State>) {
+  const states = earlier.flatMap(({ memory }) => memory ?? []);
+  const evidence = new Evidence();
+  for (const action of actions) evidence.addAction(action);
+  for (const state of states) evidence.addState(state);
+  const last = states.at(-1) ?? EMPTY_STATE;
+  const marked = evidence.markStale(last);
+  const stale = staleIds(marked).filter((id) => !staleIds(last).includes(id));
+  // After a handoff note the model no longer sees the state, so it cannot send only what differs.
+  const rebuilding = earlier.length > 0 && !earlier.at(-1)?.memory;
+  return { evidence, marked, stale, rebuilding };
+}
+
+function fallBack({ replies, room, prompt }: Round<State>, rejected: string[]): Question | Summary<State> | "failed" {
+  const next = writeHandoff({ replies: replies.slice(UPDATE_TRIES), overflows: 0, room, prompt });
+  if (next === "failed" || "ask" in next) return next;
+  const rejections = [...rejected, ...(next.notes?.rejections ?? [])];
+  return { ...next, notes: { ...next.notes, fallback: true, rejections } };
+}
+
+function revivedIds(before: State, after: State): string[] {
+  const facts = after.facts.filter(({ status }) => status !== "stale" && status !== "superseded");
+  const fresh = [...facts, ...after.checks.filter((check) => !check.stale)].map(({ id }) => id);
+  return staleIds(before).filter((id) => fresh.includes(id));
 }

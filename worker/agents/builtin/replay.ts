@@ -1,0 +1,21 @@
+import type { TrialConfig } from "../../../src/formats/config.ts";
+import { eventsOf, type JournalEvent } from "../../../src/formats/journal.ts";
+import { Context } from "./context.ts";
+import { LoopState } from "./loop-state.ts";
+import { setUp } from "./setup.ts";
+
+/**
+ * A version 1 journal, with the `shown` and `malformed` events that it lacks where today's loop would write them.
+ * Any other journal has them, and a strategy from a file is never run to read one.
+ */
+export async function withWhatWasShown(config: TrialConfig, events: readonly JournalEvent[]): Promise<JournalEvent[]> {
+  const [start] = eventsOf(events, "start");
+  if (!start || config.context.source !== undefined) return [...events];
+  const state = new LoopState(new Context(await setUp(config, ""), start));
+  return events.flatMap((event) => {
+    // Those that a newer worker added on a resume are made again, in their place.
+    if (event.type === "shown" || event.type === "malformed") return [];
+    state.observe(event);
+    return [event, ...state.takeNotes().map((note) => ({ ...note, at: event.at }))];
+  });
+}

@@ -1,0 +1,113 @@
+import { z } from "zod";
+import { messageOf, Pause } from "../../../../src/formats/errors.ts";
+import { sha256 } from "../../../../src/formats/hash.ts";
+import { compileStrategy, ONLY_TYPES } from "../../../../src/formats/strategy-source.ts";
+import { checkCompact, checkKeep, checkText } from "./file-answers.ts";
+import { bridge } from "./file-bridge.ts";
+import { ScriptFailure, ScriptSandbox } from "./file-sandbox.ts";
+import type { Strategy } from "./strategy.ts";
+
+const METHODS = ["instructions", "show", "compact", "keep"] as const;
+type Method = (typeof METHODS)[number];
+const MOST_LOADED = 16;
+const MOST_LOG_LINES = 20;
+const LINE_CHARACTERS = 500;
+
+const method = z.object({ line: z.number().default(1) }, { error: "must be a function" }).optional();
+const Exported = z.strictObject(
+  { instructions: method, show: method, compact: method, keep: method, tools: z.array(z.literal("hist")).optional() },
+  { error: `The default export must be an object with no keys but ${METHODS.join(", ")} and tools` },
+);
+
+/** By source. A sandbox keeps nothing from one call to the next, so trials can share it. */
+const sandboxes = new Map<string, Promise<ScriptSandbox>>();
+
+/** Whatever goes wrong in the file is the experimenter's fault and not the model's: it pauses the run, unscored. */
+export async function loadFileStrategy(path: string, source: string, seed: string): Promise<Strategy> {
+  function stop(error: unknown, during: string, fallbackLine: number): never {
+    // A call that was stopped from outside may have left the engine in any state.
+    sandboxes.delete(source);
+    const line = (error instanceof ScriptFailure && /\bstrategy:(\d+)/.exec(error.frames)?.[1]) || fallbackLine;
+    const problem = oneLine(error instanceof z.ZodError ? describe(error) : messageOf(error)).replace(/\.$/, "");
+    throw new Pause(`${path}:${line}: The strategy failed ${during}: ${problem}. Correct the file.`);
+  }
+
+  const compiled = compileStrategy(source);
+  if ("problem" in compiled) stop(compiled.problem, "to compile", compiled.line);
+  const exportLine = source.split("\n").findIndex((line) => /^\s*(export default|module\.exports)/.test(line)) + 1;
+  const { sandbox, exported } = await open(source, compiled.code).catch((error) =>
+    stop(error, "to load", exportLine || 1),
+  );
+
+  function wrap<Argument extends object, Answer>(
+    name: Method,
+    check: (answer: unknown, argument: Argument) => Answer,
+    /** Tells one call from another in a way that survives a resume. */
+    placeOf: (argument: Argument) => unknown,
+  ) {
+    const line = exported[name]?.line;
+    if (line === undefined) return undefined;
+    return (argument: Argument) => {
+      try {
+        return check(callMethod(sandbox, path, name, argument, [seed, placeOf(argument)]), argument);
+      } catch (error) {
+        return stop(error, `in ${name}`, line);
+      }
+    };
+  }
+
+  return {
+    tools: exported.tools,
+    instructions: wrap("instructions", checkText, () => null),
+    show: wrap<ArgumentOf<"show">, string>("show", checkText, ({ action }) => action),
+    compact: wrap("compact", checkCompact, ({ actions, replies }) => [actions.length, replies.length]),
+    keep: wrap("keep", checkKeep, ({ steps }) => steps.at(-1)?.id),
+  };
+}
+
+type ArgumentOf<Name extends Method> = Parameters<NonNullable<Strategy[Name]>>[0];
+
+async function open(source: string, code: string) {
+  const loading =
+    sandboxes.get(source) ??
+    ScriptSandbox.load({
+      strategy: `globalThis.define = function (exports, module, require) {${code}\n}`,
+      bridge: `(answer) => (${bridge})(answer, [define, delete globalThis.define][0], ${JSON.stringify(ONLY_TYPES)})`,
+    });
+  sandboxes.set(source, loading);
+  for (const oldest of [...sandboxes.keys()].slice(0, -MOST_LOADED)) sandboxes.delete(oldest);
+  const sandbox = await loading;
+  const { value } = JSON.parse(sandbox.call(JSON.stringify({ methods: METHODS }), () => "{}"));
+  return { sandbox, exported: Exported.parse(value) };
+}
+
+function callMethod(sandbox: ScriptSandbox, path: string, name: Method, argument: object, place: unknown): unknown {
+  let logged = 0;
+  const log = (line: unknown) => {
+    if (logged++ < MOST_LOG_LINES) console.error(oneLine(`${path}: ${line}`));
+  };
+  const offered = new Map<string, unknown>(Object.entries({ ...argument, log }));
+  const answer = (question: string) => {
+    try {
+      const [key, parameters] = JSON.parse(question);
+      const found = offered.get(key);
+      return JSON.stringify({ value: typeof found === "function" ? found(...parameters) : found });
+    } catch (error) {
+      return JSON.stringify({ error: messageOf(error) });
+    }
+  };
+  const keys = Object.keys(argument);
+  const functions = keys.filter((key) => typeof offered.get(key) === "function");
+  const data = keys.filter((key) => !functions.includes(key));
+  const seed = 1 + Number.parseInt(sha256(JSON.stringify([name, place])).slice(0, 7), 16);
+  return JSON.parse(sandbox.call(JSON.stringify({ method: name, functions, data, seed }), answer)).value;
+}
+
+function describe({ issues: [issue] }: z.ZodError): string {
+  return [issue?.path.join("."), issue?.message].filter(Boolean).join(": ");
+}
+
+/** What a strategy writes reaches a terminal. */
+function oneLine(text: string): string {
+  return text.slice(0, LINE_CHARACTERS).replace(/\p{Control}+/gu, " ");
+}
