@@ -1,6 +1,8 @@
 import { recordedCost } from "./costs.ts";
-import { ALPHA, boundedInterval, boundedTest, type Interval, mean, sum } from "./intervals.ts";
-import { costRatioInterval, holm, mcnemar, nonInferiority, tango } from "./paired.ts";
+import { type Differences, intervalOf, testOf } from "./differences.ts";
+import { ALPHA, type Interval, mean, sum } from "./intervals.ts";
+import { intervalLevel, judge, levelsAt, type PlannedLook, repeatedPValues } from "./looks.ts";
+import { costRatioInterval, holm } from "./paired.ts";
 import { type FinishedTrial, known, type Sample, taskMeans } from "./trials.ts";
 
 export interface Pairing {
@@ -8,6 +10,8 @@ export interface Pairing {
   baseline: Sample & { name: string };
   margin: number | null;
   standing: "registered" | "post_hoc" | "exploratory";
+  /** In a plan with looks, the one that ends this comparison. */
+  look?: PlannedLook;
 }
 
 /** While a task is missing from either arm, there is no difference, interval or test: each is null. */
@@ -26,7 +30,7 @@ export interface Compared {
   difference: number | null;
   ci: Interval | null;
   p_value: number | null;
-  /** Null too for a comparison that was not registered. */
+  /** Null too for a comparison that was not registered. At a look, it is corrected by equal shares and not by Holm. */
   p_holm: number | null;
   margin: number | null;
   /** One-sided. */
@@ -35,6 +39,8 @@ export interface Compared {
   non_inferior: boolean | null;
   cost_ratio: number | null;
   cost_ratio_ci: Interval | null;
+  /** Where the figures are those of a planned look. The interval and the p-values above are then repeated ones. */
+  look?: { number: number; looks: number; differs: boolean; ordinary_p: number; ordinary_p_margin: number | null };
 }
 
 /** Holm's correction covers the registered tests of a difference, and apart from them the registered margins. */
@@ -45,11 +51,26 @@ export function compare(pairings: readonly Pairing[]): Compared[] {
   const differences = adjusted(registered, "p_value");
   const margins = adjusted(withMargin, "p_margin");
   return compared.map((one) => {
+    if (one.look) return one;
     const p_margin_holm = margins.get(one) ?? null;
     const decisive = p_margin_holm ?? one.p_margin;
     const non_inferior = decisive === null ? null : decisive < ALPHA / 2;
     return { ...one, p_holm: differences.get(one) ?? null, p_margin_holm, non_inferior };
   });
+}
+
+/** For each of `tasks` that both arms have finished, the arm's mean verdict minus the baseline's. */
+export function differencesOf(arm: Sample, baseline: Sample, tasks: readonly string[]): Differences {
+  return {
+    values: paired(arm, baseline, tasks, ({ resolved }) => Number(resolved)).map(([a, b]) => a - b),
+    test: arm.repeats === 1 && baseline.repeats === 1 ? "mcnemar" : "t",
+  };
+}
+
+/** The tasks planned for both arms and, at a look, taken by it. Their order is fixed, since sums depend on it. */
+export function sharedTasks(arm: Sample, baseline: Sample, look: PlannedLook | undefined): string[] {
+  const [inBaseline, inLook] = [new Set(baseline.tasks), look && new Set(look.tasks)];
+  return arm.tasks.filter((task) => inBaseline.has(task) && (inLook?.has(task) ?? true)).sort();
 }
 
 /** An unfinished test keeps its place in the family, so that finishing it later cannot undo another's result. */
@@ -60,18 +81,22 @@ function adjusted(family: readonly Compared[], field: "p_value" | "p_margin") {
 
 function comparePair(pairing: Pairing): Compared {
   const { arm, baseline, margin, standing } = pairing;
-  const inBaseline = new Set(baseline.tasks);
-  const tasks = arm.tasks.filter((task) => inBaseline.has(task)).sort();
-  const differences = paired(pairing, tasks, ({ resolved }) => Number(resolved)).map(([a, b]) => a - b);
+  // An arm's stop depended on its results, so no comparison with it is one of a fixed size.
+  const [look] = [pairing.look, arm.stop, baseline.stop]
+    .flatMap((one) => one ?? [])
+    .sort((a, b) => a.number - b.number);
+  const tasks = sharedTasks(arm, baseline, look);
+  const differences = differencesOf(arm, baseline, tasks);
+  const { values, test } = differences;
   const counts: Compared = {
     arm: arm.name,
     baseline: baseline.name,
     standing,
     tasks: tasks.length,
-    missing: tasks.length - differences.length,
-    only_arm: differences.filter((difference) => difference > 0).length,
-    only_baseline: differences.filter((difference) => difference < 0).length,
-    test: arm.repeats === 1 && baseline.repeats === 1 ? "mcnemar" : "t",
+    missing: tasks.length - values.length,
+    only_arm: values.filter((difference) => difference > 0).length,
+    only_baseline: values.filter((difference) => difference < 0).length,
+    test,
     difference: null,
     ci: null,
     p_value: null,
@@ -84,13 +109,41 @@ function comparePair(pairing: Pairing): Compared {
     cost_ratio_ci: null,
   };
   if (counts.missing > 0 || tasks.length === 0) return counts;
-  const tested = counts.test === "mcnemar" ? testVerdicts(counts) : testMeans(differences, margin);
-  return { ...counts, difference: mean(differences), ...tested, ...costRatio(paired(pairing, tasks, recordedCost)) };
+  const tested = look
+    ? testAtLook(differences, pairing, look)
+    : { ci: intervalOf(differences), ...testOf(differences, margin) };
+  return { ...counts, difference: mean(values), ...tested, ...costRatio(paired(arm, baseline, tasks, recordedCost)) };
+}
+
+/** A comparison that was not registered is in no family. */
+function testAtLook(differences: Differences, { margin, standing }: Pairing, look: PlannedLook): Partial<Compared> {
+  const registered = standing === "registered";
+  const ordinary = testOf(differences, margin);
+  const levels = levelsAt(registered ? look : { ...look, family: { differences: 1, margins: 1 } });
+  const { p_value, p_margin } = repeatedPValues(ordinary, look);
+  const corrected = (p: number | null, tests: number) => (registered && p !== null ? Math.min(1, p * tests) : null);
+  const { differs, non_inferior } = judge(ordinary, levels);
+  return {
+    ci: intervalOf(differences, intervalLevel(look)),
+    p_value,
+    p_holm: corrected(p_value, look.family.differences),
+    p_margin,
+    p_margin_holm: corrected(p_margin, look.family.margins),
+    non_inferior,
+    look: {
+      number: look.number,
+      looks: look.sizes.length,
+      differs,
+      ordinary_p: ordinary.p_value,
+      ordinary_p_margin: ordinary.p_margin,
+    },
+  };
 }
 
 function paired(
-  { arm, baseline }: Pairing,
-  tasks: string[],
+  arm: Sample,
+  baseline: Sample,
+  tasks: readonly string[],
   valueFor: (trial: FinishedTrial) => number,
 ): [number, number][] {
   const [ofArm, ofBaseline] = [taskMeans(arm, valueFor), taskMeans(baseline, valueFor)];
@@ -98,24 +151,6 @@ function paired(
     const [a, b] = [ofArm.get(task), ofBaseline.get(task)];
     return a === undefined || b === undefined ? [] : [[a, b]];
   });
-}
-
-function testVerdicts({ tasks, only_arm, only_baseline, margin }: Compared) {
-  const pairs = { tasks, onlyArm: only_arm, onlyBaseline: only_baseline };
-  return {
-    ci: tango(pairs),
-    p_value: mcnemar(pairs),
-    p_margin: margin === null ? null : nonInferiority(pairs, margin),
-  };
-}
-
-function testMeans(differences: number[], margin: number | null) {
-  const reversed = differences.map((difference) => -difference);
-  return {
-    ci: boundedInterval(differences, [-1, 1]),
-    p_value: Math.min(1, 2 * boundedTest(differences, -1, 0), 2 * boundedTest(reversed, -1, 0)),
-    p_margin: margin === null ? null : boundedTest(differences, -1, -margin),
-  };
 }
 
 function costRatio(costs: [number, number][]) {

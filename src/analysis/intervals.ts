@@ -6,7 +6,12 @@ export type Interval = [low: number, high: number];
 
 /** Two-sided. Every interval is 95%, and a one-sided test gets half of this. */
 export const ALPHA = 0.05;
-export const Z = normalQuantile(1 - ALPHA / 2, 0, 1);
+export const Z = criticalZ(ALPHA);
+
+/** For a two-sided level. */
+export function criticalZ(alpha: number): number {
+  return normalQuantile(1 - alpha / 2, 0, 1);
+}
 
 export function sum(values: readonly number[]): number {
   return values.reduce((total, value) => total + value, 0);
@@ -24,17 +29,18 @@ export function quantile(values: ArrayLike<number>, share: number): number {
   return below + (above - below) * (place % 1);
 }
 
-export function wilson(resolved: number, tasks: number): Interval {
-  const centre = resolved + Z ** 2 / 2;
-  const reach = Z * Math.sqrt((resolved * (tasks - resolved)) / tasks + Z ** 2 / 4);
-  const scale = tasks + Z ** 2;
+export function wilson(resolved: number, tasks: number, alpha = ALPHA): Interval {
+  const z = criticalZ(alpha);
+  const centre = resolved + z ** 2 / 2;
+  const reach = z * Math.sqrt((resolved * (tasks - resolved)) / tasks + z ** 2 / 4);
+  const scale = tasks + z ** 2;
   return [resolved === 0 ? 0 : (centre - reach) / scale, resolved === tasks ? 1 : (centre + reach) / scale];
 }
 
 /** Student's t interval for a mean; null for a single value, which shows no spread. */
-export function tInterval(values: readonly number[]): Interval | null {
+export function tInterval(values: readonly number[], alpha = ALPHA): Interval | null {
   if (values.length < 2) return null;
-  const reach = tQuantile(1 - ALPHA / 2, values.length - 1) * standardError(values);
+  const reach = tQuantile(1 - alpha / 2, values.length - 1) * standardError(values);
   return [mean(values) - reach, mean(values) + reach];
 }
 
@@ -42,10 +48,10 @@ export function tInterval(values: readonly number[]): Interval | null {
  * The t interval for values that lie within `range`. Tasks that happen to agree would shrink it to a point, so it
  * always allows for the share of tasks, at either end of the range, that a sample of this size can miss.
  */
-export function boundedInterval(values: readonly number[], range: Interval): Interval {
+export function boundedInterval(values: readonly number[], range: Interval, alpha = ALPHA): Interval {
   const [least, most] = range;
-  const [low, high] = tInterval(values) ?? range;
-  const unseen = 1 - (ALPHA / 2) ** (1 / values.length);
+  const [low, high] = tInterval(values, alpha) ?? range;
+  const unseen = 1 - (alpha / 2) ** (1 / values.length);
   const centre = mean(values);
   return [
     Math.max(least, Math.min(low, centre - unseen * (centre - least))),

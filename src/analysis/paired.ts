@@ -2,7 +2,7 @@ import binomialCdf from "@stdlib/stats-base-dists-binomial-cdf";
 import normalCdf from "@stdlib/stats-base-dists-normal-cdf";
 import { uniformInt } from "pure-rand/distribution/uniformInt";
 import { xoroshiro128plus } from "pure-rand/generator/xoroshiro128plus";
-import { ALPHA, bisect, type Interval, quantile, Z } from "./intervals.ts";
+import { ALPHA, bisect, criticalZ, type Interval, quantile } from "./intervals.ts";
 
 /** Two arms' verdicts on the same tasks. */
 export interface Pairs {
@@ -21,9 +21,10 @@ export function mcnemar({ onlyArm, onlyBaseline }: Pairs): number {
 }
 
 /** Tango's score interval for the arm's rate minus the baseline's (Statistics in Medicine 17, 1998). */
-export function tango(pairs: Pairs): Interval {
+export function tango(pairs: Pairs, alpha = ALPHA): Interval {
   const swapped = { ...pairs, onlyArm: pairs.onlyBaseline, onlyBaseline: pairs.onlyArm };
-  return [lowerLimit(pairs), -lowerLimit(swapped)];
+  const z = criticalZ(alpha);
+  return [lowerLimit(pairs, z), -lowerLimit(swapped, z)];
 }
 
 /** The one-sided p-value of Tango's test that the arm is less than `margin` below the baseline. */
@@ -56,10 +57,10 @@ export function costRatioInterval(arm: readonly number[], baseline: readonly num
   return interval.every(Number.isFinite) ? interval : null;
 }
 
-function lowerLimit(pairs: Pairs): number {
+function lowerLimit(pairs: Pairs, z: number): number {
   if (pairs.onlyBaseline === pairs.tasks) return -1;
   const observed = (pairs.onlyArm - pairs.onlyBaseline) / pairs.tasks;
-  return bisect([-1, observed], (difference) => score(pairs, difference) < Z, 1e-12);
+  return bisect([-1, observed], (difference) => score(pairs, difference) < z, 1e-12);
 }
 
 function score({ tasks, onlyArm, onlyBaseline }: Pairs, difference: number): number {

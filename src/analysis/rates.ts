@@ -1,4 +1,6 @@
 import { boundedInterval, type Interval, wilson } from "./intervals.ts";
+import { intervalLevel } from "./looks.ts";
+import { stratifiedInterval } from "./strata.ts";
 import { type FinishedTrial, groupBy, missingOf, type Sample, taskMeans } from "./trials.ts";
 
 export interface Rate {
@@ -12,18 +14,32 @@ export interface Rate {
   ci: Interval | null;
   /** The rate if every missing trial fails, and if every one resolves. */
   bounds: Interval;
+  /** Where `ci` allows for strata or for an early stop: the interval that does not. */
+  ci_plain?: Interval;
+  /** With strata from earlier outcomes: how many tasks would be as precise without them. */
+  effective_tasks?: number;
+  /** Where the arm stopped before its last task. */
+  stopped?: { look: number; looks: number; planned_tasks: number };
 }
 
 export function rateOf(sample: Sample, counts = (trial: FinishedTrial) => trial.resolved): Rate {
-  const { repeats } = sample;
+  const { repeats, strata, stop } = sample;
   const tasks = sample.tasks.length;
   const resolved = sample.trials.filter(counts).length / repeats;
   const missing = missingOf(sample);
   const bounds: Interval = [resolved / tasks, (resolved + missing / repeats) / tasks];
-  if (missing > 0) return { tasks, resolved, missing, rate: null, ci: null, bounds };
-  const means = [...taskMeans(sample, (trial) => Number(counts(trial))).values()];
-  const ci = repeats === 1 ? wilson(resolved, tasks) : boundedInterval(means, [0, 1]);
-  return { tasks, resolved, missing, rate: resolved / tasks, ci, bounds };
+  const stopped = stop && {
+    stopped: { look: stop.number, looks: stop.sizes.length, planned_tasks: stop.sizes.at(-1) ?? tasks },
+  };
+  if (missing > 0) return { tasks, resolved, missing, rate: null, ci: null, bounds, ...stopped };
+  const means = taskMeans(sample, (trial) => Number(counts(trial)));
+  const interval = (alpha?: number) =>
+    repeats === 1 ? wilson(resolved, tasks, alpha) : boundedInterval([...means.values()], [0, 1], alpha);
+  const plain = { tasks, resolved, missing, rate: resolved / tasks, ci: interval(), bounds };
+  if (stop) return { ...plain, ci: interval(intervalLevel(stop)), ci_plain: plain.ci, ...stopped };
+  if (!strata) return plain;
+  const sampled = strata.map(([, ids]) => ({ size: ids.length, means: ids.flatMap((id) => means.get(id) ?? []) }));
+  return { ...plain, ...stratifiedInterval(sampled), ci_plain: plain.ci };
 }
 
 export function rateOfCount(resolved: number, tasks: number): Rate {

@@ -1,8 +1,10 @@
 import { overflowed } from "../formats/config-file.ts";
+import type { Draw } from "../formats/draw.ts";
 import type { ExitReason, Flag, Outcome } from "../formats/journal.ts";
 import type { Measures } from "../formats/measures.ts";
 import type { Split } from "../formats/plan.ts";
 import { mean } from "./intervals.ts";
+import type { PlannedLook } from "./looks.ts";
 
 /** A finished trial, whether it comes from our results or from a table, which may know less. */
 export interface FinishedTrial {
@@ -30,6 +32,10 @@ export interface Sample {
   tasks: readonly string[];
   repeats: number;
   trials: readonly FinishedTrial[];
+  /** The dataset's strata, where the tasks were drawn by earlier outcomes and the rate takes credit for that. */
+  strata?: Draw["strata"];
+  /** The look at which the arm stopped early. `tasks` then holds only that look's. */
+  stop?: PlannedLook;
 }
 
 export function trialOf(given: Pick<FinishedTrial, "task" | "resolved"> & Partial<FinishedTrial>): FinishedTrial {

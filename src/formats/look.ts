@@ -32,3 +32,12 @@ export const Look = z.object({
   stopped: z.array(z.string()),
 });
 export type Look = z.infer<typeof Look>;
+
+/** How many tasks each look takes. Exclusions can leave fewer tasks than looks, and then each look takes one more. */
+export function lookSizes(tasks: number, looks: number): number[] {
+  return [...new Set(Array.from({ length: looks }, (_, look) => Math.ceil((tasks * (look + 1)) / looks)))];
+}
+
+export function isSettled({ differs, non_inferior }: Pick<LookTest, "differs" | "non_inferior">): boolean {
+  return differs || non_inferior === true;
+}
