@@ -1,11 +1,13 @@
-import { existsSync, readdirSync } from "node:fs";
 import { Refusal } from "../formats/errors.ts";
+import type { Experiment } from "../formats/experiment.ts";
 import { latest } from "../formats/ledger-entry.ts";
 import { difference } from "../ledger/difference.ts";
 import { planFile, readEntries } from "../ledger/ledger.ts";
 import { lockExperiment } from "../ledger/lock.ts";
 import { recordRegistration } from "../ledger/plan-changes.ts";
 import { tuningPlan } from "../ledger/tuning-plan.ts";
+import { listConfigs } from "../results/folders.ts";
+import { readIndex } from "../results/results-index.ts";
 import type { ProjectOptions } from "./project.ts";
 import { locate } from "./project.ts";
 import { onRecord } from "./record.ts";
@@ -16,7 +18,7 @@ export async function register(name: string, options: ProjectOptions = {}) {
   await using _lock = await lockExperiment(experiment);
   const before = readEntries(experiment);
   const { resultsFolder } = experiment;
-  if (before.length === 0 && existsSync(resultsFolder) && readdirSync(resultsFolder).length > 0) {
+  if (before.length === 0 && ranUnderPlan(experiment)) {
     throw new Refusal(
       `${resultsFolder} holds results, but their ledger is gone, and a new one would date the plan after the data.\n` +
         `Restore ${planFile(experiment, "ledger.jsonl")}, or register under another name.`,
@@ -29,4 +31,9 @@ export async function register(name: string, options: ProjectOptions = {}) {
     /** The file has settings that the ledger lacks, as it may until the freeze. */
     edited: before.length > 0 && difference(latest(ledger).plan, tuningPlan(experiment, ledger)).length > 0,
   };
+}
+
+function ranUnderPlan(experiment: Experiment): boolean {
+  const trials = [...listConfigs(experiment), ...readIndex(experiment).map(({ trial }) => trial)];
+  return trials.some(({ split }) => split !== "try");
 }

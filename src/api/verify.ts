@@ -1,4 +1,4 @@
-import type { Verification } from "../verify/verify.ts";
+import type { Verification } from "../verify/verification.ts";
 import { checkRecord } from "../verify/verify.ts";
 import type { ProjectOptions } from "./project.ts";
 import { locate } from "./project.ts";

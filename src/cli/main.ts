@@ -38,11 +38,22 @@ const split = () => new Option("--split <split>", "which tasks").choices(["tunin
 const redis = (description: string) => new Option("--redis <url>", description).env("SWETRIAL_REDIS_URL");
 const fleet = () => redis("use a fleet's Redis, not a private one and a local worker");
 const concurrency = () =>
-  new Option("--concurrency <n>", "trials that this machine solves at once (default: 4)").argParser(wholeNumber);
+  new Option(
+    "--concurrency <n>",
+    "containers at once on this machine (default: as many as its memory, processor and disk and the model's rate limit allow)",
+  ).argParser(wholeNumber);
 
 command("demo", "run a whole small experiment, offline, with a scripted model", "demo");
 command("doctor [name]", "check Docker, processor, disk, Redis, harness, key and model", "doctor", "doctor mine");
 command("init <name>", "write a commented experiments/NAME.yaml", "init mine");
+command(
+  "try <name> <task...>",
+  "run a few tasks now, with no registration, and show their steps",
+  "try mine django__django-11095 --arm full",
+)
+  .option("--arm <arm...>", "only these arms")
+  .addOption(concurrency())
+  .addOption(fleet());
 command("register <name>", "pin the dataset, draw both splits and open the ledger", "register mine");
 command("controls <name>", "prove each task: its gold patch resolves and a no-op does not", "controls mine")
   .addOption(concurrency())
@@ -166,9 +177,15 @@ command("worker", "join a fleet", "worker --redis rediss://:PASSWORD@redis.examp
   .addOption(redis("the fleet's Redis").makeOptionMandatory())
   .addOption(concurrency());
 
+/** A clean-up that fails too wraps the error that caused it, which is the one worth telling. */
+function firstError(error: unknown): unknown {
+  return error instanceof Error && "suppressed" in error ? firstError(error.suppressed) : error;
+}
+
 try {
   await program.parseAsync();
-} catch (error) {
+} catch (thrown) {
+  const error = firstError(thrown);
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? 0 : 2;
   } else {

@@ -19,7 +19,8 @@ export default async function (name: string): Promise<void> {
   const changes = amendments(ledger);
   const postHoc = changes.filter((amendment) => amendment.class === "post_hoc").length;
   const splits = [...results.values()].map(({ split }) => split);
-  const counts = TrialId.shape.split.options.map((split) => `${splits.filter((one) => one === split).length} ${split}`);
+  const shown = TrialId.shape.split.options.filter((split) => split !== "try" || splits.includes(split));
+  const counts = shown.map((split) => `${splits.filter((one) => one === split).length} ${split}`);
   const lines = [
     `${name} verifies.`,
     `  Ledger: an unbroken chain. Entries: ${ledger.length}; amendments: ${changes.length}, post hoc: ${postHoc}.`,

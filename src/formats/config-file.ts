@@ -1,10 +1,12 @@
 import { z } from "zod";
 import { GradingConfig, Platform, TrialConfig } from "./config.ts";
+import { runnable } from "./context.ts";
 import { agentCode } from "./fingerprint.ts";
 import { hashValue } from "./hash.ts";
 import type { ExitReason } from "./journal.ts";
 import type { Prices } from "./model.ts";
-import type { Arm, Plan, Split } from "./plan.ts";
+import type { Arm, Plan } from "./plan.ts";
+import type { AgentSplit } from "./trial-id.ts";
 
 /** The harness of every configuration that names none. */
 const FIRST_HARNESS = "5.0.2";
@@ -48,7 +50,8 @@ export function configHash(configFile: ConfigFile): string {
 export function runHash(configFile: ConfigFile): string {
   const { harness, regrade, ...rest } = configFile;
   if (rest.source !== "agent") return hashValue({ ...rest, grading: null }).slice(0, 12);
-  const config = { ...rest.config, grading: null, model: { ...rest.config.model, prices: null } };
+  const { model, context } = rest.config;
+  const config = { ...rest.config, grading: null, model: { ...model, prices: null }, context: runnable(context) };
   return hashValue({ ...rest, config }).slice(0, 12);
 }
 
@@ -63,13 +66,13 @@ export function pricesOf(configFile: ConfigFile): Prices | null {
 }
 
 /** Changed code makes a new tuning pass. In the formal split it is an amendment, which keeps finished trials. */
-export function agentConfigFile(plan: Plan, split: Split, config: TrialConfig): AgentConfigFile {
-  const code = split === "tuning" ? agentCode(plan.fingerprint, config) : undefined;
-  const prompts = split === "tuning" && !code ? plan.fingerprint.prompts : null;
+export function agentConfigFile(plan: Plan, split: AgentSplit, config: TrialConfig): AgentConfigFile {
+  const code = split !== "formal" ? agentCode(plan.fingerprint, config) : undefined;
+  const prompts = split !== "formal" && !code ? plan.fingerprint.prompts : null;
   return { ...commonOf(plan), source: "agent", config, prompts, code };
 }
 
-export function rerunConfigFile(plan: Plan, split: Split, arm: Arm): AgentConfigFile | null {
+export function rerunConfigFile(plan: Plan, split: AgentSplit, arm: Arm): AgentConfigFile | null {
   return arm.on_overflow && agentConfigFile(plan, split, { ...arm.config, context: arm.on_overflow });
 }
 

@@ -33,6 +33,7 @@ const PARTS = {
     "src/formats/state",
     ...["structured", "patch", "rebuild", "retry"].map((prompt) => `worker/prompts/${prompt}`),
   ],
+  strategy_files: [`${STRATEGIES}/file-`],
   builtin_agent: ["worker/agents/builtin/", "worker/prompts/"],
   outside_agent: ["worker/agents/outside/"],
   model_calls: ["worker/model/"],
@@ -68,7 +69,8 @@ function partsOfAgent(config: TrialConfig): Part[] {
   if (strategy === "handoff" || strategy === "mask") return [...builtin, "tokenizer", strategy];
   // `structured` falls back on a handoff.
   if (strategy === "structured") return [...builtin, "tokenizer", strategy, "handoff"];
-  return [...builtin, "tokenizer"];
+  // A strategy from a file may use any of our prompts.
+  return [...builtin, "tokenizer", "strategy_files", "handoff", "structured"];
 }
 
 function hashInstallation(): Required<Fingerprint> {
@@ -113,12 +115,9 @@ function meaningOf(path: string): string {
     const tokens = [...jsTokens(text)].filter(({ type }) => !/Comment|WhiteSpace|LineTerminator/.test(type));
     return tokens.map(({ value }) => value).join(" ");
   }
-  const withoutDocstrings = extname(path) === ".py" ? text.replace(/(?<=^|:\n)\s*""".*?"""/gs, "") : text;
-  return withoutDocstrings
-    .split("\n")
-    .map((line) => line.trimEnd())
-    .filter((line) => !/^\s*(#|$)/.test(line))
-    .join("\n");
+  const lines = text.split("\n").filter((line) => !/^\s*(#|$)/.test(line));
+  const code = lines.map((line) => line.trimEnd()).join("\n");
+  return extname(path) === ".py" ? code.replace(/(?<=^|:\n) *""".*?"""\n/gs, "") : code;
 }
 
 function shortHash(value: unknown): string {

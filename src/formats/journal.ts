@@ -48,7 +48,11 @@ export const JournalEvent = z.discriminatedUnion("type", [
   /** An attempt was given up for a reason that is not the model's. */
   event("fault", { message: z.string() }),
   /** The agent starts again from nothing, since its world could not be brought back. What it spent stays spent. */
-  event("restart", { reason: z.string() }),
+  event("restart", {
+    reason: z.string(),
+    /** What calls had cost that a deleted journal held. */
+    lost: z.object({ confirmed: z.number(), possibly_billed: z.number(), unpriced_calls: z.int() }).optional(),
+  }),
   /** `window` is the context window that was read from the server, where one was. */
   event("start", { image: z.string(), window: z.int().nullable(), system: z.string(), task: z.string() }),
   ...CALL_EVENTS,

@@ -4,6 +4,7 @@ import { Defaults } from "./defaults.ts";
 import { Draw } from "./draw.ts";
 import { Look } from "./look.ts";
 import { Plan } from "./plan.ts";
+import { UnfinishedTrial } from "./unfinished.ts";
 import { Version } from "./version.ts";
 
 export const Controls = z.object({
@@ -12,6 +13,8 @@ export const Controls = z.object({
   config: z.string(),
   /** From version 2: the fingerprint of the code that called the harness. */
   grader: z.string().optional(),
+  /** Tasks that the user had excluded, and that were not tried. */
+  skipped: z.array(z.string()).optional(),
   /** The tasks that failed. */
   exclusions: Plan.shape.exclusions,
 });
@@ -44,6 +47,8 @@ export const LedgerEntry = Link.extend({
   look: Look.optional(),
   /** On `stop`: where the results index ended. */
   index: z.object({ entries: z.int().nonnegative(), head: z.string() }).optional(),
+  /** On `stop`: the formal trials that had begun and not finished. */
+  unfinished: z.array(UnfinishedTrial).optional(),
   /** The hash of plan.md as this entry left it, but for its last line. */
   document: z.string(),
 });

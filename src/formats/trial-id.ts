@@ -2,7 +2,7 @@ import { z } from "zod";
 
 /** A trial is the folder `results/NAME/SPLIT/ARM/CONFIG/TASK/REPEAT`. */
 export const TrialId = z.object({
-  split: z.enum(["tuning", "formal", "controls"]),
+  split: z.enum(["tuning", "formal", "controls", "try"]),
   arm: z.string(),
   config: z.string(),
   task: z.string(),
@@ -10,3 +10,6 @@ export const TrialId = z.object({
   repeat: z.int().positive(),
 });
 export type TrialId = z.infer<typeof TrialId>;
+
+/** Where agents run: in the sample's two splits, and on tasks that are only tried. */
+export type AgentSplit = Exclude<TrialId["split"], "controls">;

@@ -1,6 +1,7 @@
 import { configHash, suppliedConfigFile } from "../formats/config-file.ts";
 import { type Entry, isFrozen } from "../formats/ledger-entry.ts";
 import type { Plan } from "../formats/plan.ts";
+import { Split, tasksOf } from "../formats/plan.ts";
 
 export const CONTROL_TRIES = 3;
 /** A task passes a control if any try ends so. */
@@ -14,13 +15,14 @@ export function controlsConfig(plan: Plan, origin: string): string {
 export function controlsGap(ledger: readonly Entry[], plan: Plan): string | undefined {
   const entry = ledger.findLast(({ controls }) => controls);
   if (!entry?.controls) return "no controls have been run";
-  const { origin, config, grader } = entry.controls;
+  const { origin, config, grader, skipped = [] } = entry.controls;
   if (config !== controlsConfig(plan, origin))
-    return "the dataset, platform, grading or harness changed after the controls";
+    return "the dataset, platform, harness or grading changed after the controls";
   const graderNow = plan.fingerprint.parts?.grader;
   if (grader && grader !== graderNow) return "the code that calls the harness changed after the controls";
-  const proved = new Set(sampled(entry.plan));
-  if (!sampled(plan).every((task) => proved.has(task))) return "the sample changed after the controls";
+  const proved = new Set(sampled(entry.plan).filter((task) => !skipped.includes(task)));
+  if (!Split.options.flatMap((split) => tasksOf(plan, split)).every((task) => proved.has(task)))
+    return "the sample changed after the controls";
   const pins = Object.entries(entry.plan.pins.images);
   if (pins.some(([image, pin]) => plan.pins.images[image] !== pin))
     return "the images were repinned after the controls";

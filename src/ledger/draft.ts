@@ -50,7 +50,7 @@ export async function draftPlan(experiment: Experiment, ledger: readonly Entry[]
 }
 
 /** While the file asks for the same dataset, a branch that has moved on is not followed. */
-function loadPinned(root: string, request: DatasetRequest, ledger: readonly Entry[]): Promise<Dataset> {
+export function loadPinned(root: string, request: DatasetRequest, ledger: readonly Entry[]): Promise<Dataset> {
   const asBefore = ledger.length > 0 && hashValue(request) === hashValue(latestDraw(ledger).dataset);
   const pinned = asBefore && latest(ledger).plan.dataset;
   return loadDataset(

@@ -3,10 +3,12 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import writeFileAtomic from "write-file-atomic";
 import { appendToChain, readChain } from "../formats/chain.ts";
+import { writingTo } from "../formats/disk-errors.ts";
 import { Refusal } from "../formats/errors.ts";
 import type { Experiment } from "../formats/experiment.ts";
 import { hashText } from "../formats/hash.ts";
 import { damaged, mendLastLine } from "../formats/jsonl.ts";
+import { keepInGit } from "../formats/keep-in-git.ts";
 import { type Entry, LedgerEntry, latest } from "../formats/ledger-entry.ts";
 import { FORMAT_VERSION } from "../formats/version.ts";
 import { renderDocument } from "./plan-document.ts";
@@ -60,10 +62,13 @@ export function appendEntry(experiment: Experiment, ledger: readonly LedgerEntry
   };
   const body = renderDocument([...ledger, entry]);
   const file = planFile(experiment, "ledger.jsonl");
-  mendLastLine(file);
-  const longer = [...ledger, appendToChain(file, ledger.at(-1), { ...entry, document: hashText(body) })];
-  writeCopies(experiment, longer, body);
-  return longer;
+  return writingTo(file, () => {
+    keepInGit(experiment.ledgerFolder);
+    mendLastLine(file);
+    const longer = [...ledger, appendToChain(file, ledger.at(-1), { ...entry, document: hashText(body) })];
+    writeCopies(experiment, longer, body);
+    return longer;
+  });
 }
 
 /** Writes the two files that follow from the ledger. */

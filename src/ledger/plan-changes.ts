@@ -1,9 +1,7 @@
-import { existsSync, readdirSync } from "node:fs";
-import { dirname } from "node:path";
 import { DEFAULTS } from "../experiment/defaults.ts";
 import { gradingHash, runHash, suppliedConfigFile } from "../formats/config-file.ts";
 import { Refusal } from "../formats/errors.ts";
-import { Experiment } from "../formats/experiment.ts";
+import type { Experiment } from "../formats/experiment.ts";
 import { fingerprint } from "../formats/fingerprint.ts";
 import type { Entry } from "../formats/ledger-entry.ts";
 import { isFrozen, type LedgerEntry, latest } from "../formats/ledger-entry.ts";
@@ -12,10 +10,10 @@ import { configsOf, type Plan, Split, tasksOf } from "../formats/plan.ts";
 import { controlsGap } from "./controls.ts";
 import { difference } from "./difference.ts";
 import { draftPlan } from "./draft.ts";
-import { everIn } from "./draft-sample.ts";
 import { importConfigFile } from "./imported-arms.ts";
-import { appendEntry, readEntries, writeCopies } from "./ledger.ts";
+import { appendEntry, writeCopies } from "./ledger.ts";
 import { refuseDrift, refuseRedraw } from "./plan-to-run.ts";
+import { seenElsewhere } from "./seen-elsewhere.ts";
 
 // What a person adds to the ledger. Each function gives the ledger as it leaves it.
 
@@ -139,34 +137,4 @@ function checkReason(written: string): string {
 function refuseNoFormalTask(plan: Plan): void {
   if (tasksOf(plan, "formal").length > 0) return;
   throw new Refusal("Every formal task is excluded, so nothing could run. Remove an exclusion, or rerun the controls.");
-}
-
-/** A new experiment may reuse tasks whose results another has shown, as one over the whole dataset must, but says so. */
-function seenElsewhere(experiment: Experiment, plan: Plan): Pick<LedgerEntry, "tuned_elsewhere" | "run_elsewhere"> {
-  const others = otherLedgers(experiment);
-  const overlaps = (seenIn: (ledger: LedgerEntry[]) => string[]) =>
-    others.flatMap(([name, ledger]) => {
-      const seen = new Set(seenIn(ledger));
-      const tasks = plan.sample.formal.filter((task) => seen.has(task));
-      return tasks.length > 0 ? { experiment: name, tasks } : [];
-    });
-  const started = ({ kind, plan }: LedgerEntry) => (kind === "start" ? tasksOf(plan, "formal") : []);
-  return {
-    tuned_elsewhere: overlaps((ledger) => everIn(ledger, "tuning")),
-    run_elsewhere: overlaps((ledger) => ledger.flatMap(started)),
-  };
-}
-
-function otherLedgers(experiment: Experiment): [string, LedgerEntry[]][] {
-  const folder = dirname(experiment.ledgerFolder);
-  const names = existsSync(folder) ? readdirSync(folder).sort() : [];
-  return names.flatMap((other): [string, LedgerEntry[]][] => {
-    try {
-      return other === experiment.name ? [] : [[other, readEntries(new Experiment(experiment.root, other))]];
-    } catch (error) {
-      // Another experiment's damaged ledger is for its own `verify` to report.
-      if (error instanceof Refusal) return [];
-      throw error;
-    }
-  });
 }

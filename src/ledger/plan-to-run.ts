@@ -23,8 +23,8 @@ export async function planToRun(
   const draft = await draftPlan(experiment, ledger);
   if (split !== "formal") {
     refuseRedraw(experiment, ledger, draft);
-    const budget = isFrozen(ledger) ? recorded.budget : draft.plan.budget;
-    const plan = { ...draft.plan, exclusions: recorded.exclusions, budget };
+    const { budget, exclusions } = isFrozen(ledger) ? recorded : draft.plan;
+    const plan = { ...draft.plan, exclusions, budget };
     refuseUnpriced(plan);
     return { plan: forTuning(plan, ledger), tasks: draft.tasks };
   }
@@ -64,7 +64,7 @@ export function refuseRedraw(experiment: Experiment, ledger: readonly Entry[], d
 }
 
 /** The frozen budget holds for tuning too, even where the file no longer has one. */
-function refuseUnpriced({ budget, arms }: Plan): void {
+export function refuseUnpriced({ budget, arms }: Plan): void {
   const unpriced = budget !== null && arms.find(({ config }) => !config.model.prices);
   if (unpriced) throw new Refusal(`The frozen budget cannot be held: ${unpriced.name} has no model.prices. Add them.`);
 }

@@ -5,6 +5,7 @@ import { hashValue } from "../formats/hash.ts";
 import { hasStarted, isFrozen, type LedgerEntry, latest } from "../formats/ledger-entry.ts";
 import { FolderName, findClash, NAME_RULE } from "../formats/names.ts";
 import type { ImportedArm, Pins, Plan } from "../formats/plan.ts";
+import type { UnfinishedTrial } from "../formats/unfinished.ts";
 import { controlsConfig } from "./controls.ts";
 import { mergeExclusions } from "./draft.ts";
 import { appendEntry, readLedger } from "./ledger.ts";
@@ -28,12 +29,15 @@ export function recordStart(experiment: Experiment, fingerprint?: Fingerprint): 
   return latest(appendEntry(experiment, ledger, entry)).hash;
 }
 
-/** Anchors the results index in the ledger, so that trials cannot be dropped from its end. */
-export function recordStop(experiment: Experiment, index: NonNullable<LedgerEntry["index"]>): string {
+/** Anchors the results in the ledger, so that no trial, finished or not, can be dropped without a trace. */
+export function recordStop(experiment: Experiment, index: LedgerEntry["index"], begun: UnfinishedTrial[] = []): string {
   const ledger = readLedger(experiment);
-  if (ledger.findLast((entry) => entry.index)?.index?.head === index.head) return latest(ledger).hash;
-  const reason = `The results index holds ${index.entries} trials.`;
-  return latest(appendEntry(experiment, ledger, { kind: "stop", reason, plan: latest(ledger).plan, index })).hash;
+  const { plan, hash } = latest(ledger);
+  const last = ledger.findLast(({ kind }) => kind === "stop");
+  if (last?.index?.head === index?.head && hashValue(last?.unfinished ?? []) === hashValue(begun)) return hash;
+  const reason = `The results index holds ${index?.entries ?? 0} trials.`;
+  const unfinished = begun.length > 0 ? begun : undefined;
+  return latest(appendEntry(experiment, ledger, { kind: "stop", reason, plan, index, unfinished })).hash;
 }
 
 /** Adds the pins that are not yet known. Only `amend --repin` removes one. */
@@ -51,6 +55,7 @@ export interface ControlsRound {
   /** The plan that the controls ran under, from `planToRun`. */
   plan: Plan;
   origin: string;
+  skipped?: string[];
   /** The tasks that failed. */
   exclusions: Plan["exclusions"];
 }
@@ -71,6 +76,7 @@ export function recordControls(experiment: Experiment, round: ControlsRound): st
       origin,
       config: controlsConfig(round.plan, origin),
       grader: round.plan.fingerprint.parts?.grader,
+      skipped: round.skipped?.length ? round.skipped : undefined,
       exclusions: failed,
     },
   };

@@ -23,7 +23,8 @@ export function checkAnchors(
 ): void {
   const ledgerFile = planFile(experiment, "ledger.jsonl");
   const heads = new Set(ledger.map(({ hash }) => hash));
-  const orphan = index.findIndex((entry) => !heads.has(entry.ledger));
+  // A task may be tried before there is a ledger.
+  const orphan = index.findIndex(({ ledger, trial }) => !heads.has(ledger) && trial.split !== "try");
   if (orphan >= 0) throw damaged(ledgerFile, `lacks the entry that ${indexFile(experiment)}:${orphan + 1} ran under`);
   for (const [line, { index: anchor }] of ledger.entries()) {
     if (!anchor?.entries || index[anchor.entries - 1]?.hash === anchor.head) continue;

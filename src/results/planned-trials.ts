@@ -16,10 +16,18 @@ import { TrialFinder } from "./trial-finder.ts";
  * spent budget hits all arms alike.
  */
 export function plannedTrials(store: Finished, plan: Plan, split: Split, names?: readonly string[]): PlannedTrial[] {
-  const finder = new TrialFinder(store, plan, split);
+  return trialsOf(new TrialFinder(store, plan, split), plan, taskOrder(plan, split), names);
+}
+
+export function trialsOf(
+  finder: TrialFinder,
+  plan: Plan,
+  tasks: readonly string[],
+  names?: readonly string[],
+): PlannedTrial[] {
   const chosen = finder.arms.filter(({ name }) => names?.includes(name) ?? true);
   const arms = chosen.map((arm) => ({ name: arm.name, series: finder.ofArm(arm) }));
-  return slotsOf(taskOrder(plan, split), plan.repeats).flatMap(({ task, repeat }) =>
+  return slotsOf(tasks, plan.repeats).flatMap(({ task, repeat }) =>
     shuffled(plan, arms, ({ name }) => `${task}:${repeat}:${name}`).map(({ series: [first, reruns] }) =>
       withRerun(first.trial(task, repeat), () => reruns?.trial(task, repeat)),
     ),

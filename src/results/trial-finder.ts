@@ -5,8 +5,9 @@ import type { Experiment } from "../formats/experiment.ts";
 import type { JournalEvent, NewEvent } from "../formats/journal.ts";
 import { eventsOf } from "../formats/journal.ts";
 import type { Entry } from "../formats/ledger-entry.ts";
-import type { Arm, ImportedArm, Plan, Regrade, Split } from "../formats/plan.ts";
+import type { Arm, ImportedArm, Plan, Regrade } from "../formats/plan.ts";
 import type { Result } from "../formats/result.ts";
+import type { AgentSplit } from "../formats/trial-id.ts";
 import { TrialId } from "../formats/trial-id.ts";
 import { importConfigFile } from "../ledger/imported-arms.ts";
 import { folderOf, followRenames } from "../ledger/renames.ts";
@@ -59,11 +60,11 @@ export interface Series {
 export class TrialFinder {
   readonly #finished: Finished;
   readonly #plan: Plan;
-  readonly #split: Split;
+  readonly #split: AgentSplit;
   readonly #places: Place[];
   #order?: Map<string, number>;
 
-  constructor(finished: Finished, plan: Plan, split: Split) {
+  constructor(finished: Finished, plan: Plan, split: AgentSplit) {
     const { experiment } = finished;
     this.#finished = finished;
     this.#plan = plan;
@@ -79,7 +80,7 @@ export class TrialFinder {
     if (this.#split === "formal") return arms;
     const earlier = this.#places.map(({ id, run }) => ({ name: id.arm, folder: id.arm, run }));
     return followRenames(arms, earlier, (arm) =>
-      runHash(this.#orVersion1(agentConfigFile(this.#plan, "tuning", arm.config))),
+      runHash(this.#orVersion1(agentConfigFile(this.#plan, this.#split, arm.config))),
     );
   }
 
@@ -174,7 +175,7 @@ export class TrialFinder {
   /** A version 1 tuning pass knows its code only by its prompts. It goes on as it is, where there is one. */
   #orVersion1(configFile: ConfigFile): ConfigFile {
     const { version_1_prompts: prompts } = this.#plan;
-    if (!prompts || this.#split !== "tuning" || configFile.source !== "agent") return configFile;
+    if (!prompts || this.#split === "formal" || configFile.source !== "agent") return configFile;
     const version1 = { ...configFile, code: undefined, prompts };
     return this.#places.some(({ run }) => run === runHash(version1)) ? version1 : configFile;
   }

@@ -8,6 +8,7 @@ import {
 } from "../formats/config-file.ts";
 import { eventsOf, type JournalEvent } from "../formats/journal.ts";
 import { type LedgerEntry, latest } from "../formats/ledger-entry.ts";
+import type { Split } from "../formats/plan.ts";
 import { type Plan, tasksOf } from "../formats/plan.ts";
 import type { Result } from "../formats/result.ts";
 import type { Task } from "../formats/task.ts";
@@ -33,7 +34,7 @@ export class AllowedTrials {
   readonly #ledger: readonly LedgerEntry[];
   /** By folder and configuration hash. */
   readonly #formal = new Map<string, Allowed[]>();
-  readonly #ever: Record<TrialId["split"], Set<string>>;
+  readonly #ever: Record<Split | "controls", Set<string>>;
 
   constructor(ledger: readonly LedgerEntry[]) {
     this.#ledger = ledger;
@@ -44,6 +45,7 @@ export class AllowedTrials {
 
   /** Why the ledger up to the entry `head` does not allow this result, if it does not. */
   problem(result: Result, configFile: ConfigFile, head: number, overflowed: Overflowed): string | undefined {
+    if (result.split === "try") return this.#ever.formal.has(result.task) ? "tries a formal task" : undefined;
     if (!this.#ever[result.split].has(result.task)) return `is of a task that was never in the ${result.split} split`;
     const known = this.#ledger.slice(0, head + 1);
     if (!known.some(({ plan }) => plan.dataset.records === configFile.dataset)) return "ran on an unregistered dataset";

@@ -23,8 +23,9 @@ export function checkControls(experiment: Experiment, checked: Checked): { probl
     const place = `${planFile(experiment, "ledger.jsonl")}:${index + 1}`;
     const excluded = new Set(controls.exclusions.map(({ task }) => task));
     const passed = passedIn(experiment, controls, checked);
-    const unknown = sampled(plan).filter((task) => passed(task) === undefined);
-    const wrong = sampled(plan).filter((task) => passed(task) === excluded.has(task));
+    const tried = sampled(plan).filter((task) => !controls.skipped?.includes(task));
+    const unknown = tried.filter((task) => passed(task) === undefined);
+    const wrong = tried.filter((task) => passed(task) === excluded.has(task));
     if (wrong.length > 0) problems.push(`${place} does not agree with the control trials of ${someOf(wrong)}`);
     if (unknown.length > 0) notes.push(`${place} cannot be checked for ${someOf(unknown)}: control trials are absent.`);
   }

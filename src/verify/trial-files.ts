@@ -7,11 +7,12 @@ import type { Experiment } from "../formats/experiment.ts";
 import { hashText } from "../formats/hash.ts";
 import type { IndexEntry } from "../formats/index-entry.ts";
 import { eventsOf, type JournalEvent } from "../formats/journal.ts";
-import { parseJson, parseLines, parseStored } from "../formats/jsonl.ts";
+import { hashTextFile, parseJson, parseStored } from "../formats/jsonl.ts";
 import { Result, summarize } from "../formats/result.ts";
 import { costOf, NO_SPEND, spendAfter } from "../formats/spend.ts";
-import { refuseNewer } from "../formats/version.ts";
-import { eventsIn, trialFile, trialPath } from "../results/folders.ts";
+import type { TrialId } from "../formats/trial-id.ts";
+import { FromNewerRelease, refuseNewer } from "../formats/version.ts";
+import { readJournal, trialFile, trialPath } from "../results/folders.ts";
 import { filesOf } from "../results/result-store.ts";
 
 export type CheckedFiles = { problem: string } | { result: Result; events: JournalEvent[] };
@@ -20,25 +21,25 @@ export type CheckedFiles = { problem: string } | { result: Result; events: Journ
 export function checkFiles(experiment: Experiment, entry: IndexEntry, configFile: ConfigFile): CheckedFiles {
   const folder = trialFile(experiment, entry.trial);
   const at = (file: string, problem: string) => ({ problem: `${join(folder, file)} ${problem}` });
-  const texts = readFolder(folder);
-  refuseNewer(parseJson(texts.get("result.json") ?? ""), join(folder, "result.json"));
-  refuseNewer(parseJson(texts.get("journal.jsonl")?.split("\n", 1)[0] ?? ""), join(folder, "journal.jsonl"));
+  const found = hashFolder(folder);
+  const read = (file: string) => (found.has(file) ? parseJson(readFileSync(join(folder, file), "utf8")) : undefined);
+  const stored = read("result.json");
+  refuseNewer(stored, join(folder, "result.json"));
   const hashes = new Map(Object.entries(entry.files));
-  for (const file of new Set(["result.json", ...hashes.keys(), ...texts.keys()])) {
-    const text = texts.get(file);
-    if (text === undefined) return at(file, "is missing");
+  for (const file of new Set(["result.json", ...hashes.keys(), ...found.keys()])) {
+    if (!found.has(file)) return at(file, "is missing");
     if (!hashes.has(file)) return at(file, "was added: the index does not list it");
-    if (hashText(text) !== hashes.get(file)) return at(file, "was edited: it does not match the index");
+    if (found.get(file) === hashes.get(file)) continue;
+    if (file === "journal.jsonl") refuseNewerJournal(experiment, entry.trial);
+    return at(file, "was edited: it does not match the index");
   }
 
-  const stored = parseJson(texts.get("result.json") ?? "");
   const result = parseStored(Result, stored, join(folder, "result.json"));
   if (trialPath(result) !== trialPath(entry.trial)) return at("result.json", `belongs to ${trialPath(result)}`);
   if (result.code !== entry.code) return at("result.json", "names other code than the index");
   if (configFile.source === "outcomes") return { result, events: [] };
 
-  const journal = join(folder, "journal.jsonl");
-  const events = eventsIn(parseLines(texts.get("journal.jsonl") ?? "", journal), journal);
+  const events = readJournal(experiment, entry.trial);
   const summary = summarize(events);
   if (!summary) return at("journal.jsonl", "is missing, or has no verdict");
   const problem = journalProblem(events, entry, configFile);
@@ -46,22 +47,30 @@ export function checkFiles(experiment: Experiment, entry: IndexEntry, configFile
   const differing = firstDifference(stored, summary);
   if (differing) return at("result.json", `has a value of ${differing} that its journal does not give`);
   for (const [file, text] of filesOf(result, events)) {
-    const same = file === "result.json" || texts.get(file) === text || hashes.get(file) === hashText(text);
+    const same = file === "result.json" || hashes.get(file) === hashText(text);
     if (!same) return at(file, "is not what the journal holds");
   }
-  const report = parseJson(texts.get("grading/report.json") ?? "{}") as Record<string, { resolved?: unknown }> | null;
+  const report = read("grading/report.json") as Record<string, { resolved?: unknown }> | null | undefined;
   if ((report?.[result.task]?.resolved === true) !== result.resolved) {
     return at("grading/report.json", "is missing, or does not give the trial's verdict");
   }
   return { result, events };
 }
 
+function refuseNewerJournal(experiment: Experiment, trial: TrialId): void {
+  try {
+    readJournal(experiment, trial);
+  } catch (error) {
+    if (error instanceof FromNewerRelease) throw error;
+  }
+}
+
 /** Hidden files are a file manager's or an editor's. */
-function readFolder(folder: string): Map<string, string> {
+function hashFolder(folder: string): Map<string, string> {
   const entries = readdirSync(folder, { recursive: true, withFileTypes: true });
   const files = entries.filter((entry) => entry.isFile() && !entry.name.startsWith("."));
   const paths = files.map((file) => join(file.parentPath, file.name));
-  return new Map(paths.map((path) => [relative(folder, path), readFileSync(path, "utf8")]));
+  return new Map(paths.map((path) => [relative(folder, path), hashTextFile(path)]));
 }
 
 function journalProblem(events: JournalEvent[], entry: IndexEntry, configFile: ConfigFile): string | undefined {

@@ -4,37 +4,26 @@ import { type ConfigFile, configHash, overflowed, runHash } from "../formats/con
 import { Refusal } from "../formats/errors.ts";
 import type { Experiment } from "../formats/experiment.ts";
 import type { IndexEntry } from "../formats/index-entry.ts";
-import type { LedgerEntry } from "../formats/ledger-entry.ts";
-import { hasStarted, isFrozen, latest } from "../formats/ledger-entry.ts";
+import { eventsOf } from "../formats/journal.ts";
+import { latest } from "../formats/ledger-entry.ts";
 import type { Result } from "../formats/result.ts";
 import type { Task } from "../formats/task.ts";
 import type { TrialId } from "../formats/trial-id.ts";
 import { FromNewerRelease } from "../formats/version.ts";
-import { difference } from "../ledger/difference.ts";
 import { readLedger } from "../ledger/ledger.ts";
-import { tuningPlan } from "../ledger/tuning-plan.ts";
 import { checkAnchors } from "../results/anchors.ts";
 import type { ConfigId } from "../results/folders.ts";
 import { configPath, readConfigFile, trialFile, trialPath } from "../results/folders.ts";
-import { plannedTrials, splitByResult } from "../results/planned-trials.ts";
 import { indexFile, readIndex } from "../results/results-index.ts";
 import { someOf } from "../text/lists.ts";
 import { AllowedTrials, taskProblem } from "./allowed-trials.ts";
 import { checkControls } from "./controls.ts";
 import { checkDataset, ledgerProblems } from "./ledger.ts";
+import { noteDeletedRuns, noteEditedFile, noteOpenTrials } from "./notes.ts";
 import { reuseProblem } from "./reuse.ts";
 import { checkStrata } from "./strata.ts";
 import { checkFiles } from "./trial-files.ts";
-
-export interface Verification {
-  ledger: LedgerEntry[];
-  /** The finished trials that passed every check, by `trialPath`. */
-  results: Map<string, Result>;
-  /** Each names a place and what is wrong there. */
-  problems: string[];
-  /** What could not be checked, and what is still open. */
-  notes: string[];
-}
+import type { Verification } from "./verification.ts";
 
 /** Reads only the project's folder and the cache of datasets. A broken chain is a refusal, since nothing can rest on it. */
 export async function checkRecord(experiment: Experiment): Promise<Verification> {
@@ -65,12 +54,14 @@ export async function checkRecord(experiment: Experiment): Promise<Verification>
   found.problems.push(...controls.problems);
   found.notes.push(...controls.notes);
   noteOpenTrials(experiment, index, found);
+  noteDeletedRuns(experiment, found);
   noteEditedFile(experiment, found);
   return found;
 }
 
 /** Matches the index with the folders, and gives the entries that stand. */
-function checkFolders(experiment: Experiment, index: IndexEntry[], { problems, notes }: Verification): IndexEntry[] {
+function checkFolders(experiment: Experiment, index: IndexEntry[], found: Verification): IndexEntry[] {
+  const { problems, notes } = found;
   const entries = new Map<string, IndexEntry>();
   for (const [line, entry] of index.entries()) {
     const path = trialPath(entry.trial);
@@ -87,7 +78,8 @@ function checkFolders(experiment: Experiment, index: IndexEntry[], { problems, n
   }
   const gone = [...entries.values()].filter(({ trial }) => !withResult.has(trialPath(trial)));
   const goneFormal = gone.filter(({ trial }) => trial.split === "formal");
-  for (const { trial } of goneFormal) problems.push(`${trialFile(experiment, trial, "result.json")} is missing`);
+  for (const { trial } of goneFormal)
+    listFor(trial, found).push(`${trialFile(experiment, trial, "result.json")} is missing`);
   const deleted = gone.filter(({ trial }) => trial.split !== "formal").map(({ trial }) => trialPath(trial));
   if (deleted.length > 0) notes.push(`Deleted, as tuning and control trials may be: ${someOf(deleted)}.`);
   return [...entries.values()].filter(({ trial }) => withResult.has(trialPath(trial)));
@@ -122,7 +114,10 @@ function checkTrials(
     }
     if ("problem" in checked) return checked.problem;
     const { result, events } = checked;
-    const head = heads.get(entry.ledger) as number;
+    if (eventsOf(events, "restart").some(({ lost }) => lost)) {
+      found.notes.push(`${trialFile(experiment, result)} was deleted before it had finished, and started again.`);
+    }
+    const head = heads.get(entry.ledger) ?? 0;
     const task = configFile.dataset === records ? tasks?.get(result.task) : undefined;
     const problem =
       planned.problem(result, configFile, head, didOverflow) ??
@@ -132,49 +127,31 @@ function checkTrials(
     return problem && `${trialFile(experiment, result)} ${problem}`;
   }
 
-  const problems = new Set<string | undefined>();
+  const told = new Set<string>();
   for (const entry of entries) {
-    try {
-      problems.add(problemOf(entry));
-    } catch (error) {
-      if (!(error instanceof Refusal) || error instanceof FromNewerRelease) throw error;
-      problems.add(error.message);
-    }
+    const problem = orRefusal(() => problemOf(entry));
+    if (problem && !told.has(problem)) listFor(entry.trial, found).push(problem);
+    if (problem) told.add(problem);
   }
-  for (const problem of problems) if (problem) found.problems.push(problem);
   return configFiles;
-}
-
-function noteOpenTrials(
-  experiment: Experiment,
-  index: IndexEntry[],
-  { ledger, results, notes, problems }: Verification,
-): void {
-  if (!hasStarted(ledger) || problems.length > 0) return;
-  const finished = { experiment, results };
-  const open = splitByResult(finished, plannedTrials(finished, latest(ledger).plan, "formal")).pending;
-  if (open.length > 0) notes.push(`The formal run is unfinished. Trials with no result yet: ${open.length}.`);
-  const anchored = ledger.findLast((entry) => entry.index)?.index?.entries ?? 0;
-  const loose = index.slice(anchored).filter(({ trial }) => trial.split === "formal").length;
-  if (loose > 0)
-    notes.push(`Formal trials that the ledger's head does not yet cover: ${loose}. A run adds them as it ends.`);
-}
-
-/** Only a note: the file is read under today's defaults, and no result rests on it. */
-function noteEditedFile(experiment: Experiment, { ledger, notes }: Verification): void {
-  const file = experiment.file;
-  if (!isFrozen(ledger) || !existsSync(file)) return;
-  const { plan } = latest(ledger);
-  try {
-    const changes = difference(plan, { ...tuningPlan(experiment, ledger), fingerprint: plan.fingerprint });
-    if (changes.length > 0) notes.push(`${file} is not the frozen plan: ${someOf(changes.map(({ field }) => field))}.`);
-  } catch (error) {
-    if (!(error instanceof Refusal)) throw error;
-    notes.push(error.message);
-  }
 }
 
 /** Of the file as it is stored, not of what today's schema makes of it. */
 function storedConfigHash(experiment: Experiment, id: ConfigId): string {
   return configHash(JSON.parse(readFileSync(configPath(experiment, id), "utf8")));
+}
+
+/** A lost trial with no backup leaves one way on: to exclude its task by an amendment. Its damage is then a note. */
+function listFor({ split, task }: TrialId, { ledger, problems, notes }: Verification): string[] {
+  const excluded = latest(ledger).plan.exclusions.some((exclusion) => exclusion.task === task);
+  return split === "formal" && excluded ? notes : problems;
+}
+
+function orRefusal(check: () => string | undefined): string | undefined {
+  try {
+    return check();
+  } catch (error) {
+    if (!(error instanceof Refusal) || error instanceof FromNewerRelease) throw error;
+    return error.message;
+  }
 }

@@ -38,7 +38,7 @@ describe("before the freeze", () => {
     here.edit(sample({ seed: 8 }));
     expect(await refused("tuning")).toMatch(/sample.seed: 7 -> 8\n.*swetrial amend exp/s);
     expect(await refusalOf(exp.freeze)).toContain("not as registered");
-    expect(await refusalOf(exp.register)).toContain("already registered");
+    expect(await refusalOf(exp.register)).toContain("not as registered");
     here.folder.write("moved.json", rows(30).toReversed());
     here.edit({ dataset: { source: "moved.json" } });
     await planToRun(named("exp"), "tuning");
@@ -148,7 +148,7 @@ describe("once frozen", () => {
 
   test("another release of the code is drift", async () => {
     const ledger = await exp.register();
-    const plan = { ...exp.plan(), fingerprint: { ...exp.plan().fingerprint, code: "older" } };
+    const plan = { ...exp.plan(), fingerprint: { ...exp.plan().fingerprint, code: "older", parts: undefined } };
     appendEntry(named("exp"), ledger, { kind: "freeze", reason: "By an older release", plan, without_controls: true });
     expect(await refused("formal")).toContain('fingerprint.code: "older" ->');
   });

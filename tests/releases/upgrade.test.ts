@@ -57,7 +57,7 @@ test("an upgrade costs just what it changes of a trial's behaviour", { timeout: 
 
   upgrade.edit("dist/src/formats/installation.js", '"5.0.2"', '"5.1.0"');
   const { stderr } = await x.run("amend", "x", "--reason", "A new harness");
-  expect(stderr).toMatch(/harness changed after the controls.*swetrial controls x/);
+  expect(stderr).toMatch(/harness or grading changed after the controls.*swetrial controls x/);
 });
 
 /** Gives the installation packages of its own, in which the tokenizer has another version. */

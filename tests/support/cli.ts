@@ -24,7 +24,7 @@ export function userFolder(files = {}, env = {}) {
     read: (file) => readFileSync(join(path, file), "utf8"),
     /** `stdout` and `stderr` grow while the command runs. */
     start(...args) {
-      const child = spawn(process.execPath, [folder.main, ...args], { cwd: path, env: folder.env });
+      const child = spawn(process.execPath, [folder.main, ...args], { cwd: folder.cwd ?? path, env: folder.env });
       const running = { child, stdout: "", stderr: "" };
       for (const name of ["stdout", "stderr"])
         child[name].setEncoding("utf8").on("data", (text) => (running[name] += text));

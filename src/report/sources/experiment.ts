@@ -78,7 +78,7 @@ function rowsOf(plans: Plans, store: ResultStore, ledger: readonly Entry[], spli
       const now = current.find(({ key }) => key === row.key);
       if (rows.has(row.key) || (later && !now && row.trials.length === 0)) continue;
       const own: Standing = row.settings.imported ? "imported" : split === "formal" ? "registered" : "tuning";
-      const arm = now?.arm ?? row.arm;
+      const arm = current.find(({ lineage }) => lineage === row.lineage)?.arm ?? row.arm;
       const notes = [arm !== row.arm && `it was named ${row.arm}`, regradeNote(row)].filter(Boolean);
       rows.set(row.key, {
         ...row,

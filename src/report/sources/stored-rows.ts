@@ -25,6 +25,8 @@ export interface StoredRow extends Row {
   configs: string[];
   /** Its folder under results/, which is the name that the arm had when its trials began. */
   folder: string;
+  /** The same for rows of one arm that differ only in prices, grading or tasks, whatever it was named. */
+  lineage: string;
   /** Its regraded tasks, each with the number of the last regrade that covered it. */
   regraded: [task: string, regrade: number][];
   /** Where the runs of one trial are or will be stored: the first, and any rerun. */
@@ -62,6 +64,7 @@ export class RowReader {
       arm: id.arm,
       folder: id.arm,
       configs: [id.config],
+      lineage: hashValue(id),
       regraded: [],
       idsOf: (task, repeat) => [{ ...id, task, repeat }],
       settings: settingsOf({ name: id.arm, config, on_overflow: null }, id.config),
@@ -89,7 +92,7 @@ export class RowReader {
     };
   }
 
-  #row(folder: string, repeats: number, series: Series[]) {
+  #row(folder: string, repeats: number, series: [Series, ...Series[]]) {
     const tasks = tasksOf(this.#plan, this.#split);
     const [first = [], reruns] = series.map((one) =>
       slotsOf(tasks, repeats)
@@ -105,6 +108,7 @@ export class RowReader {
       key: hashValue([folder, configs, tasks, repeats, regraded]),
       folder,
       configs,
+      lineage: series[0].key,
       regraded,
       idsOf: (task: string, repeat: number) => series.map((one) => one.trial(task, repeat).id),
       tasks,
@@ -129,5 +133,5 @@ function settingsOf({ config, on_overflow }: Arm, hash: string): Settings {
 function asTrial(result: PricedResult): FinishedTrial {
   const code = result.earlier_code ? [...result.earlier_code, result.code].join(" then ") : result.code;
   const measures = result.measures ?? (result.steps === undefined ? null : { steps: result.steps });
-  return { ...result, code, measures, id: TrialId.parse(result) };
+  return { ...result, code, measures, id: TrialId.parse(result) as FinishedTrial["id"] };
 }

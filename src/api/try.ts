@@ -1,0 +1,54 @@
+import type { RunOptions } from "../controller/controller.ts";
+import { runTrials } from "../controller/controller.ts";
+import { Refusal } from "../formats/errors.ts";
+import { lockExperiment } from "../ledger/lock.ts";
+import { planToTry } from "../ledger/plan-to-try.ts";
+import { folderOf } from "../ledger/renames.ts";
+import { recordTried } from "../ledger/tried.ts";
+import { trialFile } from "../results/folders.ts";
+import { splitByResult, trialsOf } from "../results/planned-trials.ts";
+import { ResultStore } from "../results/result-store.ts";
+import { TrialFinder } from "../results/trial-finder.ts";
+import { withCorrectedBudget } from "./budget.ts";
+import type { ProjectOptions } from "./project.ts";
+import { locate } from "./project.ts";
+
+export interface TryOptions extends ProjectOptions, RunOptions {
+  /** Only these arms. */
+  arms?: string[];
+}
+
+/**
+ * Runs some tasks once in each arm, with no need to register. Their spend counts against the budget, and they are kept
+ * out of any later formal draw. `earlier` marks a result that the same configuration had already paid for.
+ */
+export async function tryTasks(name: string, ids: readonly string[], options: TryOptions = {}) {
+  const experiment = locate(name, options);
+  await using _lock = await lockExperiment(experiment);
+  const { plan, tasks } = await planToTry(experiment, ids);
+  const names = plan.arms.map((arm) => arm.name);
+  const unknown = options.arms?.find((arm) => !names.includes(arm));
+  if (unknown !== undefined) throw new Refusal(`There is no arm ${unknown}. The arms are ${names.join(", ")}.`);
+  const store = new ResultStore(experiment);
+  const finder = new TrialFinder(store, plan, "try");
+  const work = trialsOf(finder, { ...plan, repeats: 1 }, [...tasks.keys()], options.arms);
+  const before = splitByResult(store, work);
+  if (before.pending.length > 0) {
+    recordTried(experiment, [...tasks.keys()]);
+    await runTrials({
+      ...options,
+      store,
+      plan: withCorrectedBudget(store, plan, options),
+      tasks,
+      work,
+      keepPins: () => {},
+    });
+  }
+  const armIn = (folder: string) => finder.arms.find((arm) => folderOf(arm) === folder)?.name ?? folder;
+  return splitByResult(store, work).results.map((result) => ({
+    arm: armIn(result.arm),
+    result,
+    folder: trialFile(experiment, result),
+    earlier: before.results.includes(result),
+  }));
+}

@@ -1,0 +1,50 @@
+import { mkdirSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { experiment, RUN } from "../support/experiment.ts";
+
+test("tasks are tried with no registration, are paid for from the budget, and never become formal", async () => {
+  await using x = await experiment({ commands: ["echo $((6 * 7))"] });
+  rmSync(join(x.path, "preregistration"), { recursive: true });
+  const [tried, ...others] = x.rows.map((row) => row.instance_id);
+  x.edit({ sample: { formal: 5 }, limits: { budget: 5 } });
+
+  const first = await x.run("try", "x", tried);
+  expect(first.code, first.stderr).toBe(0);
+  expect(first.stderr).toMatch(/full demo__text-1 \| \$ echo \$\(\(6 \* 7\)\)\n.* \| +42\n/);
+  expect(first.stdout).toContain(`full ${tried}: resolved (submitted after 3 steps`);
+  expect(await x.ok("try", "x", tried)).toContain("It had run under these very settings");
+  expect(x.server.totals.calls).toBe(3);
+  expect(await x.run("try", "x", "no-such-task")).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining(others[3]),
+  });
+
+  x.edit({ sample: { formal: [tried] } });
+  expect(await x.run("register", "x")).toMatchObject({ code: 2, stderr: expect.stringMatching(/tried/) });
+  x.edit({ sample: { formal: 5 }, limits: { budget: 5 } });
+  await x.ok("register", "x");
+  expect(JSON.parse(x.read("preregistration/x/sample.json")).formal).toEqual(others.toSorted());
+  expect(await x.run("try", "x", others[0])).toMatchObject({ code: 2, stderr: expect.stringContaining("formal task") });
+  expect(JSON.parse(await x.ok("report", "x", "--format", "json")).provenance.spend.confirmed).toBeCloseTo(
+    x.billed(),
+    9,
+  );
+  expect(await x.ok("verify", "x")).toContain("1 try");
+
+  x.edit({ sample: { formal: 5 }, limits: { budget: x.billed() + 0.001, steps: 9 } });
+  expect(await x.run("try", "x", tried)).toMatchObject({ code: 1, stderr: expect.stringContaining("budget") });
+  expect(x.server.totals.calls).toBe(3);
+});
+
+test("a command finds the project from a folder inside it", async () => {
+  await using x = await experiment();
+  mkdirSync(join(x.path, "results/deep"), { recursive: true });
+  for (x.cwd of [join(x.path, "experiments"), join(x.path, "results/deep")]) {
+    expect(await x.ok(...RUN, "--dry-run")).toContain("1 tuning trial would run");
+  }
+  x.edit({ limits: { steps: 9 } });
+  const again = await x.run("register", "x");
+  expect(again).toMatchObject({ code: 0, stderr: expect.stringContaining("swetrial freeze x") });
+  expect(again.stderr).not.toContain("amend");
+});
