@@ -1,26 +1,32 @@
 import { existsSync } from "node:fs";
-import { closest } from "fastest-levenshtein";
 import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml";
-import { z } from "zod";
 import type { Defaults } from "../formats/defaults.ts";
 import { messageOf, Refusal } from "../formats/errors.ts";
 import type { Experiment } from "../formats/experiment.ts";
 import { readText } from "../formats/input.ts";
 import type { Entry } from "../formats/ledger-entry.ts";
-import { NAME_RULE } from "../formats/names.ts";
 import { defaultsOf } from "./defaults.ts";
+import { explain } from "./explain.ts";
+import { expandMatrices } from "./matrix.ts";
 import type { Mention } from "./plan-files.ts";
 import { ExperimentRequest } from "./schema.ts";
+import { findSecret } from "./secrets.ts";
+
+// This folder turns experiments/NAME.yaml into the settings of a plan. This file reads and validates it against
+// schema.ts; resolve.ts fills in the defaults and reads the files that it names.
 
 const MAX_MEGABYTES = 1;
 const MAX_NESTING = 16;
 const TOO_DEEP = `nested more than ${MAX_NESTING} levels deep.`;
 
-type Path = readonly PropertyKey[];
+export type Path = readonly PropertyKey[];
 
 export interface ExperimentFile {
   experiment: Experiment;
+  /** Each matrix in it is already replaced by its arms. */
   request: ExperimentRequest;
+  /** From the name of an arm with a matrix to the names of the arms that it stands for. */
+  matrices: ReadonlyMap<string, string[]>;
   defaults: Defaults;
   /** A refusal that points at the line of `path`. */
   refusal(path: Path, problem: string): Refusal;
@@ -43,19 +49,21 @@ export function readExperiment(experiment: Experiment, ledger: readonly Entry[])
     const pasted = source.split("\n")[line - 1]?.includes("\u00a0");
     return new Refusal(`${file}:${line}: ${problem}${pasted ? " Retype the line's non-breaking spaces." : ""}`);
   };
-  const refusal = (path: Path, problem: string) =>
-    at(offsetOf(document, path), `${path.join(".") || "the file"} ${problem}.`);
+  const refusalAt = (written: Path, problem: string, path = written) =>
+    at(offsetOf(document, written), `${path.join(".") || "the file"} ${problem}.`);
+  const { value, matrices, writtenAt } = expandMatrices(plainValue(document, at), refusalAt);
+  const refusal = (path: Path, problem: string) => refusalAt(writtenAt(path), problem, path);
   const mention = (path: Path, named: string): Mention => ({
     root: experiment.root,
     path: named,
     refusal: (problem) => refusal(path, problem),
   });
 
-  const parsed = ExperimentRequest.safeParse(plainValue(document, at), { reportInput: true });
-  if (parsed.success) return { experiment, request: parsed.data, defaults: defaultsOf(ledger), refusal, mention };
-  // A misspelt key also makes the right one missing, and is the better clue.
-  const { issues } = parsed.error;
-  throw refusal(...explain(issues.find(({ code }) => code === "unrecognized_keys") ?? (issues[0] as z.core.$ZodIssue)));
+  const parsed = ExperimentRequest.safeParse(value, { reportInput: true });
+  if (!parsed.success) throw refusal(...explain(parsed.error.issues));
+  const secret = findSecret(source);
+  if (secret) throw at(secret.offset, `this line would publish ${secret.what} with the plan. Take it out.`);
+  return { experiment, request: parsed.data, matrices, defaults: defaultsOf(ledger), refusal, mention };
 }
 
 function plainValue(document: Document, at: (offset: number, problem: string) => Refusal): unknown {
@@ -83,53 +91,6 @@ function plainValue(document: Document, at: (offset: number, problem: string) =>
   } catch (error) {
     throw at(0, `not valid YAML: ${messageOf(error)}.`);
   }
-}
-
-function explain(issue: z.core.$ZodIssue): [Path, string] {
-  const { path, input } = issue;
-  if (issue.code === "unrecognized_keys") {
-    const key = issue.keys[0] as string;
-    return [[...path, key], `is not a known key. ${hintFor(key.toLowerCase(), path)}`];
-  }
-  if (issue.code === "invalid_key") return [path, NAME_RULE];
-  if (input === undefined) return [path, "is missing"];
-  const given = input !== null && typeof input === "object" ? "" : `, not ${JSON.stringify(input).slice(0, 60)}`;
-  if (issue.code === "invalid_value") return [path, `must be one of ${issue.values.join(", ")}${given}`];
-  if (issue.code === "invalid_type") return [path, `must be ${KINDS[issue.expected] ?? issue.expected}${given}`];
-  if (issue.code === "invalid_union") return [path, `${issue.message}${given}`];
-  return [path, `is not valid: ${issue.message}`];
-}
-
-const KINDS: Record<string, string> = {
-  string: "text (put it in quotes)",
-  number: "a plain number, such as 16000 or 0.5",
-  int: "a whole number",
-  boolean: "true or false",
-  array: "a list",
-  object: "keys with values",
-  record: "keys with values",
-};
-
-function hintFor(key: string, path: Path): string {
-  if (/^\d+$/.test(key)) return "Write numbers with no comma";
-  if (key === "budget" && path[0] === "arms") return "The budget is the whole experiment's";
-  if (/api_?key|base_?url/.test(key)) return "Keys and addresses come from the environment, such as OPENAI_BASE_URL";
-  const known = keysAt(ExperimentRequest, path);
-  const parent = known.find((name) => keysAt(ExperimentRequest, [...path, name]).includes(key));
-  if (parent && !known.includes(key)) return `It belongs under ${parent}`;
-  const alike = known.filter((name) => name.startsWith(key) || key.endsWith(name));
-  return `The nearest is ${closest(key, alike.length > 0 ? alike : known)}`;
-}
-
-function keysAt(schema: unknown, path: Path): string[] {
-  if (schema instanceof z.ZodOptional || schema instanceof z.ZodNullable) {
-    return keysAt(schema.unwrap(), path);
-  }
-  const [step, ...rest] = path;
-  if (step === undefined) return schema instanceof z.ZodObject ? Object.keys(schema.shape) : [];
-  if (schema instanceof z.ZodArray) return keysAt(schema.element, rest);
-  if (schema instanceof z.ZodRecord) return keysAt(schema.valueType, rest);
-  return keysAt((schema as z.ZodObject).shape[String(step)], rest);
 }
 
 /** Where the deepest part of `path` that the file has begins. */

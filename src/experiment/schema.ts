@@ -2,9 +2,13 @@ import { z } from "zod";
 import { Platform } from "../formats/config.ts";
 import { DatasetRequest, SampleRequest } from "../formats/draw.ts";
 import { FolderName } from "../formats/names.ts";
+import { AgentSection } from "./agent.ts";
 import { ContextSection } from "./context.ts";
 import { amount, count, price, text } from "./fields.ts";
+import { MatrixSection } from "./matrix.ts";
 import { ModelSection } from "./model.ts";
+import { PromptsSection } from "./prompts.ts";
+import { ToolsSection } from "./tools.ts";
 
 // The experiment file as people write it. Descriptions reach editors through the JSON Schema.
 
@@ -22,10 +26,14 @@ const instructions = text.nullish().describe("Added to the system prompt.");
 
 const Arm = z.strictObject({
   context: ContextSection.optional().describe("Default: the strategy none."),
-  on_overflow: ContextSection.partial().nullish().describe("Run a trial that overflowed again, with these changes."),
+  on_overflow: ContextSection.nullish().describe("Run a trial that overflowed again, with these changes."),
   model: ModelSection.partial().nullish(),
   limits: TrialLimits.nullish(),
   instructions,
+  prompts: PromptsSection.nullish(),
+  tools: ToolsSection.nullish(),
+  agent: AgentSection.nullish().describe("Another agent in place of the built-in one."),
+  matrix: MatrixSection.nullish(),
 });
 
 export type ArmRequest = z.infer<typeof Arm>;
@@ -33,7 +41,7 @@ export type ArmRequest = z.infer<typeof Arm>;
 const Container = z.strictObject({ memory_gb: amount.min(0.01).max(4096), processes: count }).partial();
 
 const Comparison = z.strictObject({
-  arm: text,
+  arm: text.describe("An arm with a matrix stands for each of its arms."),
   baseline: text,
   margin: amount
     .lt(1, { error: "is a fraction: write 0.1 for 10 points" })
@@ -55,11 +63,14 @@ export const ExperimentRequest = z.strictObject({
   dataset: DatasetRequest,
   sample: SampleRequest.partial({ seed: true, tuning: true, stratify_by: true }),
   repeats: count.max(100).optional().describe("Trials of each task in each arm. Default: 1."),
+  looks: count.max(20).optional().describe("Planned looks at the comparisons, to stop settled arms early. Default: 1."),
   model: ModelSection,
   limits: TrialLimits.extend({
     budget: amount.nullish().describe("US dollars, for both splits. Needs model.prices."),
   }).nullish(),
   instructions,
+  prompts: PromptsSection.nullish(),
+  tools: ToolsSection.nullish(),
   platform: Platform.optional().describe("Default: linux/amd64."),
   sandbox: Container.nullish().describe("The agent's container."),
   grading: Container.extend({ seconds: amount.max(86_400), network: z.boolean(), sys_admin: z.boolean() })

@@ -13,7 +13,9 @@ sample:
   formal: 100 # a number, or a list of task ids
   tuning: 20 # never overlaps with the formal split; may be 0
   stratify_by: repo # or difficulty, or null
+  # stratify_by: { outcomes: earlier.csv } # example: group tasks by earlier systems' results, for narrower intervals
 # repeats: 1
+# looks: 5 # example: test the comparisons after each fifth of the tasks, and stop the arms that are settled
 
 model:
   provider: openai # reads OPENAI_API_KEY and OPENAI_BASE_URL; `foo` reads FOO_API_KEY and FOO_BASE_URL
@@ -37,6 +39,11 @@ arms:
   structured:
     context: { strategy: structured, limit: 16000, threshold: 12000 } # or handoff, or mask
     # on_overflow: { limit: 24000, threshold: 18000 }                   # example: rerun the trials that overflow
+  # mine:                                                               # example: ideas of your own
+  #   prompts: { system: prompts/system.md }
+  #   tools: { editor: true }
+  #   context: { strategy: strategies/mine.ts }
+  #   matrix: { context.limit: [16000, 32000] }                         # the arms mine-16k and mine-32k
 
 comparisons:
   - { arm: structured, baseline: full, margin: 0.10 } # no worse, within 10 points

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { AgentConfig } from "./agent.ts";
 import { ContextConfig } from "./context.ts";
 import { ModelConfig } from "./model.ts";
 
@@ -42,6 +43,8 @@ export type ScriptTool = z.infer<typeof ScriptTool>;
 
 /** All the settings that can affect a trial, and no others. */
 export const TrialConfig = z.strictObject({
+  /** Absent for the built-in agent. */
+  agent: AgentConfig.optional(),
   model: ModelConfig,
   limits: TrialLimits,
   context: ContextConfig,
