@@ -31,8 +31,6 @@ export function resolveSettings(file: ExperimentFile, imported: readonly string[
     // The key is there even where it is undefined, so that these settings clear an earlier plan's.
     looks: resolveLooks(file),
     budget: request.limits?.budget ?? null,
-    ...(prompts && { prompts }),
-    ...(tools && { tools }),
     platform: request.platform ?? defaults.platform,
     grading: { ...defaults.grading, ...request.grading },
     arms: resolveArms(file),
@@ -113,6 +111,8 @@ function resolveArm(file: ExperimentFile, name: string, arm: ArmRequest): Arm {
     limits,
     context,
     instructions: (arm.instructions === undefined ? request.instructions : arm.instructions) ?? null,
+    ...(prompts && { prompts }),
+    ...(tools && { tools }),
     platform: request.platform ?? defaults.platform,
     sandbox: { ...defaults.sandbox, ...request.sandbox },
     grading: { ...defaults.grading, ...request.grading },

@@ -1,6 +1,6 @@
 const SECRET_VARIABLE = /_(API_KEY|TOKEN|SECRET|SECRET_ACCESS_KEY|PASSWORD)$/;
 /** A server with no key takes any text, such as `none` or `anything`, which a prompt may hold by chance. */
-const DUMMY = /^(.{0,7}|[A-Za-z]{8,19})$/;
+const DUMMY = /^(.{0,7}|[A-Za-z]{8,19}|lm-studio|not-needed)$/;
 /** On a fleet the key is on the workers alone, so the usual shapes are looked for too. */
 const KEY_SHAPES = [
   /(?<![\w-])sk-(?=[\w-]{0,200}\d)[\w-]{32}/,
