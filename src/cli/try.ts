@@ -1,7 +1,7 @@
 import { tryTasks } from "../api/try.ts";
 import type { RunOptions } from "../controller/controller.ts";
-import { titleOf } from "../controller/planned-trials.ts";
 import type { JournalEvent } from "../formats/journal.ts";
+import { titleOf } from "../results/planned-trials.ts";
 import { counted, dollars, words } from "../text/figures.ts";
 import { plain } from "../text/terminal-text.ts";
 import { withProgress } from "./progress-line.ts";
