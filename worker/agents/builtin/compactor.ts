@@ -61,8 +61,8 @@ export class Compactor {
   }
 
   /** Undefined for a strategy that keeps no steps. */
-  keep(steps: Step[], { summary, memory }: Summary): Step[] | undefined {
-    return this.#strategy.keep?.({ ...this.#helpers, steps, summary, memory });
+  keep(steps: Step[], { summary, memory }: Summary, room: number): Step[] | undefined {
+    return this.#strategy.keep?.({ ...this.#helpers, steps, summary, memory, room });
   }
 
   /**

@@ -168,7 +168,7 @@ export class Context {
   /** The context that a summary would make, under a strategy that keeps steps. */
   withKeptSteps(summary: Summary): ContextMessage[] | undefined {
     const { messages } = this;
-    const kept = this.compactor.keep(stepsOf(messages), summary);
+    const kept = this.compactor.keep(stepsOf(messages), summary, this.summaryRoom);
     if (!kept) return undefined;
     const firstStep = messages.findIndex(({ role }) => role === "assistant");
     const opening = summary.summary === "" ? messages.slice(0, firstStep) : this.summarised(summary.summary, 0);

@@ -69,7 +69,7 @@ async function loop(trial: Trial, state: LoopState, model: MeteredModel, workspa
 
 async function act(toolUse: ToolUse, { journal }: Trial, { actions }: LoopState, workspace: Workspace): Promise<void> {
   const id = actions.length + 1;
-  if (toolUse.kind === "command") await workspace.run(id, toolUse.id, toolUse.command);
+  if (toolUse.kind === "command") await workspace.run(id, toolUse.id, toolUse.command, toolUse.tool);
   if (toolUse.kind !== "hist") return;
   await workspace.idle();
   const result = { output: hist(toolUse.input, actions), exit_code: null, timed_out: false, ms: 0 };

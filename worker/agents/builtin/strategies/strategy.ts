@@ -20,9 +20,10 @@ export interface Strategy<Memory = unknown> {
   compact?(round: Round<Memory>): Question | Summary<Memory> | "failed";
   /**
    * The steps that stay after the summary. It may leave steps out and replace their outputs, and change nothing else.
+   * Summary and steps together should take less than `room` tokens, or the next compaction comes at once.
    * Without it no step stays, and the last two actions are repeated as text where they fit.
    */
-  keep?(compacted: Helpers & { steps: Step[]; summary: string; memory?: Memory }): Step[];
+  keep?(compacted: Helpers & { steps: Step[]; summary: string; memory?: Memory; room: number }): Step[];
 }
 
 export interface Helpers {
