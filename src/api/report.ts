@@ -1,10 +1,12 @@
 import { existsSync } from "node:fs";
-import { parse, resolve } from "node:path";
+import { parse } from "node:path";
 import { Refusal } from "../formats/errors.ts";
 import type { Prices } from "../formats/model.ts";
+import { FolderName } from "../formats/names.ts";
 import type { Split } from "../formats/plan.ts";
 import { type Report, reportOf } from "../report/report.ts";
 import type { Source } from "../report/sources/source.ts";
+import { inProject } from "./paths.ts";
 import { locate, type ProjectOptions } from "./project.ts";
 
 export interface ReportOptions extends ProjectOptions {
@@ -25,11 +27,16 @@ export async function report(target: string, options: ReportOptions = {}): Promi
 }
 
 /** The path that `target` stands for, or undefined where it is the name of an experiment. */
-export function fileNamedBy(target: string, { root }: ProjectOptions): string | undefined {
-  const path = root === undefined ? target : resolve(root, target);
-  // An experiment's name may hold a dot too.
-  const isFile = /[\\/]|\.(csv|tsv|jsonl?)$/i.test(target) || (target.includes(".") && existsSync(path));
-  return isFile ? path : undefined;
+export function fileNamedBy(target: string, options: ProjectOptions): string | undefined {
+  const path = inProject(target, options);
+  if (/[\\/]|\.(csv|tsv|jsonl?|ndjson|parquet)$/i.test(target)) return path;
+  return target === "published" || !existsSync(path) || isExperiment(target, options) ? undefined : path;
+}
+
+function isExperiment(name: string, options: ProjectOptions): boolean {
+  if (!FolderName.safeParse(name).success) return false;
+  const { file, ledgerFolder } = locate(name, options);
+  return existsSync(file) || existsSync(ledgerFolder);
 }
 
 async function sourceOf(target: string, options: ReportOptions): Promise<Source> {
@@ -38,8 +45,9 @@ async function sourceOf(target: string, options: ReportOptions): Promise<Source>
   if (file !== undefined) {
     if (/\.ya?ml$/.test(file)) throw new Refusal(`Give the experiment's name, not its file: ${parse(file).name}`);
     if (split) throw new Refusal("A table of outcomes has no splits. Leave out --split.");
-    return (await import("../report/sources/outcomes.ts")).outcomesSource(file);
+    return (await import("../report/sources/outcomes.ts")).outcomesSource(file, options.tasks);
   }
+  if (options.tasks) throw new Refusal("An experiment's plan says which tasks count. Leave out --tasks.");
   if (target === "published") {
     if (split === "tuning") throw new Refusal("The published figures have no tuning split. Leave out --split.");
     return (await import("../report/sources/published.ts")).publishedSource();

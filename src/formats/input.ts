@@ -9,10 +9,13 @@ export function readBytes(path: string, megabytes: number): Buffer {
 }
 
 export function readText(path: string, megabytes: number): string {
-  const bytes = readBytes(path, megabytes);
+  return decodeText(readBytes(path, megabytes), path);
+}
+
+export function decodeText(bytes: Uint8Array, place: string): string {
   try {
     return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
   } catch {
-    throw new Refusal(`${path} is not UTF-8 text. Save it as UTF-8.`);
+    throw new Refusal(`${place} is not UTF-8 text. Save it as UTF-8.`);
   }
 }

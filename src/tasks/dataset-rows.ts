@@ -1,6 +1,6 @@
 import { extname } from "node:path";
 import { messageOf, Refusal } from "../formats/errors.ts";
-import { readBytes, readText } from "../formats/input.ts";
+import { decodeText, readBytes, readText } from "../formats/input.ts";
 
 export const MAX_MEGABYTES = 500;
 const MAX_TASKS = 100_000;
@@ -10,31 +10,50 @@ const MAX_VALUES = 20_000_000;
 
 export const DATASET_FILE = /\.(parquet|jsonl|ndjson|json)$/i;
 
-/** `place` says where the row is, for messages. */
+/** `place` says where the row is, for messages. `key` is its name in a file that is keyed by id. */
 export interface Row {
   place: string;
   value: unknown;
+  key?: string;
 }
 
-export async function readRows(path: string): Promise<Row[]> {
+/**
+ * Lines are parsed one at a time. A caller that keeps little of each may give `streamedMegabytes`, a higher limit for
+ * such a file, and the other limits then hold for each line.
+ */
+export async function readRows(path: string, streamedMegabytes?: number): Promise<Iterable<Row>> {
   const format = extname(path).toLowerCase();
   if (format === ".parquet") return numbered(path, await readParquet(path));
-  const text = readText(path, MAX_MEGABYTES);
-  refuseHugeJson(text, path);
-  if (format === ".json") return numbered(path, readJson(text, path));
-  const rows: Row[] = [];
-  let line = 0;
-  for (const [content] of text.matchAll(/[^\r\n]*(?:\r?\n|\r|$)/g)) {
-    const place = `${path}:${++line}`;
-    if (content.trim() !== "") rows.push({ place, value: parseJson(content, place) });
-    refuseTooMany(path, Math.max(rows.length, line - MAX_TASKS));
-  }
-  return rows;
+  if (format === ".json") return rowsOfJson(readJson(path), path);
+  return rowsOfLines(path, streamedMegabytes);
 }
 
-/** Parsed, a file of brackets and commas would take many times its size in memory. */
-function refuseHugeJson(text: string, path: string): void {
-  let [depth, values, inString] = [0, 0, false];
+function* rowsOfLines(path: string, streamedMegabytes: number | undefined): Iterable<Row> {
+  let [line, rows, values] = [0, 0, 0];
+  for (const content of linesOf(readBytes(path, streamedMegabytes ?? MAX_MEGABYTES), path)) {
+    const place = `${path}:${++line}`;
+    const isBlank = content.trim() === "";
+    refuseTooMany(path, Math.max(isBlank ? rows : ++rows, line - MAX_TASKS));
+    if (isBlank) continue;
+    values = countValues(content, path, streamedMegabytes ? 0 : values);
+    yield { place, value: parseJson(content, place) };
+  }
+}
+
+function* linesOf(bytes: Buffer, path: string): Iterable<string> {
+  for (let start = 0; start < bytes.length; ) {
+    const newline = bytes.indexOf("\n", start);
+    const end = newline < 0 ? bytes.length : newline;
+    if (end - start > MAX_MEGABYTES * 1e6) throw new Refusal(`${path} has a line of over ${MAX_MEGABYTES} MB.`);
+    const text = decodeText(bytes.subarray(start, end), path);
+    yield* text.replace(/\r$/, "").split("\r", 2 * MAX_TASKS + 1);
+    start = end + 1;
+  }
+}
+
+/** Parsed, a file of brackets and commas would take many times its size in memory, so they are counted first. */
+function countValues(text: string, path: string, before = 0): number {
+  let [depth, values, inString] = [0, before, false];
   for (let at = 0; at < text.length; at++) {
     const character = text[at];
     if (character === "\\") at++;
@@ -48,20 +67,50 @@ function refuseHugeJson(text: string, path: string): void {
     if (depth > MAX_NESTING) throw new Refusal(`${path} is nested more than ${MAX_NESTING} levels deep.`);
     if (values > MAX_VALUES) throw new Refusal(`${path} is over the limit of ${MAX_VALUES} JSON values.`);
   }
+  return values;
+}
+
+/** A whole `.json` file. JSON.parse would keep the last of two rows with one id, without a word. */
+export function readJson(path: string): unknown {
+  const text = readText(path, MAX_MEGABYTES);
+  countValues(text, path);
+  const value = parseJson(text, path);
+  if (!isObject(value)) return value;
+  const duplicate = duplicateKey(text);
+  if (duplicate !== undefined) throw new Refusal(`${path} has a duplicate of ${duplicate}. Keep one.`);
+  return value;
+}
+
+/** Among the outermost keys of a JSON object. */
+function duplicateKey(json: string): string | undefined {
+  const seen = new Set<string>();
+  let [depth, opened, closed] = [0, 0, 0];
+  for (let at = 0; at < json.length; at++) {
+    const character = json[at];
+    if (character === '"') {
+      for (opened = at++; json[at] !== '"'; at++) if (json[at] === "\\") at++;
+      closed = at;
+    } else if (character === "{") depth++;
+    else if (character === "}") depth--;
+    else if (character === ":" && depth === 1) {
+      const key: string = JSON.parse(json.slice(opened, closed + 1));
+      if (seen.has(key)) return key.slice(0, 200);
+      seen.add(key);
+    }
+  }
+  return undefined;
 }
 
 /** The harness's own files are a list, or an object keyed by id. */
-function readJson(text: string, path: string): unknown[] {
-  const value = parseJson(text, path);
-  if (Array.isArray(value)) return value;
-  if (value === null || typeof value !== "object" || "instance_id" in value) return [value];
-  // JSON.parse keeps the last of two equal keys without a word.
-  const seen = new Set<string>();
-  for (const [, key = ""] of text.matchAll(/"([\w.-]{1,200})"\s*:\s*\{/g)) {
-    if (seen.has(key) && Object.hasOwn(value, key)) throw new Refusal(`${path} has a duplicate of ${key}. Keep one.`);
-    seen.add(key);
-  }
-  return Object.values(value);
+export function rowsOfJson(value: unknown, path: string): Row[] {
+  if (Array.isArray(value)) return numbered(path, value);
+  if (!isObject(value) || "instance_id" in value) return numbered(path, [value]);
+  const keys = Object.keys(value);
+  return numbered(path, Object.values(value)).map((row, index) => ({ ...row, key: keys[index] }));
+}
+
+export function isObject(value: unknown): value is Record<string, unknown> {
+  return value !== null && typeof value === "object" && !Array.isArray(value);
 }
 
 export function refuseTooMany(source: string, rows: number): void {

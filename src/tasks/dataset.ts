@@ -1,3 +1,5 @@
+// Where tasks come from: a dataset on the hub or in a file, checked row by row, and the sample drawn from it.
+
 import { existsSync } from "node:fs";
 import { isAbsolute, join, resolve } from "node:path";
 import { z } from "zod";
@@ -7,7 +9,8 @@ import { byCodePoint, hashValue } from "../formats/hash.ts";
 import { FolderName, findClash } from "../formats/names.ts";
 import type { Plan } from "../formats/plan.ts";
 import { hashTask, Task } from "../formats/task.ts";
-import { DATASET_FILE, type Row, readRows, refuseTooMany } from "./dataset-rows.ts";
+import { refuseOtherBenchmark } from "./dataset-checks.ts";
+import { DATASET_FILE, isObject, type Row, readRows, refuseTooMany } from "./dataset-rows.ts";
 import { type Copy, cachedDataset, fetchDataset } from "./hub.ts";
 
 export interface Dataset {
@@ -48,7 +51,7 @@ const TaskRow = Task.extend({
   eval_script: filled,
   log_parser: name,
   eval_type: name,
-  FAIL_TO_PASS: tests.refine((names) => names.length > 0, { error: "is empty, so any patch would resolve the task" }),
+  FAIL_TO_PASS: tests,
   PASS_TO_PASS: tests,
   difficulty: optional,
 });
@@ -99,8 +102,8 @@ function localCopy(root: string, source: string): Copy | undefined {
   return path === undefined ? undefined : { revision: null, files: [path] };
 }
 
-function toTask({ place, value }: Row): Task {
-  if (value === null || typeof value !== "object" || Array.isArray(value)) {
+function toTask({ place, value, key: id }: Row): Task {
+  if (!isObject(value)) {
     throw new Refusal(`${place}: a task must be an object with instance_id and the other columns.`);
   }
   const row: Record<string, unknown> = {};
@@ -109,15 +112,17 @@ function toTask({ place, value }: Row): Task {
     if (column && column in row) throw new Refusal(`${place}: two columns are named ${column}. Keep one.`);
     if (column) row[column] = cell;
   }
+  row.instance_id ??= id;
   const parsed = TaskRow.safeParse(row, { error: () => "must be text" });
   if (parsed.success) return parsed.data;
 
+  if (NEWER_COLUMNS.some((column) => row[column] == null)) refuseOtherBenchmark(value, place);
   const { path, message } = parsed.error.issues[0] as z.core.$ZodIssue;
   const column = String(path[0]);
   const task = typeof row.instance_id === "string" ? `${place} (${row.instance_id.slice(0, 120)})` : place;
   if (row[column] != null) throw new Refusal(`${task}: ${path.join(".")} ${message}. Correct or remove the row.`);
   const fix = NEWER_COLUMNS.includes(column)
-    ? `Use a release made for harness 5, such as SWE-bench/SWE-bench_Verified at revision ${VERIFIED_REVISION}`
+    ? `Use a release made for harness 5, such as SWE-bench/SWE-bench_Verified at revision ${VERIFIED_REVISION}. For tasks of your own, see docs/own-tasks.md`
     : "Add it to every row";
   throw new Refusal(`${task}: the column ${column} is missing.\n${fix}.`);
 }

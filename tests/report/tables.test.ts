@@ -5,8 +5,8 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { Refusal } from "../../src/formats/errors.ts";
 import { packagePath } from "../../src/formats/installation.ts";
-import { delimitedRows, outcomesOf } from "../../src/imports/outcome-table.ts";
-import { readImport } from "../../src/imports/read-import.ts";
+import { delimitedRows, outcomesOf } from "../../src/readers/outcome-table.ts";
+import { readImport } from "../../src/readers/read-import.ts";
 import { dollars, percent } from "../../src/text/figures.ts";
 import { userFolder } from "../support/cli.ts";
 

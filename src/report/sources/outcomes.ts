@@ -1,33 +1,98 @@
-import { basename, parse } from "node:path";
-import { groupBy, trialOf } from "../../analysis/trials.ts";
+import { parse, resolve } from "node:path";
+import { type FinishedTrial, groupBy, trialOf } from "../../analysis/trials.ts";
 import { Refusal } from "../../formats/errors.ts";
-import { readImport } from "../../imports/read-import.ts";
+import { mostRepeats, slotsOf } from "../../formats/plan.ts";
+import { byCause, type ImportedOutcome, type Outcomes, unresolved } from "../../readers/imported.ts";
+import { hashImport, readOutcomes } from "../../readers/read-import.ts";
+import { counted } from "../../text/figures.ts";
 import { NO_SETTINGS, type Row, type Source } from "./source.ts";
 
 const MAX_ARMS = 500;
 const MAX_TRIALS = 2_000_000;
 
-/** With no plan, every task that the table names is in every arm's denominator. */
-export async function outcomesSource(file: string): Promise<Source> {
-  const read = await readImport(file);
-  if (read.kind === "predictions") {
-    throw new Refusal(`${file} holds patches and no verdicts. Grade them with: swetrial import NAME ${file} --arm ARM`);
+/**
+ * With no plan, every task that the file names is in every arm's denominator. `total` is how many were run: those
+ * beyond the named count as unresolved.
+ */
+export async function outcomesSource(path: string, total?: number): Promise<Source> {
+  const read = await readOutcomes(path);
+  const { base, name: fileName } = parse(resolve(path));
+  const named = [...new Set(read.outcomes.map(({ task }) => task))].sort();
+  const size = total ?? read.omits?.total;
+  if (size !== undefined && size < named.length) {
+    throw new Refusal(`${path} names ${named.length} tasks, which is more than --tasks ${size}.`);
   }
-  const { outcomes } = read;
-  const tasks = [...new Set(outcomes.map(({ task }) => task))].sort();
-  const rows = [...groupBy(outcomes, ({ arm }) => arm ?? parse(file).name)].map(
-    ([name, ofArm]): Row => ({
+  const unnamed = Array.from({ length: (size ?? named.length) - named.length }, (_, index) => `(unnamed ${index + 1})`);
+  const tasks = [...named, ...unnamed];
+  if (tasks.length === 0) throw new Refusal(`${path} names no task. Say how many were run with --tasks.`);
+  const byArm = groupBy(read.outcomes, ({ arm }) => arm ?? fileName);
+  const arms = byArm.size > 0 ? [...byArm] : [[fileName, []] as [string, ImportedOutcome[]]];
+  if (
+    arms.length > MAX_ARMS ||
+    arms.reduce((sum, [, ofArm]) => sum + mostRepeats(ofArm) * tasks.length, 0) > MAX_TRIALS
+  ) {
+    throw new Refusal(`${path} implies more than ${MAX_ARMS} arms or ${MAX_TRIALS} trials. Split it up.`);
+  }
+
+  const sha256 = hashImport(read, path);
+  const rows = arms.map(([name, ofArm]): Row => {
+    const repeats = mostRepeats(ofArm);
+    const leftOut = size === undefined ? [] : failuresLeftOut(ofArm, tasks, repeats);
+    const record = { sha256, trials: ofArm.length, counted_unresolved: byCause(ofArm), after_start: false };
+    return {
       name,
       standing: "imported",
-      settings: { ...NO_SETTINGS, imported: "outcomes" },
+      settings: { ...NO_SETTINGS, imported: "outcomes", import_files: [record] },
       tasks,
-      repeats: ofArm.reduce((most, { repeat }) => Math.max(most, repeat), 1),
-      trials: ofArm.map(trialOf),
-    }),
-  );
-  if (rows.length > MAX_ARMS || rows.reduce((sum, { repeats }) => sum + repeats * tasks.length, 0) > MAX_TRIALS) {
-    throw new Refusal(`${file} implies more than ${MAX_ARMS} arms or ${MAX_TRIALS} trials. Split it up.`);
+      repeats,
+      trials: [...ofArm, ...leftOut].map((outcome) =>
+        asTrial(outcome, unnamed.length === 0 && !isOpenEnded(read, size)),
+      ),
+      totalUnknown: isOpenEnded(read, size),
+    };
+  });
+  const notices = denominatorNotices(read, base, named.length, size);
+  return {
+    title: base,
+    question: null,
+    notices,
+    rows,
+    references: [],
+    comparisons: [],
+    prices: null,
+    provenance: null,
+  };
+}
+
+function isOpenEnded({ omits }: Outcomes, size: number | undefined): boolean {
+  return omits?.which === "failed" && size === undefined;
+}
+
+function failuresLeftOut(outcomes: readonly ImportedOutcome[], tasks: string[], repeats: number): ImportedOutcome[] {
+  const given = new Set(outcomes.map(({ task, repeat }) => `${repeat}/${task}`));
+  return slotsOf(tasks, repeats)
+    .filter(({ task, repeat }) => !given.has(`${repeat}/${task}`))
+    .map((slot) => ({ ...unresolved(slot.task), ...slot }));
+}
+
+/** Where some failed tasks have no name, a rate by repository would be too high, so no trial is given one. */
+function asTrial({ task, repeat, resolved, cost, steps }: ImportedOutcome, allNamed: boolean): FinishedTrial {
+  const measures = steps === undefined ? null : { steps };
+  return trialOf({ task, repeat, resolved, cost, measures, ...(!allNamed && { repo: null }) });
+}
+
+function denominatorNotices({ omits }: Outcomes, file: string, named: number, size: number | undefined): string[] {
+  const option = "Say how many tasks were run with --tasks, such as --tasks 500 for Verified.";
+  if (size !== undefined) {
+    return [
+      `The rate is over ${counted(size, "task")}, of which ${file} names ${named}. What it leaves out counts as unresolved.`,
+    ];
   }
-  const nothingElse = { question: null, notices: [], references: [], comparisons: [], prices: null, provenance: null };
-  return { title: basename(file), rows, ...nothingElse };
+  if (omits?.which === "failed") {
+    return [`NO RATE: ${file} does not list the tasks that failed, or say how many there were. ${option}`];
+  }
+  if (!omits) return [];
+  return [
+    `The rate is over the ${counted(named, "task")} in ${file}. The harness writes no log for an empty patch, so it may be too high. ${option}`,
+  ];
 }

@@ -52,6 +52,8 @@ export interface Row extends Sample {
   name: string;
   standing: Standing;
   settings: Settings;
+  /** More tasks were run than `tasks` names, and nobody says how many, so the row has no rate. */
+  totalUnknown?: boolean;
 }
 
 /** What the ledger and the results folder say of an experiment, beyond its trials. */

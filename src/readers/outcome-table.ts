@@ -1,14 +1,6 @@
 import { parse } from "csv-parse/sync";
 import { messageOf, Refusal } from "../formats/errors.ts";
-
-export interface ImportedOutcome {
-  /** Null where the table has no such column. */
-  arm: string | null;
-  task: string;
-  repeat: number;
-  resolved: boolean;
-  cost: number | null;
-}
+import type { ImportedOutcome } from "./imported.ts";
 
 /** A row's cells, by their column's name in lower case, and where to find it. */
 export interface TableRow {
@@ -23,6 +15,8 @@ const MAX_LINES = 1_100_000;
 const MAX_LINE_LENGTH = 1_000_000;
 const MAX_REPEATS = 1000;
 const READ_COLUMNS = ["arm", "instance_id", "repeat", "resolved", "cost"];
+/** Either gives the steps. They decide no verdict or cost, so an unreadable count is only unknown. */
+const STEP_COLUMNS = ["steps", "api_calls"];
 const ALIASES = new Map([
   ["system", "arm"],
   ["instanceid", "instance_id"],
@@ -32,6 +26,12 @@ export function columnName(header: string): string {
   const name = header.trim().toLowerCase();
   const joined = name.replace(/[\s-]+/g, "_").replace(/^cost_?(\((usd|\$)\)|usd)$/, "cost");
   return ALIASES.get(joined) ?? joined;
+}
+
+/** A row of JSON or Parquet, as a table would hold it. */
+export function tableRow(place: string, fields: ReadonlyMap<string, unknown>): TableRow {
+  const text = (cell: unknown) => (cell === null ? "" : typeof cell === "object" ? "a list or object" : String(cell));
+  return { place, cells: new Map([...fields].map(([name, cell]) => [name, text(cell).trim()])) };
 }
 
 /** The rows under the first line that names the columns, whichever separator it uses. */
@@ -74,7 +74,7 @@ function rowsUnder(text: string, delimiter: string, placeOf: (line: number) => s
     if (cells.slice(names.length).some((cell) => cell !== "")) {
       throw new Refusal(`${place} has more cells than the header. Quote any value that holds the separator.`);
     }
-    return { place, cells: new Map(READ_COLUMNS.flatMap((name) => cellOf(name, cells, names))) };
+    return { place, cells: new Map([...READ_COLUMNS, ...STEP_COLUMNS].flatMap((name) => cellOf(name, cells, names))) };
   });
 }
 
@@ -96,6 +96,8 @@ export function outcomesOf(rows: readonly TableRow[], file: string): ImportedOut
       repeat: hasRepeat ? repeatOf(row) : 1,
       resolved: verdictOf(row),
       cost: costOf(row, decimalComma),
+      steps: stepsOf(row),
+      cause: row.cells.get("patch_is_none") === "true" ? ("no_patch" as const) : undefined,
     };
     const key = JSON.stringify([outcome.arm, outcome.task, outcome.repeat]);
     if (seen.has(key)) {
@@ -140,6 +142,11 @@ function repeatOf(row: TableRow): number {
   const repeat = Number(filled(row, "repeat"));
   if (Number.isInteger(repeat) && repeat >= 1 && repeat <= MAX_REPEATS) return repeat;
   throw invalid(row, "repeat", `Number each task's repeats from 1, up to ${MAX_REPEATS}.`);
+}
+
+function stepsOf({ cells }: TableRow): number | undefined {
+  const count = STEP_COLUMNS.map((column) => cells.get(column)).find(Boolean) ?? "";
+  return /^\d{1,9}([.,]0{1,2})?$/.test(count) ? Number.parseInt(count, 10) : undefined;
 }
 
 function amountOf({ cells }: TableRow): string {

@@ -1,0 +1,139 @@
+import { existsSync, readdirSync } from "node:fs";
+import { basename, dirname, join, relative, resolve, sep } from "node:path";
+import { Refusal } from "../formats/errors.ts";
+import { readText } from "../formats/input.ts";
+import { parseJson } from "../formats/jsonl.ts";
+import { isObject, MAX_MEGABYTES, readJson } from "../tasks/dataset-rows.ts";
+import { type ImportedFile, type ImportedOutcome, type ImportedPatch, unresolved } from "./imported.ts";
+import { patchIn, refuseDuplicates } from "./predictions.ts";
+import { recordsIn } from "./records.ts";
+
+const MAX_FILES = 200_000;
+const MAX_DEPTH = 8;
+
+/** Files that speak for a whole folder: a leaderboard's, mini-swe-agent's or OpenHands'. */
+const OUTCOME_FILES = ["per_instance_details.json", "results/results.json", "results.json"];
+const PREDICTION_FILES = ["preds.json", "all_preds.jsonl", "output.jsonl"];
+/** The harness writes one of these into a task's folder even where grading fails. */
+const LOG_FILES = ["report.json", "run_instance.log", "patch.diff", "test_output.txt"];
+
+type ReadFile = (file: string) => Promise<ImportedFile>;
+
+export async function readFolder(
+  folder: string,
+  wanted: ImportedFile["kind"],
+  readFile: ReadFile,
+): Promise<ImportedFile> {
+  const files = filesUnder(folder);
+  const readers = [readVerdicts, readPatches];
+  for (const reader of wanted === "outcomes" ? readers : readers.toReversed()) {
+    const read = await reader(folder, files, readFile);
+    if (read) return read;
+  }
+  const loose = files.filter((file) => /\.json$/i.test(file));
+  if (loose.length > 0) return readLooseReports(folder, loose, readFile);
+  throw new Refusal(
+    `${folder} holds no report.json of the harness, no preds.json and no *.traj.json. Give a file in it.`,
+  );
+}
+
+/** Links to folders are not followed, and hidden files are a file manager's or git's. */
+function filesUnder(folder: string, found: string[] = [], depth = 0, seen = { entries: 0, top: folder }): string[] {
+  for (const entry of readdirSync(folder, { withFileTypes: true })) {
+    if (++seen.entries > MAX_FILES || depth > MAX_DEPTH) {
+      throw new Refusal(
+        `${seen.top} is over the limit of ${MAX_FILES} files or ${MAX_DEPTH} levels. Give one run's folder.`,
+      );
+    }
+    if (entry.name.startsWith(".")) continue;
+    if (entry.isDirectory()) filesUnder(join(folder, entry.name), found, depth + 1, seen);
+    else found.push(join(folder, entry.name));
+  }
+  return depth === 0 ? found.sort() : found;
+}
+
+function firstIn(folder: string, names: string[]): string | undefined {
+  return names.map((name) => join(folder, name)).find(existsSync);
+}
+
+async function readPatches(folder: string, files: string[], readFile: ReadFile): Promise<ImportedFile | undefined> {
+  const listed = firstIn(folder, PREDICTION_FILES);
+  const paths = files.filter((file) => file.endsWith(".traj.json"));
+  const trajectories = refuseDuplicates(paths.flatMap(readTrajectory));
+  if (listed === undefined)
+    return paths.length > 0 ? { kind: "predictions", patches: trajectories, files: paths } : undefined;
+  const read = await readFile(listed);
+  if (read.kind !== "predictions") return read;
+  // The list is what was submitted. A trajectory adds what the task took.
+  const byTask = new Map(trajectories.map((trajectory) => [trajectory.task, trajectory]));
+  const patches = read.patches.map((patch) => {
+    const { cost, steps, cause } = byTask.get(patch.task) ?? patch;
+    return { ...patch, cost, steps, cause: patch.patch === "" ? cause : undefined };
+  });
+  return { kind: "predictions", patches, files: [listed, ...paths] };
+}
+
+function readTrajectory(file: string): (ImportedPatch & { place: string })[] {
+  const records = recordsIn({ place: file, value: readJson(file), key: basename(file, ".traj.json") });
+  return records.flatMap(({ fields }) => patchIn(fields, file) ?? []).map((patch) => ({ ...patch, place: file }));
+}
+
+type Located = ImportedOutcome & { run: string };
+
+async function readVerdicts(folder: string, files: string[], readFile: ReadFile): Promise<ImportedFile | undefined> {
+  const listed = firstIn(folder, OUTCOME_FILES);
+  if (listed !== undefined) return readFile(listed);
+  const taskFolders = [...new Set(files.filter((file) => LOG_FILES.includes(basename(file))).map(dirname))];
+  if (taskFolders.length === 0) return undefined;
+  const reports = taskFolders.map((taskFolder) => join(taskFolder, "report.json"));
+  const outcomes = reports.flatMap((file) =>
+    readHarnessReport(file).map((one) => ({ ...one, run: dirname(dirname(file)) })),
+  );
+  return {
+    kind: "outcomes",
+    outcomes: inArms(outcomes, folder),
+    omits: { which: "no_patch" },
+    files: reports.filter(existsSync),
+  };
+}
+
+/** A report that is missing or unreadable is an error, and so unresolved, as it is in the harness's own summary. */
+function readHarnessReport(file: string): ImportedOutcome[] {
+  const report = existsSync(file) ? parseJson(readText(file, MAX_MEGABYTES)) : undefined;
+  const outcomes = Object.entries(isObject(report) ? report : {}).flatMap(([task, entry]) => {
+    if (!isObject(entry) || typeof entry.resolved !== "boolean") return [];
+    return { ...unresolved(task, entry.patch_is_None === true ? "no_patch" : undefined), resolved: entry.resolved };
+  });
+  return outcomes.length > 0 ? outcomes : [unresolved(basename(resolve(file, "..")), "error")];
+}
+
+/** Reports that were gathered under names of their own, such as ID.json. */
+async function readLooseReports(folder: string, files: string[], readFile: ReadFile): Promise<ImportedFile> {
+  if (files.length === 1) return readFile(files[0] as string);
+  const outcomes: Located[] = [];
+  for (const file of files) {
+    const read = await readFile(file);
+    if (read.kind !== "outcomes" || read.omits) {
+      throw new Refusal(`${file} is not a report of the harness. Move it out of ${folder}, or give it alone.`);
+    }
+    const run = read.outcomes.length > 1 ? file.replace(/\.json$/i, "") : dirname(file);
+    for (const outcome of read.outcomes) outcomes.push({ ...outcome, run });
+  }
+  return { kind: "outcomes", outcomes: inArms(outcomes, folder), files };
+}
+
+/** Where a task comes twice, the folder holds several runs, and each is an arm, named by its place. */
+function inArms(outcomes: readonly Located[], folder: string): ImportedOutcome[] {
+  const isOneRun = new Set(outcomes.map(({ task }) => task)).size === outcomes.length;
+  const runs = new Set(outcomes.map(({ run }) => run));
+  const namesDiffer = new Set([...runs].map((run) => basename(run))).size === runs.size;
+  const seen = new Set<string>();
+  return outcomes.map(({ run, ...outcome }) => {
+    const name = namesDiffer ? basename(run) : relative(folder, run).replaceAll(sep, "-");
+    const arm = outcome.arm ?? (isOneRun ? null : name);
+    const key = JSON.stringify([arm, outcome.task, outcome.repeat]);
+    if (seen.has(key)) throw new Refusal(`${run} holds two reports of ${outcome.task}. Keep one.`);
+    seen.add(key);
+    return { ...outcome, arm };
+  });
+}
