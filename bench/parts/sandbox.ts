@@ -1,6 +1,7 @@
 import { ensureDemoImage } from "../../src/demo/image.ts";
 import { DEFAULTS } from "../../src/experiment/defaults.ts";
 import { connectDocker } from "../../worker/docker/docker.ts";
+import { ByteStore } from "../../worker/sandbox/byte-store.ts";
 import { openSandbox } from "../../worker/sandbox/container.ts";
 import { bareContainer } from "../bare-container.ts";
 import { medianSeconds, timed } from "../measure.ts";
@@ -24,7 +25,8 @@ async function pieces(project: string, image: string) {
   const options = { image, limits: DEFAULTS.sandbox, labels: {}, signal: new AbortController().signal };
   const opened = await timed(() => openSandbox(connectDocker(), options));
   await using sandbox = opened.value;
-  const tracked = (command: string) => Promise.all([sandbox.run(command, 60), sandbox.changes()]);
+  const store = new ByteStore([], async () => {});
+  const tracked = (command: string) => Promise.all([sandbox.run(command, 60), sandbox.save(store)]);
   const idle_step = await medianSeconds(21, () => tracked("true"));
   // Python writes its caches into many folders, each of which must then be searched at every step.
   await tracked(`python -m compileall -q ${project}`);
@@ -35,6 +37,7 @@ async function pieces(project: string, image: string) {
     idle_step,
     idle_step_after_python: await medianSeconds(21, () => tracked("true")),
     editing_step: await medianSeconds(5, () => tracked("echo >>edited")),
+    temporary_file_step: await medianSeconds(5, () => tracked("date +%N >/tmp/$RANDOM")),
     patch: await medianSeconds(5, () => sandbox.patch()),
   };
 }

@@ -16,7 +16,7 @@ const image = await imageAfter(`
 const LISTING = `find . -name .git -prune -o -name .gitattributes -o -type l -printf '%p %l\\n' -o -type f \\
   \\( -perm -100 -printf '%p x\\n' -o -true \\) -exec md5sum {} + | sort | od -An -c`;
 
-const pathsOf = (changes) => changes.map(({ path }) => path);
+const pathsOf = (changes) => changes.map(({ path }) => path).sort();
 const pathsIn = (patch) => [...patch.matchAll(/^diff --git a\/(\S+)/gm)].map(([, path]) => path);
 
 test("nothing later than the base can be read, and its history still can", async () => {
@@ -58,14 +58,14 @@ test("changes are what differs since the last call, without the image's own edit
   };
   const quiet = "touch text crlf; echo new >build/object; echo x >a.log; mkdir __pycache__; echo x >__pycache__/a.pyc";
   expect(await after(quiet)).toEqual([]);
-  expect(await sandbox.patch()).toEqual({ patch: "", left_out: [] });
+  expect(await sandbox.patch()).toEqual({ patch: "", left_out: ["a.log", "build/object"] });
   expect(await after("echo 1 >tracked.log; rm link; chmod +x unended")).toEqual([
-    { path: "link", mode: null, content: null },
-    { path: "tracked.log", mode: "100644", content: btoa("1\n") },
-    { path: "unended", mode: "100755", content: btoa("a\nb") },
+    { path: "link", mode: null },
+    { path: "tracked.log", mode: "100644" },
+    { path: "unended", mode: "100755" },
   ]);
   const sameSizeAndTime = "touch -r tracked.log /tmp/t; echo 2 >tracked.log; touch -r /tmp/t tracked.log";
-  expect(await after(sameSizeAndTime)).toEqual([{ path: "tracked.log", mode: "100644", content: btoa("2\n") }]);
+  expect(await after(sameSizeAndTime)).toEqual([{ path: "tracked.log", mode: "100644" }]);
   expect(pathsOf(await after("mv folder/deep folder/moved"))).toEqual(["folder/deep/file", "folder/moved/file"]);
   expect(pathsOf(await after("rm .gitignore; echo y >>a.log"))).toEqual([".gitignore"]);
   expect(await after("true")).toEqual([]);
@@ -128,8 +128,9 @@ describe("the patch, and a restored repository, hold", () => {
   ])("%s", async (_name, command) => {
     await using original = await open({ image });
     await using fresh = await open({ image });
+    await using restored = await open({ image });
     expect(await original.run(`set -e; ${command}`, 120)).toMatchObject({ exit_code: 0 });
-    const changes = JSON.parse(JSON.stringify(await original.changes()));
+    await original.changes();
     const { patch, left_out } = await original.patch();
     const listing = await original.sh(LISTING);
     expect(left_out).toEqual([]);
@@ -138,11 +139,10 @@ describe("the patch, and a restored repository, hold", () => {
     expect(await fresh.run(apply, 120)).toMatchObject({ exit_code: 0 });
     expect(await fresh.sh(LISTING)).toBe(listing);
 
-    await fresh.sh(`${command}; echo stray >>crlf; echo stray >stray; rm -f binary; mkdir binary; echo 1 >binary/x`);
-    await fresh.restore(changes);
-    expect(await fresh.changes()).toEqual([]);
-    expect(await fresh.sh(LISTING)).toBe(listing);
-    expect(await fresh.patch()).toEqual({ patch, left_out });
+    expect(await restored.restoreFrom(original)).toBeUndefined();
+    expect(await restored.changes()).toEqual([]);
+    expect(await restored.sh(LISTING)).toBe(listing);
+    expect(await restored.patch()).toEqual({ patch, left_out });
   });
 });
 
@@ -151,17 +151,9 @@ test("build artefacts past the cap are left out and listed, and the fix stays", 
     for n in 1 2 3; do head -c 4000000 /dev/zero >out/$n; done`;
   await using sandbox = await open({ image });
   await sandbox.sh(command);
-  const changes = await sandbox.changes();
-  expect(pathsOf(changes.filter(({ content }) => content === null))).toEqual(["huge", "out/3"]);
   const taken = await sandbox.patch();
   expect(taken.left_out).toEqual(["huge", "odd-link", "out/3"]);
   expect(pathsIn(taken.patch)).toEqual(["folder/new", "out/1", "out/2", "text"]);
-
-  await using fresh = await open({ image });
-  await fresh.sh(command);
-  await fresh.restore(changes);
-  expect(await fresh.patch()).toEqual(taken);
-  expect(await fresh.sh("stat -c %s huge")).toBe(`${3 * 2 ** 30}\n`);
 });
 
 test("the patch can be limited to paths, and is taken after every process has stopped", async () => {
@@ -170,11 +162,14 @@ test("the patch can be limited to paths, and is taken after every process has st
   await sandbox.changes();
   const first = await sandbox.patch();
   expect(await sandbox.patch()).toEqual(first);
-  expect(pathsIn((await sandbox.patch(["/testbed/text", "./folder/", "../etc"])).patch)).toEqual([
-    "folder/new",
-    "text",
+  const named = await sandbox.patch(["/testbed/text", "./folder/", "../etc", "unended"]);
+  expect([pathsIn(named.patch), named.left_out]).toEqual([
+    ["folder/new", "text"],
+    ["crlf", "text2"],
   ]);
-  expect(await sandbox.patch(["."])).toEqual(first);
+  for (const paths of [["."], ["a/text"], ["*2"], ["testbed/text"], ["text", "b/text2"], ["unended"], ["/tmp"]]) {
+    expect(await sandbox.patch(paths), paths.join()).toEqual(first);
+  }
 });
 
 test("a repository that was deleted whole gives a patch that deletes it", async () => {

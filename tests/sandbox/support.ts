@@ -10,6 +10,7 @@ import { afterAll, onTestFinished, vi } from "vitest";
 import { until } from "../../rig/until.ts";
 import { ensureDemoImage } from "../../src/demo/image.ts";
 import { connectDocker } from "../../worker/docker/docker.ts";
+import { ByteStore, byteReader } from "../../worker/sandbox/byte-store.ts";
 import { openSandbox } from "../../worker/sandbox/container.ts";
 
 export const docker = connectDocker();
@@ -50,7 +51,16 @@ export async function open(options = {}, engine = docker) {
     ...options,
   });
   const sh = async (command) => (await sandbox.run(command, 120)).output;
-  return Object.assign(sandbox, { sh });
+  // What a journal would hold: the saved bytes, and a snapshot for each call of `changes`.
+  const [events, snapshots] = [[], []];
+  const store = new ByteStore([], async (event) => void events.push(event));
+  async function changes() {
+    const saved = await sandbox.save(store);
+    snapshots.push(saved.snapshot);
+    return saved.changes;
+  }
+  const restoreFrom = (other) => sandbox.restore(other.snapshots, byteReader(other.events));
+  return Object.assign(sandbox, { sh, changes, events, snapshots, restoreFrom });
 }
 
 /** The id of an image that is the demo's after `script`, and after any `changes` in a Dockerfile's words. */

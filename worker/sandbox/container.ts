@@ -1,17 +1,24 @@
+import { addAbortListener } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
 import type Docker from "dockerode";
 import pLimit from "p-limit";
 import type { ContainerLimits } from "../../src/formats/config.ts";
 import { asPause, throwAsPause } from "../docker/docker.ts";
 import { ContainerDied, FIRST_PROCESS, FirstProcess } from "../docker/first-process.ts";
-import { quote } from "../docker/quote.ts";
+import { checkMachineMemory } from "../docker/gauges.ts";
 import { startContainer } from "../docker/start.ts";
-import { GitObjects } from "./git-objects.ts";
-import { Repository } from "./repository.ts";
-import type { Mount, Sandbox } from "./sandbox.ts";
+import type { ByteStore } from "./byte-store.ts";
+import { Disk } from "./disk.ts";
+import { type ReadOriginals, Repository } from "./repository.ts";
+import { restoreDisk } from "./restore.ts";
+import type { CommandResult, Mount, Sandbox } from "./sandbox.ts";
 import { execute, runCommand } from "./shell.ts";
 
 /** What root needs to own, edit and run files as any user. */
 const CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "SETGID", "SETUID", "NET_BIND_SERVICE"];
+const SCRIPTS = ["shell.sh", "history.sh", "repository.sh", "disk.sh"];
+/** How long Ctrl-C waits for the last command's files to be saved. */
+const SAVING_GRACE_MS = 3000;
 
 export interface SandboxOptions {
   image: string;
@@ -22,6 +29,88 @@ export interface SandboxOptions {
 }
 
 export async function openSandbox(docker: Docker, options: SandboxOptions): Promise<Sandbox> {
+  const { limits, signal } = options;
+  const container = await openContainer(docker, options).catch((error) => explain(docker, error));
+  const { id, shell, repository, disk } = container;
+  let saving: Promise<unknown> | undefined;
+  const onAbort = addAbortListener(signal, async () => {
+    await Promise.race([saving?.catch(() => {}), sleep(SAVING_GRACE_MS, undefined, { ref: false })]);
+    shell.end(signal.reason);
+  });
+  const queue = pLimit(1);
+  const inTurn = <Result>(work: () => Promise<Result>) => queue(work).catch((error) => explain(docker, error));
+
+  /** The model must not be shown a failure that is the machine's. */
+  async function checkMachine({ output, exit_code }: CommandResult): Promise<void> {
+    if (output.includes("No space left on device")) await shell.call(["check_disk"]);
+    if (exit_code !== 0 || output.includes("Killed")) checkMachineMemory(await shell.gauges(), limits.memory_gb);
+  }
+
+  async function save(store: ByteStore) {
+    shell.send("freeze");
+    const { snapshot, touched } = await disk.save(store);
+    const affected = touched?.some((path) => repository.isAffectedBy(path)) ?? true;
+    const changes = affected ? await repository.changes() : [];
+    shell.send("kill -CONT -1");
+    return { changes, snapshot };
+  }
+
+  const readOriginals: ReadOriginals = async (paths) => {
+    await using untouched = await openContainer(docker, options);
+    return await untouched.repository.readIgnored(paths);
+  };
+
+  return {
+    id,
+    get ended() {
+      return shell.ended.aborted;
+    },
+    run: (command, seconds, outputBytes) =>
+      inTurn(async () => {
+        signal.throwIfAborted();
+        const result = await runCommand(shell, command, seconds, outputBytes);
+        await checkMachine(result);
+        return result;
+      }),
+    launch: (command, { onOutput, signal: stop }) =>
+      inTurn(async () => (await execute(shell, command, onOutput, () => stop.aborted)).exit_code),
+    clock: () => shell.stopwatch(),
+    save(store) {
+      const saved = inTurn(() => save(store));
+      saving = saved;
+      return saved;
+    },
+    restore: (snapshots, read) =>
+      inTurn(async () => {
+        const problems = await restoreDisk(shell, snapshots, read);
+        if (problems.some((problem) => problem.includes("No space left on device"))) await shell.call(["check_disk"]);
+        await disk.markSaved();
+        await repository.changes();
+        return problems[0];
+      }),
+    restoreRepository: (changes) => inTurn(() => repository.restore(changes)),
+    patch: (paths = []) =>
+      inTurn(async () => {
+        shell.send("kill -9 -1");
+        return repository.patch(paths, await disk.written(), readOriginals);
+      }),
+    apply: (patch) => inTurn(async () => String(await shell.call(["apply_patch"], [Buffer.from(patch)])) || undefined),
+    async [Symbol.asyncDispose]() {
+      onAbort[Symbol.dispose]();
+      await container[Symbol.asyncDispose]();
+    },
+  };
+}
+
+interface Opened extends AsyncDisposable {
+  id: string;
+  shell: FirstProcess;
+  repository: Repository;
+  disk: Disk;
+}
+
+/** An empty file system in memory is put over each folder of `hidden`. */
+async function openContainer(docker: Docker, options: SandboxOptions, hidden?: readonly string[]): Promise<Opened> {
   const { image, limits, labels, mounts = [], signal } = options;
   signal.throwIfAborted();
   const container = await startContainer(docker, limits, {
@@ -39,70 +128,40 @@ export async function openSandbox(docker: Docker, options: SandboxOptions): Prom
       CapAdd: CAPABILITIES,
       SecurityOpt: ["no-new-privileges"],
       Mounts: mounts.map(readOnlyVolume),
+      Tmpfs: Object.fromEntries((hidden ?? []).map((folder) => [folder, "exec,mode=755"])),
     },
   });
   const shell = new FirstProcess(container);
-  const abort = () => shell.end(signal.reason);
-  signal.addEventListener("abort", abort);
-  if (signal.aborted) abort();
-
+  using _ = addAbortListener(signal, () => shell.end(signal.reason));
   const dispose = async () => {
-    signal.removeEventListener("abort", abort);
     shell.end(new Error("The sandbox is closed."));
     await container[Symbol.asyncDispose]();
   };
-  const queue = pLimit(1);
-  const inTurn = <Result>(work: () => Promise<Result>) =>
-    queue(work).catch(async (error) => {
-      if (!(error instanceof ContainerDied)) throw error;
-      // A container that went down with its engine or its disk is not the agent's doing.
-      await docker.ping().catch(throwAsPause);
-      throw asPause(error);
-    });
-
   try {
-    const repository = await inTurn(() => prepare(shell));
-    return {
-      id: container.id,
-      get ended() {
-        return shell.ended.aborted;
-      },
-      run: (command, seconds, outputBytes) =>
-        inTurn(async () => {
-          const result = await runCommand(shell, command, seconds, outputBytes);
-          // The model must not be shown a failure that is the machine's.
-          if (result.output.includes("No space left on device")) await shell.call(["check_disk"]);
-          return result;
-        }),
-      launch: (command, { onOutput, signal }) =>
-        inTurn(async () => (await execute(shell, command, onOutput, () => signal.aborted)).exit_code),
-      clock: () => shell.stopwatch(),
-      apply: (patch) =>
-        inTurn(async () => String(await shell.call(["apply_patch"], [Buffer.from(patch)])) || undefined),
-      changes: () => inTurn(() => repository.changes()),
-      restore: (changes) => inTurn(() => repository.restore(changes)),
-      patch: (paths) =>
-        inTurn(() => {
-          shell.send("kill -9 -1");
-          return repository.patch(paths);
-        }),
-      [Symbol.asyncDispose]: dispose,
-    };
+    for (const name of SCRIPTS) shell.load(`worker/sandbox/${name}`);
+    const caches = hidden
+      ? []
+      : String(await shell.call(["print_package_caches"]))
+          .split("\0")
+          .slice(0, -1);
+    // Deleting a cache of 50,000 files takes many times longer than starting again with it hidden.
+    if (caches.length > 0) return (await Promise.all([dispose(), openContainer(docker, options, caches)]))[1];
+    const repository = await Repository.open(shell);
+    return { id: container.id, shell, repository, disk: await Disk.open(shell), [Symbol.asyncDispose]: dispose };
   } catch (error) {
     await dispose();
     throw error;
   }
 }
 
+/** A container that went down with its engine or its disk is not the agent's doing. */
+async function explain(docker: Docker, error: unknown): Promise<never> {
+  if (!(error instanceof ContainerDied)) throw error;
+  await docker.ping().catch(throwAsPause);
+  throw asPause(error);
+}
+
 function readOnlyVolume({ volume, path }: Mount): Docker.MountSettings {
   const VolumeOptions = { NoCopy: true } as Docker.MountSettings["VolumeOptions"];
   return { Type: "volume", Source: volume, Target: path, ReadOnly: true, VolumeOptions };
-}
-
-async function prepare(shell: FirstProcess): Promise<Repository> {
-  for (const name of ["shell.sh", "repository.sh"]) shell.load(`worker/sandbox/${name}`);
-  const opened = String(await shell.call(["open_repository"]));
-  const lineEnd = opened.indexOf("\n");
-  shell.send(`environment=${quote(`unset BASH_ENV; exec 4<&-${opened.slice(lineEnd)}`)}`);
-  return new Repository(new GitObjects(shell), opened.slice(0, lineEnd));
 }

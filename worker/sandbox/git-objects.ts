@@ -6,14 +6,15 @@ import { octalEscape } from "../docker/quote.ts";
 /** Stands for a file too large to store. */
 const OVERSIZE_TEXT = "swetrial: a file that is too large to store";
 const OVERSIZE_BLOB = hash("sha1", `blob ${OVERSIZE_TEXT.length}\0${OVERSIZE_TEXT}`);
-const DIFFERENCE = /:(\d+) (\d+) (\w+) (\w+) \w\0([^\0]+)\0/g;
+const DIFFERENCE = /:(\d+) (\d+) (\w+) (\w+) \w\0([^\0]+)\0/gy;
 const ABSENT = "000000";
+/** No patch has room for more new files than this, so further ones are only counted. */
+const MOST_NEW_IN_FOLDER = 10_000;
+const MOST_NEW = 30_000;
 
 export interface Version {
   mode: string;
   blob: string;
-  /** Infinity where the file is too large to store. */
-  size: number;
 }
 
 export interface Difference {
@@ -36,36 +37,68 @@ export class GitObjects {
     this.#shell = shell;
   }
 
-  /** A `quick` search relies on how an overlay keeps folders' times. A `thorough` one looks at every file. */
-  async currentTree(search: "quick" | "thorough"): Promise<string> {
-    return String(await this.#call(["current_tree", OVERSIZE_TEXT, search])).trim();
+  async currentTree(): Promise<string> {
+    return String(await this.#call(["current_tree", OVERSIZE_TEXT])).trim();
   }
 
-  async differences(from: string, to: string): Promise<Difference[]> {
-    if (from === to) return [];
-    const raw = await this.#call(["git", "diff-tree", "-r", "-z", from, to]);
-    const rows = [...raw.toString("latin1").matchAll(DIFFERENCE)];
-    const blobs = rows.flatMap((row) => `${row[3]}\n${row[4]}\n`).join("");
-    const sizes = String(await this.#call(["git", "cat-file", "--batch-check=%(objectsize)"], blobs)).split("\n");
-    const version = (mode = ABSENT, blob = "", size = "") =>
-      mode === ABSENT ? undefined : { mode, blob, size: blob === OVERSIZE_BLOB ? Infinity : Number(size) };
-    return rows.map(([, oldMode, newMode, oldBlob, newBlob, path = ""], index) => ({
-      path: pathText(path),
-      before: version(oldMode, oldBlob, sizes[2 * index]),
-      after: version(newMode, newBlob, sizes[2 * index + 1]),
-    }));
+  /** `tree` with these files as they are now, though they are ignored. */
+  async treeWith(tree: string, paths: readonly Buffer[]): Promise<string> {
+    return String(await this.#call(["tree_with", tree], namesOf(paths))).trim();
+  }
+
+  async ignoredAmong(paths: readonly Buffer[]): Promise<Buffer[]> {
+    const names = (await this.#call(["ignored_among"], namesOf(paths))).toString("latin1").split("\0").slice(0, -1);
+    return names.map((name) => Buffer.from(name.slice("./".length), "latin1"));
+  }
+
+  async allExist(paths: readonly string[]): Promise<boolean> {
+    return (await this.#call(["all_exist", ...paths])).length > 0;
+  }
+
+  /** `unlisted` counts the new files that are too many to hold in memory. */
+  async differences(from: string, to: string): Promise<{ listed: Difference[]; unlisted: number }> {
+    const found = { listed: [] as Difference[], unlisted: 0 };
+    if (from === to) return found;
+    const crowds = new Map<string, number>();
+    const version = (mode = ABSENT, blob = "") => (mode === ABSENT ? undefined : { mode, blob });
+    let held = "";
+    await this.#shell.stream(["in_store", "git", "diff-tree", "-r", "-z", from, to], [], (bytes) => {
+      held += bytes.toString("latin1");
+      for (const [row, oldMode, newMode, oldBlob, newBlob, path = ""] of held.matchAll(DIFFERENCE)) {
+        held = held.slice(row.length);
+        const [before, after, crowd] = [
+          version(oldMode, oldBlob),
+          version(newMode, newBlob),
+          crowds.get(topOf(path)) ?? 0,
+        ];
+        if (!before && (crowd >= MOST_NEW_IN_FOLDER || found.listed.length >= MOST_NEW)) {
+          found.unlisted++;
+          continue;
+        }
+        crowds.set(topOf(path), crowd + 1);
+        found.listed.push({ path: pathText(Buffer.from(path, "latin1")), before, after });
+      }
+    });
+    return found;
+  }
+
+  /** The size of each version, by its blob: Infinity where the file is too large to store. */
+  async sizes(versions: readonly Version[]): Promise<Map<string, number>> {
+    const lines = String(await this.#call(["git", "cat-file", "--batch-check=%(objectsize)"], blobsOf(versions)));
+    const sizes = lines.split("\n").map(Number);
+    return new Map(versions.map(({ blob }, index) => [blob, blob === OVERSIZE_BLOB ? Infinity : (sizes[index] ?? 0)]));
   }
 
   /** The bytes of each version, by its blob. */
   async read(versions: readonly Version[]): Promise<Map<string, Buffer>> {
     const contents = new Map<string, Buffer>();
-    if (versions.length === 0) return contents;
-    const output = await this.#call(["git", "cat-file", "--batch"], versions.map(({ blob }) => `${blob}\n`).join(""));
+    const output = await this.#call(["git", "cat-file", "--batch=%(objectsize)"], blobsOf(versions));
     let at = 0;
-    for (const { blob, size } of versions) {
-      at = output.indexOf("\n", at) + 1;
-      contents.set(blob, output.subarray(at, at + size));
-      at += size + 1;
+    for (const { blob } of versions) {
+      const start = output.indexOf("\n", at) + 1;
+      const end = start + Number(output.toString("latin1", at, start));
+      contents.set(blob, output.subarray(start, end));
+      at = end + 1;
     }
     return contents;
   }
@@ -101,10 +134,22 @@ export class GitObjects {
   }
 }
 
+/** The folder, or the file, at the top of the repository that `path` begins with. */
+export function topOf(path: string): string {
+  return path.split("/", 1)[0] ?? "";
+}
+
+function blobsOf(versions: readonly Version[]): string {
+  return versions.map(({ blob }) => `${blob}\n`).join("");
+}
+
+function namesOf(paths: readonly Buffer[]): Buffer {
+  return Buffer.concat(paths.flatMap((path) => [Buffer.from("./"), path, Buffer.alloc(1)]));
+}
+
 /** A name that is not UTF-8 is given in git's quotes, as is one that could be taken for such a name. */
-function pathText(latin1: string): string {
-  const bytes = Buffer.from(latin1, "latin1");
-  return isUtf8(bytes) && !latin1.startsWith('"') ? String(bytes) : quoteBytes(bytes);
+export function pathText(bytes: Buffer): string {
+  return isUtf8(bytes) && !String(bytes).startsWith('"') ? String(bytes) : quoteBytes(bytes);
 }
 
 export function quotePath(path: string): string {

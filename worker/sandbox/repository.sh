@@ -1,8 +1,6 @@
 # Tracks /testbed in a git repository of our own, so that nothing the agent does to .git matters.
 
 STORE=/var/lib/swetrial
-HISTORY_COMMITS=1000
-CACHES=(__pycache__/ '*.py[co]' '*.egg-info/' .pytest_cache/ .mypy_cache/ .ruff_cache/ .hypothesis/ .tox/ .nox/ .coverage)
 
 # in_store FUNCTION ARGUMENT...
 in_store() {
@@ -12,17 +10,18 @@ in_store() {
   "$@"
 }
 
-# Prints the tree of the snapshot, a newline, and the environment for commands.
+# open_repository IGNORED_PATTERN...
+# Prints the tree that the repository starts with, its real path, and the environment for commands.
 open_repository() {
   mkdir -p "$STORE/rules"
-  find_untouched >"$STORE/untouched"
   print_environment >"$STORE/environment" 2>/dev/null &
-  in_store take_snapshot
+  in_store record_start "$@"
+  pwd -P
   wait
   cat "$STORE/environment"
 }
 
-take_snapshot() {
+record_start() {
   if ! GIT_DIR=.git git rev-parse --quiet --verify HEAD >/dev/null; then
     echo "its image needs git, and a repository with a commit at /testbed." >&2
     return 1
@@ -32,112 +31,73 @@ take_snapshot() {
   # The index of an image has the right sizes and times of change, but other inodes.
   printf '%s\n' '[core]' 'checkStat = minimal' 'trustctime = false' 'fsync = none' 'compression = 0' >>"$GIT_DIR/config"
   set_attributes </dev/null
-  { cat .git/info/exclude 2>/dev/null || true; printf '\n%s' "${CACHES[@]}"; } >"$GIT_DIR/info/exclude"
-  GIT_DIR=.git hide_later_history
+  { cat .git/info/exclude 2>/dev/null || true; printf '\n%s' "$@"; } >"$GIT_DIR/info/exclude"
+  hide_later_history .git
   cp -r .git/objects "$GIT_DIR/"
   if [[ -f .git/index ]]; then cp -p .git/index .git/sharedindex.* "$GIT_DIR/" 2>/dev/null || true; fi
   git add --all --ignore-errors 2>/dev/null || (($? == 1))
+  take_in_submodules
   git ls-files -z | sed -z 's|^|./|' | sort -z >"$STORE/tracked"
   # What is ignored is settled now, so that a change does not depend on when it was noticed.
   git ls-files -z -- .gitignore '*/.gitignore' | xargs -0r cp --parents -t "$STORE/rules" --
-  {
-    git ls-files -z --others --ignored --exclude-standard --directory | sed -zn '/__pycache__/d; s|/$||p' |
-      { git check-ignore -z --stdin || (($? == 1)); }
-    git ls-files -z --stage | sed -zn 's/^160000[^\t]*\t//p'
-  } | sed -z 's/[][*?\\]/\\&/g; s|^|-o\x00-path\x00./|' >"$STORE/skipped"
-  outline >"$STORE/outline"
+  git ls-files -z --others --ignored --exclude-standard --directory | sed -zn '/__pycache__/d; s|/$||p' |
+    { git check-ignore -z --stdin || (($? == 1)); } | sed -z 's/[][*?\\]/\\&/g; s|^|-o\x00-path\x00./|' >"$STORE/skipped"
   list_files >"$STORE/files"
   git write-tree | tee "$STORE/tree"
 }
 
-# Replaces all objects and refs with HEAD's recent history and the tags in it.
-hide_later_history() {
-  local -x GIT_NO_REPLACE_OBJECTS=1
-  local head branch
-  head=$(git rev-parse HEAD)
-  branch=$(git symbolic-ref --quiet HEAD || true)
-  git rev-list --parents -n "$HISTORY_COMMITS" HEAD >"$STORE/commits"
-  git for-each-ref --format='%(objectname) %(refname) %(*objectname)' refs/tags |
-    awk 'NR == FNR { kept[$1]; next } ($1 in kept) || ($3 in kept) { print $1, $2 }' "$STORE/commits" - >"$STORE/refs"
-  { git rev-list --objects --indexed-objects -n "$HISTORY_COMMITS" HEAD; cat "$STORE/refs"; } |
-    awk '!seen[$1]++ { print $1 }' >"$STORE/objects"
-  holds_only "$(wc -l <"$STORE/objects")" || repack <"$STORE/objects"
-  find .git -mindepth 1 -maxdepth 1 -regextype egrep \
-    ! -regex '\.git/(HEAD|config|hooks|index|info|modules|objects|shallow|sharedindex.*)' -exec rm -rf {} +
-  rm -f .git/info/refs
-  mkdir -p .git/refs/{heads,tags}
-  { cat "$STORE/refs"; if [[ $branch ]]; then echo "$head $branch"; fi; } >.git/packed-refs
-  awk 'NR == FNR { kept[$1]; next } { for (i = 2; i <= NF; i++) if (!($i in kept)) { print $1 >>".git/shallow"; next } }' \
-    "$STORE/commits" "$STORE/commits"
+# Tracks a submodule's files as the repository's own, since `git apply` reaches them by their paths. Cuts its history too.
+take_in_submodules() {
+  local modules module folder
+  local -A in_use=()
+  # Each round finds the submodules of those in the round before.
+  while mapfile -td '' modules < <(git ls-files -z --stage | sed -zn 's/^160000[^\t]*\t//p') && ((${#modules[@]})); do
+    git update-index --force-remove -- "${modules[@]}"
+    for module in "${modules[@]}"; do
+      folder=$(in_submodule "$module" git rev-parse --absolute-git-dir 2>/dev/null) || continue
+      in_use[$folder]=1
+      hide_later_history "$folder"
+      in_submodule "$module" git ls-files -z --cached --others --exclude-standard |
+        while IFS= read -rd '' path; do printf '%s\0' "$module/${path%/}"; done |
+        git update-index --add --remove --replace -z --stdin 2>/dev/null || true
+    done
+  done
+  [[ -d .git/modules ]] || return 0
+  # One that is not checked out has no place in its history to cut at.
+  find "$(pwd -P)/.git/modules" -name objects -prune -execdir test -f HEAD \; -printf '%h\0' >"$STORE/modules"
+  while IFS= read -rd '' folder; do [[ ${in_use[$folder]} ]] || rm -rf "$folder"; done <"$STORE/modules"
 }
 
-# Whether the repository has this many objects and no more, here or anywhere else.
-holds_only() {
-  git count-objects -v | awk -v wanted="$1" '/^(count|in-pack|garbage):/ { n += $2 } /^alternate:/ { n = -1 } END { exit n != wanted }'
-}
-
-repack() {
-  git -c core.fsync=none -c pack.compression=0 pack-objects --quiet --window=0 --delta-base-offset "$STORE/pack" >/dev/null
-  rm -rf .git/objects
-  mkdir -p .git/objects/{pack,info}
-  mv "$STORE"/pack-* .git/objects/pack/
-}
+# in_submodule FOLDER COMMAND...
+in_submodule() (
+  cd "./$1" && GIT_DIR=.git GIT_WORK_TREE=. "${@:2}"
+)
 
 # Files are stored as their bytes, whatever .gitattributes says. Further attributes come from the input.
 set_attributes() {
   { echo '* -text -ident !eol !filter !diff !working-tree-encoding'; cat; } >"$GIT_DIR/info/attributes"
 }
 
-# Prints the words that make `find` list a folder, and not enter it, if nothing beneath it can have changed.
-# Before any write, an overlay copies each folder on the way to the file, which renews that folder's time of change.
-find_untouched() {
-  [[ $(stat -f -c %T /testbed/ 2>/dev/null) == overlayfs && $(</proc/mounts) != *' /testbed'* ]] || return 0
-  printf '%s\n' -type d ! -newerct "@$(($(printf '%(%s)T') - 1))" -prune -printf '%i,%C@ %p\0' -o
-}
-
-# A hash that changes when any file does.
-outline() {
-  local untouched
-  mapfile -t untouched <"$STORE/untouched"
-  list_files "${untouched[@]}" | md5sum
-}
-
-# No write to a file leaves its inode and time of change as they were. Any arguments are for `find`.
+# No write to a file leaves its inode and time of change as they were.
 list_files() {
   local skipped
   mapfile -td '' skipped <"$STORE/skipped"
-  find . \( -name .git "${skipped[@]}" \) -prune -o "$@" \( -type f -o -type l \) -printf '%s %i,%m,%C@ %p\0'
+  find . \( -name .git "${skipped[@]}" \) -prune -o \( -type f -o -type l \) -printf '%s %i,%m,%C@ %p\0'
 }
 
-# current_tree OVERSIZE_TEXT quick|thorough
+# current_tree OVERSIZE_TEXT
 # Prints the tree that /testbed now holds, with the text in place of any file of 10 MB or more.
 current_tree() {
-  # The command that removes a tool is the one to blame, not a later one that needs it.
-  hash cat cmp comm cut find git grep head md5sum mv rm sed sort xargs
-  # Processes in the background must not change files while they are read.
-  kill -STOP -1 2>/dev/null || true
-  trap 'kill -CONT -1 2>/dev/null || true' EXIT
-  local before now tree
-  read -r before <"$STORE/outline"
-  # Even for a thorough search: with an older outline kept, a file that came and then went would stay in the tree.
-  now=$(outline)
-  if [[ $now != "$before" || $2 == thorough ]]; then
-    update_tree "$1"
-    # In place: emptying an old file first would send the new one to the disk at once.
-    echo "$now" 1<>"$STORE/outline"
-  fi
-  read -r tree <"$STORE/tree"
-  echo "$tree"
-}
-
-update_tree() {
+  local tree
   list_files >"$STORE/files.new"
   if ! cmp -s "$STORE/files" "$STORE/files.new"; then
     stage_touched_files "$1"
     mv "$STORE/files.new" "$STORE/files"
   fi
-  # For the same reason, these are removed and not written over.
+  # Removed and not written over: emptying an old file would send the new one to the disk at once.
   rm -f "$STORE"/{files.new,differing,touched,wanted}
+  read -r tree <"$STORE/tree"
+  echo "$tree"
 }
 
 stage_touched_files() {
@@ -164,9 +124,26 @@ wanted_of_size() {
   sed -znE "s/^\t[0-9]$1 [^ ]+ //p" "$STORE/differing" | sort -z | comm -z12 - "$STORE/wanted"
 }
 
-check_disk() {
-  head -c 1000000 /dev/zero >"$STORE/probe"
-  rm "$STORE/probe"
+# tree_with TREE: prints the tree with the paths in the input as they are now, ignored or not, if they are under 10 MB.
+tree_with() {
+  local -x GIT_INDEX_FILE=$STORE/index.named
+  git read-tree "$1"
+  { xargs -0r "$BASH" -c 'find "$@" -maxdepth 0 ! -type d -size -10000000c -print0' - 2>/dev/null || true; } |
+    git update-index --add --replace -z --stdin 2>/dev/null || true
+  git write-tree
+}
+
+# Prints those of the paths in the input that the repository's rules ignore.
+ignored_among() {
+  { git -C "$STORE/rules" --work-tree=. check-ignore --no-index -z --stdin || (($? == 1)); } | sort -z |
+    comm -z23 - "$STORE/tracked"
+}
+
+# all_exist PATH...: prints 1 if so.
+all_exist() {
+  local path
+  for path; do [[ -e $path || -L $path ]] || return 0; done
+  printf 1
 }
 
 # make_tree TREE: prints the tree that results from the input, which is file commands of `git fast-import`.

@@ -1,121 +1,125 @@
-import { isUtf8 } from "node:buffer";
 import { posix } from "node:path";
 import type { FileChange } from "../../src/formats/actions.ts";
-import { type Difference, type Edit, type GitObjects, quotePath } from "./git-objects.ts";
+import type { FirstProcess } from "../docker/first-process.ts";
+import { quote } from "../docker/quote.ts";
+import { bytesOf } from "./disk.ts";
+import { type Difference, type Edit, GitObjects, pathText } from "./git-objects.ts";
+import { byLikelihood, writePatch } from "./patch.ts";
 
-/** The most that the files of one patch, or of one step in the journal, may hold. */
-const MAX_BYTES = 10_000_000;
-/** Counted for each file besides its content, which bounds the number of files too. */
-const BYTES_PER_FILE = 1000;
-const ATTRIBUTES = ".gitattributes";
+/** Ignored in every repository, and not worth listing as left out. */
+const CACHES =
+  "__pycache__/ *.py[co] *.egg-info/ .pytest_cache/ .mypy_cache/ .ruff_cache/ .hypothesis/ .tox/ .nox/ .coverage".split(
+    " ",
+  );
+const IS_CACHE = new RegExp(`(^|/)(${CACHES.join("|").replaceAll(".", "\\.").replaceAll("*", "[^/]*")})((?<=/)|$)`);
+const MOST_LEFT_OUT = 1000;
 
-/** The repository's files, against the snapshot that was taken when the container started. */
+/** Gives these ignored files as the image has them, if it does. */
+export type ReadOriginals = (paths: readonly Buffer[]) => Promise<Edit[]>;
+
+/** The repository's files, against how they were when the container started. */
 export class Repository {
   readonly #objects: GitObjects;
-  readonly #snapshot: string;
+  readonly #start: string;
+  /** Where /testbed really is, with a slash at the end. */
+  readonly #root: string;
   #reported: string;
 
-  constructor(objects: GitObjects, snapshot: string) {
-    this.#objects = objects;
-    this.#snapshot = snapshot;
-    this.#reported = snapshot;
+  /** This also gives the shell the environment for commands, which is read meanwhile. */
+  static async open(shell: FirstProcess): Promise<Repository> {
+    const [start = "", root = "", ...environment] = String(await shell.call(["open_repository", ...CACHES])).split(
+      "\n",
+    );
+    shell.send(`environment=${quote(["unset BASH_ENV; exec 4<&-", ...environment].join("\n"))}`);
+    return new Repository(new GitObjects(shell), start, `${root}/`);
   }
 
+  private constructor(objects: GitObjects, start: string, root: string) {
+    this.#objects = objects;
+    this.#start = start;
+    this.#root = root;
+    this.#reported = start;
+  }
+
+  /** Whether a change at this path of the container can be a change to the repository. */
+  isAffectedBy(path: string): boolean {
+    return this.#root.startsWith(posix.join(path, "/")) || this.#relative(path) !== undefined;
+  }
+
+  /** What differs from the last call, or from the start. */
   async changes(): Promise<FileChange[]> {
-    const tree = await this.#objects.currentTree("quick");
-    const differences = await this.#objects.differences(this.#reported, tree);
-    const written = differences.filter(({ after }) => after);
-    const stored = withinCap(written, ({ after }) => after?.size ?? 0);
-    const contents = await this.#objects.read([...stored].flatMap(({ after }) => after ?? []));
+    const tree = await this.#objects.currentTree();
+    const { listed } = await this.#objects.differences(this.#reported, tree);
     this.#reported = tree;
-    return differences.map((difference) => {
-      const { path, after } = difference;
-      const content = after && stored.has(difference) ? contents.get(after.blob) : undefined;
-      return { path, mode: after?.mode ?? null, content: content?.toString("base64") ?? null };
-    });
+    return byLikelihood(listed).map(({ path, after }) => ({ path, mode: after?.mode ?? null }));
   }
 
   async restore(changes: readonly FileChange[]): Promise<void> {
-    const tree = await this.#objects.currentTree("thorough");
-    const rerun = new Map(
-      (await this.#objects.differences(this.#snapshot, tree)).map(({ path, after }) => [path, after]),
-    );
+    const tree = await this.#objects.currentTree();
+    const { listed } = await this.#objects.differences(this.#start, tree);
+    const rerun = new Map(listed.map(({ path, after }) => [path, after]));
     const latest = new Map(changes.map((change) => [change.path, change]));
     const edits = [...latest.values()].flatMap(({ path, mode, content }): Edit[] => {
       if (mode === null) return [{ path }];
-      if (content !== null) return [{ path, file: { mode, bytes: Buffer.from(content, "base64") } }];
+      if (typeof content === "string") return [{ path, file: { mode, bytes: Buffer.from(content, "base64") } }];
       // The journal has no bytes for it, so it stays as the rerun commands left it.
       return rerun.has(path) ? [{ path, file: rerun.get(path) }] : [];
     });
-    this.#reported = await this.#objects.edit(this.#snapshot, edits);
+    this.#reported = await this.#objects.edit(this.#start, edits);
     await this.#objects.checkOut(tree, this.#reported);
   }
 
-  async patch(paths?: readonly string[]): Promise<{ patch: string; left_out: string[] }> {
-    const all = await this.#objects.differences(this.#snapshot, await this.#objects.currentTree("thorough"));
-    const wanted = paths?.length ? all.filter(isUnder(paths)) : all;
-    const kept = withinCap(wanted, ({ before, after }) => Math.max(before?.size ?? 0, after?.size ?? 0));
-    let patch = await this.#diff([...kept]);
-    if (!isUtf8(patch)) {
-      // git has no binary form for a link.
-      for (const link of await this.#notUtf8([...kept].filter(isLink))) kept.delete(link);
-      patch = await this.#diff([...kept], await this.#notUtf8([...kept]));
+  /** `written` are the container's files that have been written since the start, among which are the ignored ones. */
+  async patch(paths: readonly string[], written: readonly string[], readOriginals: ReadOriginals) {
+    let [start, now] = [this.#start, await this.#objects.currentTree()];
+    let { listed, unlisted } = await this.#objects.differences(start, now);
+    const ignored = await this.#ignoredAmong(written);
+    // A folder with ordinary changes does not stand for the ignored files in it.
+    const otherwiseIdle = paths.filter((path) => !listed.some((file) => isUnder([path], file.path)));
+    const named = ignored.filter((file) => isUnder(otherwiseIdle, pathText(file)) && !isUnder(otherwiseIdle, ""));
+    if (named.length > 0) {
+      const originals = await readOriginals(named);
+      start = await this.#objects.edit(start, originals);
+      now = await this.#objects.treeWith(await this.#objects.edit(now, originals), named);
+      ({ listed, unlisted } = await this.#objects.differences(start, now));
     }
-    return { patch: String(patch), left_out: wanted.filter((file) => !kept.has(file)).map(({ path }) => path) };
+    const { patch, files } = await writePatch(this.#objects, start, await this.#submitted(listed, paths));
+    const taken = new Set(files.map(({ path }) => path));
+    const changed = new Set([...listed.map(({ path }) => path), ...ignored.map(pathText)]);
+    const leftOut = [...changed].filter((path) => !taken.has(path)).sort();
+    const more = unlisted + Math.max(0, leftOut.length - MOST_LEFT_OUT);
+    return { patch, left_out: [...leftOut.slice(0, MOST_LEFT_OUT), ...(more > 0 ? [`and ${more} more`] : [])] };
   }
 
-  /** The patch also marks `binary` files in .gitattributes, or the harness would fail to decode its own `git diff`. */
-  async #diff(files: readonly Difference[], binary: readonly Difference[] = []): Promise<Buffer> {
-    if (files.length === 0) return Buffer.alloc(0);
-    const edits = files.map(({ path, after }) => ({ path, file: after }));
-    const tree = await this.#objects.edit(this.#snapshot, edits);
-    if (binary.length === 0) return this.#objects.diff(this.#snapshot, tree);
-    const existing = await this.#objects.readPath(tree, ATTRIBUTES);
-    const paths = [...binary.map(({ path }) => path), ...(isUtf8(existing) ? [] : [ATTRIBUTES])];
-    const attributes = paths.map((path) => `/${asPattern(path)} -diff\n`).join("");
-    const bytes = Buffer.concat([existing, Buffer.from(`\n${attributes}`)]);
-    const marked = await this.#objects.edit(tree, [{ path: ATTRIBUTES, file: { mode: "100644", bytes } }]);
-    return this.#objects.diff(this.#snapshot, marked, attributes);
+  /** For `ReadOriginals`, in a container where nothing has run. */
+  async readIgnored(paths: readonly Buffer[]): Promise<Edit[]> {
+    const { listed } = await this.#objects.differences(this.#start, await this.#objects.treeWith(this.#start, paths));
+    const contents = await this.#objects.read(listed.flatMap(({ after }) => after ?? []));
+    return listed.flatMap(({ path, after }) => {
+      const bytes = after && contents.get(after.blob);
+      return bytes ? { path, file: { mode: after.mode, bytes } } : [];
+    });
   }
 
-  async #notUtf8(files: readonly Difference[]): Promise<Difference[]> {
-    const versions = ({ before, after }: Difference) => [before ?? [], after ?? []].flat();
-    const contents = await this.#objects.read(files.flatMap(versions));
-    return files.filter((file) => versions(file).some(({ blob }) => !isUtf8(contents.get(blob) ?? Buffer.alloc(0))));
+  async #submitted(changed: readonly Difference[], paths: readonly string[]): Promise<readonly Difference[]> {
+    const named = changed.filter((file) => isUnder(paths, file.path));
+    const idle = paths.filter((path) => !named.some((file) => isUnder([path], file.path)));
+    const mistyped = named.length === 0 || (idle.length > 0 && !(await this.#objects.allExist(idle)));
+    return mistyped ? changed : named;
   }
-}
 
-/** Prefers what a fix looks like to what a build does: old files, then new ones in quiet folders, then small ones. */
-function withinCap(files: readonly Difference[], sizeOf: (file: Difference) => number): Set<Difference> {
-  const folderOf = ({ path }: Difference) => path.split("/", 1)[0];
-  const crowds = new Map<string | undefined, number>();
-  for (const file of files) crowds.set(folderOf(file), (crowds.get(folderOf(file)) ?? 0) + 1);
-  const crowd = (file: Difference) => (file.before ? 0 : (crowds.get(folderOf(file)) ?? 0));
-  const storable = files.filter((file) => sizeOf(file) < MAX_BYTES);
-  const ranked = storable.sort((a, b) => crowd(a) - crowd(b) || sizeOf(a) - sizeOf(b));
-  const kept = new Set<Difference>();
-  let room = MAX_BYTES;
-  for (const file of ranked) {
-    if (sizeOf(file) + BYTES_PER_FILE > room) continue;
-    room -= sizeOf(file) + BYTES_PER_FILE;
-    kept.add(file);
+  async #ignoredAmong(written: readonly string[]): Promise<Buffer[]> {
+    const paths = written.flatMap((path) => this.#relative(path) ?? []).filter((path) => !IS_CACHE.test(path));
+    return paths.length > 0 ? this.#objects.ignoredAmong(paths.map(bytesOf)) : [];
   }
-  return kept;
+
+  /** Undefined outside the repository, and in git's own folders. */
+  #relative(path: string): string | undefined {
+    return path.startsWith(this.#root) && !/\/\.git(\/|$)/.test(path) ? path.slice(this.#root.length) : undefined;
+  }
 }
 
 /** `paths` are files or folders, absolute or relative to the repository. */
-function isUnder(paths: readonly string[]): (file: Difference) => boolean {
-  const prefixes = paths.map((path) => posix.join(posix.resolve("/testbed", path), "/"));
-  return ({ path }) => prefixes.some((prefix) => `/testbed/${path}/`.startsWith(prefix));
-}
-
-function isLink({ before, after }: Difference): boolean {
-  return [before?.mode, after?.mode].includes("120000");
-}
-
-/** Any byte that would need quoting becomes a wildcard. */
-function asPattern(path: string): string {
-  return quotePath(path)
-    .slice(1, -1)
-    .replace(/\\\d{3}|[^\w./-]/g, "?");
+function isUnder(paths: readonly string[], file: string): boolean {
+  return paths.some((path) => `/testbed/${file}/`.startsWith(posix.join(posix.resolve("/testbed", path), "/")));
 }

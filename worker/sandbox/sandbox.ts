@@ -1,4 +1,5 @@
-import type { FileChange } from "../../src/formats/actions.ts";
+import type { FileChange, Snapshot } from "../../src/formats/actions.ts";
+import type { ByteReader, ByteStore } from "./byte-store.ts";
 
 // The container in which an agent works: it runs commands, saves and restores the files that they make, and gives
 // the patch. This file is what the rest of the worker sees, and container.ts puts the parts together.
@@ -31,11 +32,19 @@ export interface Sandbox extends AsyncDisposable {
   launch(command: string, options: { onOutput(bytes: Buffer): void; signal: AbortSignal }): Promise<number | null>;
   /** Counts the milliseconds that the container is given from now on. */
   clock(): { elapsed(): number } & Disposable;
-  /** The repository's files that differ from the last call of `changes` or `restore`, or from the start. */
-  changes(): Promise<FileChange[]>;
-  /** Makes the repository what it was at the start, with `changes` applied in order. */
-  restore(changes: readonly FileChange[]): Promise<void>;
-  /** Stops every process, then gives the difference from the start: in `paths`, or else everywhere. */
+  /**
+   * Saves every file that has changed since the last `save` or `restore`, or since the start.
+   * `changes` are those that are the repository's, with the likeliest to matter first.
+   */
+  save(store: ByteStore): Promise<{ changes: FileChange[]; snapshot: Snapshot }>;
+  /** Makes a new container's files those of the last snapshot. Where that is not all of its state, it says why. */
+  restore(snapshots: readonly Snapshot[], read: ByteReader): Promise<string | undefined>;
+  /** For a version 1 journal: makes the repository what it was at the start, with `changes` applied in order. */
+  restoreRepository(changes: readonly FileChange[]): Promise<void>;
+  /**
+   * Stops every process, then gives the difference from the start: in `paths`, or else everywhere.
+   * If a path does not exist, or none has a change, it is mistyped, and every change is taken.
+   */
   patch(paths?: readonly string[]): Promise<{ patch: string; left_out: string[] }>;
   /** Tries the harness's ways to apply a patch. Where none works, it gives what they said. */
   apply(patch: string): Promise<string | undefined>;

@@ -4,6 +4,11 @@
 # The engine leaves this file empty where the network is disabled.
 [[ -s /etc/hosts ]] || printf '127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n' >/etc/hosts
 
+check_disk() {
+  head -c 1000000 /dev/zero >"$STORE/probe"
+  rm "$STORE/probe"
+}
+
 # The variables and functions of an interactive shell, as a script. Many a .bashrc does nothing for any other shell.
 print_environment() {
   bash --rcfile /root/.bashrc -ic \
@@ -82,6 +87,9 @@ is_new() {
 finish_command() {
   kills=0
   kill -9 "$relay"
-  wait "$relay" || { cat <&3 >/dev/null & }
+  wait "$relay" || {
+    cat <&3 >/dev/null &
+    not_the_agents[$!]=1
+  }
   exec 3<&-
 }
