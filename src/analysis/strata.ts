@@ -40,7 +40,9 @@ function effectiveTasks(strata: readonly Stratum[], tasks: number, rate: number)
   const sampled = strata.filter(({ means }) => means.length > 0);
   // Each stratum's variance gains one task's worth of the overall one, so a small or unanimous stratum earns little.
   const within = sum(sampled.map(({ means }) => squares(means) + overall)) / tasks ** 2;
-  return credited(overall / (within + imbalance(strata, tasks, rate) ** 2), tasks, sampled.length);
+  // Imbalance can take back what the strata earned, and no more: the rate is of the tasks that were not excluded.
+  const variance = Math.min(within + imbalance(strata, tasks, rate) ** 2, Math.max(within, overall / tasks));
+  return credited(overall / variance, tasks, sampled.length);
 }
 
 /** How far the rate is moved by strata that have more or less than their share, through rounding or exclusions. */

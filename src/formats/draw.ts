@@ -16,7 +16,12 @@ export const SampleRequest = z.strictObject({
   seed: z.int().describe("Decides the sample and the order of the trials."),
   formal: split(count),
   tuning: split(z.int().nonnegative()),
-  stratify_by: z.enum(["repo", "difficulty"]).nullable(),
+  stratify_by: z
+    .union([z.enum(["repo", "difficulty"]), z.strictObject({ outcomes: text })], {
+      error: "must be repo, difficulty, null or { outcomes: FILE }",
+    })
+    .nullable()
+    .describe("With { outcomes: FILE }, tasks are grouped by earlier systems' results, which narrows a rate's interval."),
 });
 export type SampleRequest = z.infer<typeof SampleRequest>;
 

@@ -5,6 +5,7 @@ import { type Entry, latest, latestDraw } from "../formats/ledger-entry.ts";
 import { type Plan, Split } from "../formats/plan.ts";
 import type { Dataset } from "../tasks/dataset.ts";
 import { drawSample, stratify } from "../tasks/sample.ts";
+import { readOutcomeStrata } from "./earlier-outcomes.ts";
 
 /** The sample that the experiment file describes now. `draw` is present where it is not the ledger's. */
 export async function draftSample(
@@ -13,25 +14,49 @@ export async function draftSample(
   ledger: readonly Entry[],
 ): Promise<{ sample: Plan["sample"]; draw?: Draw }> {
   const wanted = withSortedLists({ ...file.defaults.sample, ...file.request.sample });
-  const strata = stratify(dataset.tasks.values(), wanted.stratify_by);
-  const draw = { dataset: file.request.dataset, sample: wanted, strata };
-  const recorded = ledger.at(-1)?.plan;
-  const sameTasks = recorded?.dataset.records === dataset.pin.records;
-  const unchanged = sameTasks && hashValue(wanted) === hashValue(latestDraw(ledger).sample);
-  return unchanged ? { sample: recorded.sample } : { sample: sampleOf(draw, ledger), draw };
+  const earlier = ledger.at(-1)?.plan.dataset.records === dataset.pin.records ? latestDraw(ledger) : undefined;
+  const strata = await strataOf(file, dataset, wanted.stratify_by, earlier);
+  const draw = { dataset: file.request.dataset, sample: wanted, ...strata };
+  const inputs = ({ sample, outcomes }: Draw) => hashValue([sample, outcomes?.sha256]);
+  const unchanged = earlier && inputs(earlier) === inputs(draw);
+  return unchanged ? { sample: latest(ledger).plan.sample } : { sample: sampleOf(draw, ledger), draw };
+}
+
+/** `earlier` is the ledger's draw from the same tasks. Its strata serve where their table is not at hand. */
+async function strataOf(
+  file: ExperimentFile,
+  { tasks }: Dataset,
+  by: SampleRequest["stratify_by"],
+  earlier: Draw | undefined,
+): Promise<Pick<Draw, "strata" | "outcomes">> {
+  if (by === null || typeof by === "string") return { strata: stratify(tasks.values(), by) };
+  const refusal = (problem: string) => file.refusal(["sample", "stratify_by", "outcomes"], `names ${by.outcomes}, ${problem}`);
+  const made = await readOutcomeStrata(file.experiment.root, by.outcomes, [...tasks.keys()]);
+  if (made?.outcomes.systems === 0) throw refusal("which has none of the dataset's tasks. Give a table with the same ids");
+  if (made) return made;
+  if (earlier && hashValue(earlier.sample.stratify_by) === hashValue(by)) {
+    return { strata: earlier.strata, outcomes: earlier.outcomes };
+  }
+  throw refusal("which is neither in the project's folder nor in experiments/");
 }
 
 /** The sample that a draw gives after the entries `earlier`. A split is redrawn only if what decides it changed. */
 export function sampleOf(draw: Draw, earlier: readonly Entry[]): Plan["sample"] {
-  const { seed, stratify_by } = draw.sample;
+  const { seed } = draw.sample;
   const request = { ...draw.sample };
   for (const split of Split.options) {
-    const basis = ({ sample, strata }: Draw) => hashValue([sample.seed, sample.stratify_by, sample[split], strata]);
+    const basis = ({ sample, strata }: Draw) => hashValue([sample.seed, groupingOf(sample), sample[split], strata]);
     const kept = earlier.length > 0 && basis(draw) === basis(latestDraw(earlier));
     if (kept) request[split] = latest(earlier).plan.sample[split];
   }
   const ever = { formal: everIn(earlier, "formal"), tuning: everIn(earlier, "tuning") };
-  return { seed, stratify_by, ...drawSample(request, draw.strata, ever) };
+  const outcomes = draw.outcomes && { outcomes: draw.outcomes };
+  return { seed, stratify_by: groupingOf(draw.sample), ...outcomes, ...drawSample(request, draw.strata, ever) };
+}
+
+/** A table's path is no part of the plan. */
+function groupingOf({ stratify_by: by }: SampleRequest): string | null {
+  return by === null || typeof by === "string" ? by : "outcomes";
 }
 
 export function everIn(ledger: readonly Entry[], split: Split): string[] {

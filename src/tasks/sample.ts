@@ -12,7 +12,7 @@ export type Strata = [stratum: string, ids: string[]][];
 /** A split's tag enters every hash. `smoke` is the published study's tag, so that its seed gives its tasks. */
 const TAGS = { formal: "formal", tuning: "smoke" };
 
-export function stratify(tasks: Iterable<Task>, column: SampleRequest["stratify_by"]): Strata {
+export function stratify(tasks: Iterable<Task>, column: "repo" | "difficulty" | null): Strata {
   const strata = new Map<string, string[]>();
   for (const task of tasks) {
     const stratum = (column && task[column]) ?? "";

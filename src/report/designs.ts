@@ -1,0 +1,52 @@
+import type { Rate } from "../analysis/rates.ts";
+import { describeSchedule, describeTable, LOOK_COLUMNS, lookLines } from "../text/designs.ts";
+import * as show from "../text/figures.ts";
+import { type Block, type Column, paragraph, section, table } from "./formats/document.ts";
+import type { Report } from "./report.ts";
+
+// What the report says of strata from earlier outcomes and of planned looks. Each gives nothing for a plan without.
+
+/** For the main table, after the interval. */
+export const DESIGN_COLUMNS: Column<{ rate: Rate }>[] = [
+  ["Plain interval", ({ rate }) => (rate.ci_plain ? show.percentRange(rate.ci_plain) : null)],
+  ["Effective tasks", ({ rate }) => (rate.effective_tasks ? show.count(Math.round(rate.effective_tasks)) : null)],
+];
+
+export function stopLabel({ stopped }: Rate): string | false {
+  return stopped !== undefined && `stopped early at look ${stopped.look} of ${stopped.looks}`;
+}
+
+/** The sentences under the main table. */
+export function designNotes({ arms, provenance }: Report): string[] {
+  const outcomes = provenance?.earlier_outcomes;
+  const grouping = outcomes ? describeTable(outcomes) : "how often earlier systems resolved them";
+  return [
+    arms.some((arm) => arm.effective_tasks) &&
+      `Strata: tasks were grouped by ${grouping}, and the sample took its share of each group, so it cannot be too ` +
+        "easy or too hard by chance. The interval is Wilson's at the effective number of tasks; the plain one, and " +
+        "the paired comparisons, take no credit for this.",
+    arms.some((arm) => arm.stopped) &&
+      "Stopped early: the arm ran only the first tasks of the seeded order, as its comparisons were settled. A stop " +
+        "is likelier after a lucky or an unlucky start, so the interval is widened to allow for it, and the plain " +
+        `one is not.${outcomes ? " Neither takes credit for the strata." : ""}`,
+  ].filter((note) => typeof note === "string");
+}
+
+/** The labels of a comparison's two p-values. */
+export function pLabels({ comparisons }: Report): [own: string, corrected: string] {
+  return comparisons.some(({ look }) => look) ? ["Repeated p", "Adjusted p"] : ["p", "Holm p"];
+}
+
+export function plannedLooks({ provenance }: Report): Block[] {
+  if (!provenance?.looks) return [];
+  const { sizes, taken } = provenance.looks;
+  return section("Planned looks", [
+    paragraph(
+      `${describeSchedule(sizes)} A comparison's figures are those of the look that ended it. Its repeated interval ` +
+        "and p-value allow for all the looks, but a difference that led to an early stop tends to be overstated.",
+    ),
+    ...(taken.length > 0
+      ? table(lookLines(taken), LOOK_COLUMNS.slice(0, 3), LOOK_COLUMNS.slice(3))
+      : [paragraph("No look has been taken yet.")]),
+  ]);
+}
