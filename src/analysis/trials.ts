@@ -2,7 +2,7 @@ import { overflowed } from "../formats/config-file.ts";
 import type { Draw } from "../formats/draw.ts";
 import type { ExitReason, Flag, Outcome } from "../formats/journal.ts";
 import type { Measures } from "../formats/measures.ts";
-import type { Split } from "../formats/plan.ts";
+import type { TrialId } from "../formats/trial-id.ts";
 import { mean } from "./intervals.ts";
 import type { PlannedLook } from "./looks.ts";
 
@@ -22,7 +22,9 @@ export interface FinishedTrial {
   restarts?: number;
   measures: Partial<Measures> | null;
   /** Where its journal is stored. */
-  id: { split: Split | "controls"; arm: string; config: string; task: string; repeat: number } | null;
+  id: TrialId | null;
+  /** Present where it ran under other prices: whether today's would have ended it at another step. */
+  cost_limit_moved?: boolean;
   /** The run that overflowed, where this is its rerun. */
   replaced?: FinishedTrial;
 }

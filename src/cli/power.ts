@@ -1,6 +1,7 @@
 import { powerOf } from "../analysis/power.ts";
 import type { Plan } from "../formats/plan.ts";
 import { tasksOf } from "../formats/plan.ts";
+import { savingsStatement } from "./savings.ts";
 
 export function powerStatement(plan: Plan): string[] {
   const { tasks, assumptions, interval, width, detectable, margins } = powerOf(
@@ -10,8 +11,9 @@ export function powerStatement(plan: Plan): string[] {
   const points = (fraction: number) => (fraction * 100).toFixed(1);
   const percent = (fraction: number) => `${Math.round(fraction * 100)}%`;
   const likely = `${percent(assumptions.power)} power`;
+  const before = [plan.sample.outcomes && "strata", plan.looks && "looks"].filter(Boolean);
   return [
-    `What ${tasks} formal tasks can show:`,
+    `What ${tasks} formal tasks can show${before.length > 0 ? `, before ${before.join(" and ")}` : ""}:`,
     `  A rate of ${percent(assumptions.rate)} has the 95% interval ${interval.map(points).join("–")}%, ` +
       `${points(width)} points wide.`,
     detectable === null
@@ -23,5 +25,6 @@ export function powerStatement(plan: Plan): string[] {
     }),
     `  This assumes one trial a task, two arms that disagree on ${percent(assumptions.discordance)} of tasks, and`,
     `  a two-sided level of ${assumptions.alpha}, with Holm's correction at its strictest.`,
+    ...savingsStatement(plan),
   ];
 }

@@ -28,7 +28,9 @@ export async function runInStages(run: StagedRun): Promise<void> {
     const isDue = ({ id }: PlannedTrial) => looks.isWithin(next, id.task);
     await runStage(run, left.filter(isDue), left);
 
-    const needed = plannedTrials(store, plan, "formal").filter((trial) => isDue(trial) && looks.holdsBack(trial.id.arm));
+    const needed = plannedTrials(store, plan, "formal").filter(
+      (trial) => isDue(trial) && looks.holdsBack(trial.id.arm),
+    );
     const { pending } = splitByResult(store, needed);
     if (pending.length > 0) {
       const free = left.filter(({ id }) => !looks.holdsBack(id.arm));

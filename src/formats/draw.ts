@@ -21,7 +21,9 @@ export const SampleRequest = z.strictObject({
       error: "must be repo, difficulty, null or { outcomes: FILE }",
     })
     .nullable()
-    .describe("With { outcomes: FILE }, tasks are grouped by earlier systems' results, which narrows a rate's interval."),
+    .describe(
+      "With { outcomes: FILE }, tasks are grouped by earlier systems' results, which narrows a rate's interval.",
+    ),
 });
 export type SampleRequest = z.infer<typeof SampleRequest>;
 
@@ -30,10 +32,13 @@ export const EarlierOutcomes = z.object({
   /** The hash of its verdicts on the dataset's tasks, whatever the file's format and order. */
   sha256: z.string(),
   systems: z.int(),
+  strata: z.int(),
   /** The dataset's tasks that it lacks. */
   lacking: z.int(),
   /** The share of a rate's variance that the strata are expected to leave; null where the table cannot tell. */
   variance_left: z.number().nullable(),
+  /** The formal tasks are listed, not drawn from the strata, so their rates take no credit. */
+  listed: z.literal(true).optional(),
 });
 export type EarlierOutcomes = z.infer<typeof EarlierOutcomes>;
 
@@ -43,5 +48,7 @@ export const Draw = z.object({
   sample: SampleRequest,
   strata: z.array(z.tuple([z.string(), z.array(z.string())])),
   outcomes: EarlierOutcomes.optional(),
+  /** The tasks that had been tried, which a new formal split cannot take. */
+  tried: z.array(z.string()).optional(),
 });
 export type Draw = z.infer<typeof Draw>;

@@ -22,6 +22,8 @@ export function lookBlocks(ledger: readonly Entry[]): string[] {
   return [
     describeSchedule(looks.sizes),
     ...(rows.length > 0 ? [markdownTable(header, rows)] : []),
-    ...looks.taken.filter(({ stopped }) => stopped.length > 0).map((look) => markdownText(describeLook(look, looks.sizes))),
+    ...looks.taken
+      .filter(({ stopped }) => stopped.length > 0)
+      .map((look) => markdownText(describeLook(look, looks.sizes))),
   ];
 }

@@ -6,6 +6,7 @@ import { type Plan, Split } from "../formats/plan.ts";
 import type { Dataset } from "../tasks/dataset.ts";
 import { drawSample, stratify } from "../tasks/sample.ts";
 import { readOutcomeStrata } from "./earlier-outcomes.ts";
+import { readTried } from "./tried.ts";
 
 /** The sample that the experiment file describes now. `draw` is present where it is not the ledger's. */
 export async function draftSample(
@@ -16,7 +17,8 @@ export async function draftSample(
   const wanted = withSortedLists({ ...file.defaults.sample, ...file.request.sample });
   const earlier = ledger.at(-1)?.plan.dataset.records === dataset.pin.records ? latestDraw(ledger) : undefined;
   const strata = await strataOf(file, dataset, wanted.stratify_by, earlier);
-  const draw = { dataset: file.request.dataset, sample: wanted, ...strata };
+  const tried = readTried(file.experiment);
+  const draw = { dataset: file.request.dataset, sample: wanted, ...strata, ...(tried.length > 0 && { tried }) };
   const inputs = ({ sample, outcomes }: Draw) => hashValue([sample, outcomes?.sha256]);
   const unchanged = earlier && inputs(earlier) === inputs(draw);
   return unchanged ? { sample: latest(ledger).plan.sample } : { sample: sampleOf(draw, ledger), draw };
@@ -30,9 +32,11 @@ async function strataOf(
   earlier: Draw | undefined,
 ): Promise<Pick<Draw, "strata" | "outcomes">> {
   if (by === null || typeof by === "string") return { strata: stratify(tasks.values(), by) };
-  const refusal = (problem: string) => file.refusal(["sample", "stratify_by", "outcomes"], `names ${by.outcomes}, ${problem}`);
+  const refusal = (problem: string) =>
+    file.refusal(["sample", "stratify_by", "outcomes"], `names ${by.outcomes}, ${problem}`);
   const made = await readOutcomeStrata(file.experiment.root, by.outcomes, [...tasks.keys()]);
-  if (made?.outcomes.systems === 0) throw refusal("which has none of the dataset's tasks. Give a table with the same ids");
+  if (made?.outcomes.systems === 0)
+    throw refusal("which has none of the dataset's tasks. Give a table with the same ids");
   if (made) return made;
   if (earlier && hashValue(earlier.sample.stratify_by) === hashValue(by)) {
     return { strata: earlier.strata, outcomes: earlier.outcomes };
@@ -50,8 +54,15 @@ export function sampleOf(draw: Draw, earlier: readonly Entry[]): Plan["sample"] 
     if (kept) request[split] = latest(earlier).plan.sample[split];
   }
   const ever = { formal: everIn(earlier, "formal"), tuning: everIn(earlier, "tuning") };
-  const outcomes = draw.outcomes && { outcomes: draw.outcomes };
-  return { seed, stratify_by: groupingOf(draw.sample), ...outcomes, ...drawSample(request, draw.strata, ever) };
+  const outcomes = draw.outcomes && {
+    outcomes: { ...draw.outcomes, ...(Array.isArray(draw.sample.formal) && { listed: true as const }) },
+  };
+  return {
+    seed,
+    stratify_by: groupingOf(draw.sample),
+    ...outcomes,
+    ...drawSample(request, draw.strata, ever, draw.tried),
+  };
 }
 
 /** A table's path is no part of the plan. */

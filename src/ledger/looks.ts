@@ -94,16 +94,19 @@ export function isSamePair(a: Pair, b: Pair): boolean {
 export function amendedLooksProblem(ledger: readonly Entry[], amended: Plan): string | undefined {
   if (!hasStarted(ledger)) return undefined;
   const registered = registeredPlan(ledger);
-  if (amended.looks !== registered.looks) return `changes looks from ${registered.looks ?? 1} after the formal run has started`;
+  if (amended.looks !== registered.looks)
+    return `changes looks from ${registered.looks ?? 1} after the formal run has started`;
   const looks = Looks.of(ledger);
   if (!looks) return undefined;
   const orderOf = ({ sample }: Plan) => hashValue([sample.seed, sample.formal]);
-  if (orderOf(amended) !== orderOf(registered)) return "changes the formal tasks or their order, which the looks rest on";
+  if (orderOf(amended) !== orderOf(registered))
+    return "changes the formal tasks or their order, which the looks rest on";
   const left = tasksOf(amended, "formal").some((task) => looks.isWithin(1, task));
   return left ? undefined : "excludes every task of the first look";
 }
 
 export function refuseAmendedLooks(experiment: Experiment, ledger: readonly Entry[], amended: Plan): void {
   const problem = amendedLooksProblem(ledger, amended);
-  if (problem) throw new Refusal(`This amendment ${problem}. Undo that in ${experiment.file}, or register a new experiment.`);
+  if (problem)
+    throw new Refusal(`This amendment ${problem}. Undo that in ${experiment.file}, or register a new experiment.`);
 }

@@ -3,6 +3,7 @@ import { describeSchedule, describeTable, LOOK_COLUMNS, lookLines } from "../tex
 import * as show from "../text/figures.ts";
 import { type Block, type Column, paragraph, section, table } from "./formats/document.ts";
 import type { Report } from "./report.ts";
+import type { DesignRecord } from "./sources/designs.ts";
 
 // What the report says of strata from earlier outcomes and of planned looks. Each gives nothing for a plan without.
 
@@ -18,7 +19,7 @@ export function stopLabel({ stopped }: Rate): string | false {
 
 /** The sentences under the main table. */
 export function designNotes({ arms, provenance }: Report): string[] {
-  const outcomes = provenance?.earlier_outcomes;
+  const outcomes = (provenance as DesignRecord | null)?.earlier_outcomes;
   const grouping = outcomes ? describeTable(outcomes) : "how often earlier systems resolved them";
   return [
     arms.some((arm) => arm.effective_tasks) &&
@@ -38,8 +39,9 @@ export function pLabels({ comparisons }: Report): [own: string, corrected: strin
 }
 
 export function plannedLooks({ provenance }: Report): Block[] {
-  if (!provenance?.looks) return [];
-  const { sizes, taken } = provenance.looks;
+  const looks = (provenance as DesignRecord | null)?.looks;
+  if (!looks) return [];
+  const { sizes, taken } = looks;
   return section("Planned looks", [
     paragraph(
       `${describeSchedule(sizes)} A comparison's figures are those of the look that ended it. Its repeated interval ` +

@@ -36,7 +36,10 @@ export function outcomeStrata(
   if (lacking.length > 0) strata.push([LACKING, lacking]);
   const sha256 = hashValue(systems.map((system) => hashValue(sorted.map((id) => system.get(id) ?? null))).sort());
   const variance_left = varianceLeft(systems, scores.size / ids.length);
-  return { strata, outcomes: { sha256, systems: systems.length, lacking: lacking.length, variance_left } };
+  return {
+    strata,
+    outcomes: { sha256, systems: systems.length, strata: strata.length, lacking: lacking.length, variance_left },
+  };
 }
 
 function scoresBySystem(table: readonly EarlierOutcome[], ids: Set<string>): Scores[] {

@@ -24,15 +24,31 @@ export function stratify(tasks: Iterable<Task>, column: "repo" | "difficulty" | 
   return [...strata].sort(([a], [b]) => byCodePoint(a, b));
 }
 
-/** `earlier` holds the tasks that each split has ever had. None of them can enter the other split. */
+/** Tasks that a split cannot take, and why: the reason ends the sentence "sample.SPLIT lists X, which". */
+type Bar = [ids: readonly string[], reason: string];
+
+/**
+ * `earlier` holds the tasks that each split has ever had. None of them can enter the other split, and no task that
+ * has been `tried` can enter the formal one.
+ */
 export function drawSample(
   request: SampleRequest,
   strata: Strata,
   earlier: Record<Split, string[]>,
+  tried: readonly string[] = [],
 ): Record<Split, string[]> {
+  const inSplit = (split: Split, ids: string[]): Bar => [
+    ids,
+    `the ${split} split has or once had. A task stays in one split`,
+  ];
   const listed = Array.isArray(request.tuning) ? request.tuning : [];
-  const formal = drawSplit("formal", request, strata, [...earlier.tuning, ...listed]);
-  return { formal, tuning: drawSplit("tuning", request, strata, [...earlier.formal, ...formal]) };
+  // Checked first, since a formal task that is listed for tuning is a fault of that list.
+  checkList("tuning", listed, strata, [inSplit("formal", earlier.formal)]);
+  const formal = drawSplit("formal", request, strata, [
+    inSplit("tuning", [...earlier.tuning, ...listed]),
+    [tried, "has been tried, so its result is no longer unseen"],
+  ]);
+  return { formal, tuning: drawSplit("tuning", request, strata, [inSplit("formal", [...earlier.formal, ...formal])]) };
 }
 
 /** The seeded order in which a split's tasks run. */
@@ -47,16 +63,17 @@ export function shuffled<Item>({ sample }: Plan, items: readonly Item[], nameOf:
     .map(({ item }) => item);
 }
 
-function drawSplit(split: Split, request: SampleRequest, strata: Strata, barredIds: string[]): string[] {
-  const barred = new Set(barredIds.map((id) => id.toLowerCase()));
-  const isBarred = (id: string) => barred.has(id.toLowerCase());
+function drawSplit(split: Split, request: SampleRequest, strata: Strata, bars: Bar[]): string[] {
   const wanted = request[split];
-  if (Array.isArray(wanted)) return checkList(split, wanted, strata, isBarred);
+  if (Array.isArray(wanted)) return checkList(split, wanted, strata, bars);
 
+  const barredIds = bars.flatMap(([ids]) => ids);
+  const isBarred = isAmong(barredIds);
   const left = strata.map(([, ids]) => ids.filter((id) => !isBarred(id))).filter((ids) => ids.length > 0);
   const sizes = left.map((ids) => ids.length);
   if (wanted > sum(sizes)) {
-    const outside = barred.size > 0 ? " that have never been in the other split" : "";
+    const orTried = split === "formal" ? " or been tried" : "";
+    const outside = barredIds.length > 0 ? ` that have never been in the other split${orTried}` : "";
     throw new Refusal(
       `sample.${split} asks for ${wanted} tasks, but the dataset has ${sum(sizes)}${outside}. Lower it.`,
     );
@@ -85,20 +102,25 @@ function allocate(places: number, weights: number[], offset: bigint): number[] {
   });
 }
 
-function checkList(split: Split, ids: string[], strata: Strata, isBarred: (id: string) => boolean): string[] {
+function checkList(split: Split, ids: string[], strata: Strata, bars: Bar[]): string[] {
   const known = new Set(strata.flatMap(([, members]) => members));
   const unknown = ids.filter((id) => !known.has(id));
   if (unknown.length > 0) throw new Refusal(`sample.${split} lists ${someOf(unknown)}, which the dataset lacks.`);
   const clash = findClash(ids);
   if (clash) throw new Refusal(`sample.${split} lists ${clash[0]} twice. Keep one.`);
-  const barred = ids.filter(isBarred);
-  if (barred.length > 0) {
-    throw new Refusal(
-      `sample.${split} lists ${someOf(barred)}, which the other split has or once had. A task stays in one split.`,
-    );
+  for (const [barredIds, reason] of bars) {
+    const barred = ids.filter(isAmong(barredIds));
+    if (barred.length > 0)
+      throw new Refusal(`sample.${split} lists ${someOf(barred)}, which ${reason}. Take it off that list.`);
   }
   if (split === "formal" && ids.length === 0) throw new Refusal("sample.formal lists no task. Give at least one.");
   return ids.toSorted(byCodePoint);
+}
+
+/** Ids that differ only in case would share a folder. */
+function isAmong(ids: readonly string[]): (id: string) => boolean {
+  const known = new Set(ids.map((id) => id.toLowerCase()));
+  return (id) => known.has(id.toLowerCase());
 }
 
 function sum(values: number[]): number {

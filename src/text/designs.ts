@@ -5,7 +5,8 @@ import { count, counted } from "./figures.ts";
 // The words for strata and looks that plan.md, a run and the report share.
 
 export function describeTable({ systems, lacking }: EarlierOutcomes): string {
-  const gap = lacking > 0 ? ` (the table lacks ${counted(lacking, "task")} of the dataset, which are grouped apart)` : "";
+  const gap =
+    lacking > 0 ? ` (the table lacks ${counted(lacking, "task")} of the dataset, which are grouped apart)` : "";
   return `how often ${counted(systems, "earlier system")} resolved them${gap}`;
 }
 

@@ -54,7 +54,9 @@ function pastLook(looks: Looks, { split, arm, task }: Result): string | undefine
   if (split !== "formal" || !looks.plan.arms.some(({ name }) => name === arm)) return undefined;
   if (looks.leavesOut(arm, task)) return `ran although look ${looks.stoppedAt(arm)} stopped its arm`;
   const { next } = looks;
-  return next && looks.holdsBack(arm) && !looks.isWithin(next, task) ? `ran before look ${next} was decided` : undefined;
+  return next && looks.holdsBack(arm) && !looks.isWithin(next, task)
+    ? `ran before look ${next} was decided`
+    : undefined;
 }
 
 function agree(a: unknown, b: unknown): boolean {

@@ -19,7 +19,10 @@ export async function checkStrata(
   const unless = (holds: boolean, source: string) =>
     holds ? [] : [`${source} does not have the strata from which seed ${sample.seed} drew the sample`];
   if (by === null || typeof by === "string") {
-    return { problems: unless(!tasks || hashValue(stratify(tasks.values(), by)) === hashValue(draw.strata), dataset.source), notes: [] };
+    return {
+      problems: unless(!tasks || hashValue(stratify(tasks.values(), by)) === hashValue(draw.strata), dataset.source),
+      notes: [],
+    };
   }
   const ids = draw.strata.flatMap(([, members]) => members);
   const made = await readOutcomeStrata(experiment.root, by.outcomes, ids).catch(asUnreadable);
@@ -27,7 +30,9 @@ export async function checkStrata(
   const sameTasks = !tasks || (new Set(ids).size === tasks.size && ids.every((id) => tasks.has(id)));
   return {
     problems: [...unless(sameTasks, dataset.source), ...unless(!made || basis(made) === basis(draw), by.outcomes)],
-    notes: made ? [] : [`${by.outcomes} cannot be read on this machine, so the ledger's strata were not checked against it.`],
+    notes: made
+      ? []
+      : [`${by.outcomes} cannot be read on this machine, so the ledger's strata were not checked against it.`],
   };
 }
 

@@ -61,3 +61,16 @@ test.each([
 ])("the sample %j is refused", async (request, message) => {
   expect(await refusalOf(() => drawSample({ seed: 1, ...request }, strataOf([3]), NONE))).toContain(message);
 });
+
+test("a formal task that is added to sample.tuning is that list's fault", async () => {
+  const formal = ["s0-0", "s0-1"];
+  const redraw = () => drawSample({ seed: 1, formal, tuning: ["s0-1"] }, strataOf([3]), { formal, tuning: [] });
+  expect(await refusalOf(redraw)).toMatch(/^sample\.tuning lists s0-1, which the formal split has.* Take it off/);
+});
+
+test("a task that has been tried can enter tuning, but not the formal split", async () => {
+  const draw = (formal, tuning) => drawSample({ seed: 1, formal, tuning }, strataOf([3]), NONE, ["s0-1"]);
+  expect(draw(2, 1)).toEqual({ formal: ["s0-0", "s0-2"], tuning: ["s0-1"] });
+  expect(await refusalOf(() => draw(3, 0))).toContain("has 2 that have never been in the other split or been tried");
+  expect(await refusalOf(() => draw(["s0-1"], 0))).toContain("sample.formal lists s0-1, which has been tried");
+});

@@ -49,9 +49,9 @@ export class Designs {
         stop: plannedLook(looks, stop),
       };
     }
-    if (!this.#formal || !plan.sample.outcomes) return row;
+    if (!this.#formal || !plan.sample.outcomes || plan.sample.outcomes.listed) return row;
     const draw = latestDraw(this.#ledger.slice(0, this.#ledger.findIndex((entry) => entry.plan === plan) + 1));
-    return Array.isArray(draw.sample.formal) ? row : { ...row, strata: draw.strata };
+    return { ...row, strata: draw.strata };
   }
 
   /** Two arms that the looks tested are compared at the look that settled them, or else at the last. */
