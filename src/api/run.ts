@@ -93,6 +93,9 @@ async function openSplit(experiment: Experiment, { split, arms }: SplitOptions) 
 
 /** Once the start is in the ledger every amendment is post hoc, so a run that cannot work must not get that far. */
 async function checkBeforeStart(plan: Plan, arms: Arm[], { redis }: RunOptions): Promise<void> {
+  if (arms.some(({ config, on_overflow }) => config.context.source ?? on_overflow?.source)) {
+    await (await import("../../worker/agents/builtin/rehearsal.ts")).rehearseStrategies(arms);
+  }
   if (redis) return (await connectRedis(redis)).disconnect();
   for (const { config } of arms) accessTo(config.model.provider);
   const { connectDocker, enginePlatform } = await import("../../worker/docker/docker.ts");

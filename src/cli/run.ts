@@ -1,8 +1,8 @@
 import { dryRun, run } from "../api/run.ts";
 import type { RunOptions } from "../controller/controller.ts";
 import type { Split } from "../formats/plan.ts";
+import { inWords } from "../ledger/design-words.ts";
 import { titleOf } from "../results/planned-trials.ts";
-import { inWords } from "../text/designs.ts";
 import { counted, dollars } from "../text/figures.ts";
 import { describeSpend } from "../text/spend.ts";
 import { withProgress } from "./progress-line.ts";

@@ -5,8 +5,8 @@ import { expectedUse } from "../analysis/savings.ts";
 import { expectedEffectiveTasks } from "../analysis/strata.ts";
 import { lookSizes } from "../formats/look.ts";
 import { type Plan, tasksOf } from "../formats/plan.ts";
+import { describeTable, inWords } from "../ledger/design-words.ts";
 import { testedComparisons } from "../ledger/looks.ts";
-import { describeTable, inWords } from "../text/designs.ts";
 import { count, counted, marginPoints } from "../text/figures.ts";
 
 const DIFFERENCES = [0, 0.1, 0.2];

@@ -1,12 +1,12 @@
-import { decideLook } from "../analysis/decide-look.ts";
 import { latest } from "../formats/ledger-entry.ts";
+import { describeLook, inWords } from "../ledger/design-words.ts";
 import { appendEntry, readLedger } from "../ledger/ledger.ts";
 import { Looks } from "../ledger/looks.ts";
 import { folderOf } from "../ledger/renames.ts";
+import { decideLook } from "../looks/decide.ts";
 import { anchorResults } from "../results/anchors.ts";
 import { plannedTrials, splitByResult } from "../results/planned-trials.ts";
 import type { PlannedTrial } from "../results/trial-finder.ts";
-import { describeLook, inWords } from "../text/designs.ts";
 import { counted } from "../text/figures.ts";
 import type { Run } from "./controller.ts";
 import { runSplit } from "./split.ts";

@@ -1,7 +1,7 @@
 import type { Entry } from "../formats/ledger-entry.ts";
 import type { Plan } from "../formats/plan.ts";
-import { describeLook, describeSchedule, describeTable, LOOK_COLUMNS, lookLines } from "../text/designs.ts";
 import { markdownTable, markdownText } from "../text/markdown.ts";
+import { describeLook, describeSchedule, describeTable, LOOK_COLUMNS, lookLines } from "./design-words.ts";
 import { Looks } from "./looks.ts";
 
 // What plan.md says of strata from earlier outcomes and of planned looks. Each gives nothing for a plan without.

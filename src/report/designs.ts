@@ -1,5 +1,5 @@
 import type { Rate } from "../analysis/rates.ts";
-import { describeSchedule, describeTable, LOOK_COLUMNS, lookLines } from "../text/designs.ts";
+import { describeSchedule, describeTable, LOOK_COLUMNS, lookLines } from "../ledger/design-words.ts";
 import * as show from "../text/figures.ts";
 import { type Block, type Column, paragraph, section, table } from "./formats/document.ts";
 import type { Report } from "./report.ts";

@@ -1,10 +1,10 @@
-import { decideLook } from "../analysis/decide-look.ts";
 import type { Experiment } from "../formats/experiment.ts";
 import type { IndexEntry } from "../formats/index-entry.ts";
 import { hasStarted, type LedgerEntry } from "../formats/ledger-entry.ts";
 import type { Result } from "../formats/result.ts";
 import { planFile } from "../ledger/ledger.ts";
 import { amendedLooksProblem, Looks } from "../ledger/looks.ts";
+import { decideLook } from "../looks/decide.ts";
 import { trialFile, trialPath } from "../results/folders.ts";
 
 interface Checked {

@@ -1,4 +1,3 @@
-import { plannedLook } from "../../analysis/decide-look.ts";
 import type { PlannedLook } from "../../analysis/looks.ts";
 import type { EarlierOutcomes } from "../../formats/draw.ts";
 import { type Entry, latestDraw } from "../../formats/ledger-entry.ts";
@@ -6,6 +5,7 @@ import type { Look } from "../../formats/look.ts";
 import type { Plan, Split } from "../../formats/plan.ts";
 import { registeredPlan } from "../../ledger/history.ts";
 import { isSamePair, Looks } from "../../ledger/looks.ts";
+import { plannedLook } from "../../looks/decide.ts";
 import type { UnnamedRow } from "./stored-rows.ts";
 
 /** What the registered plan has of the two designs. A key is absent where it has none. */

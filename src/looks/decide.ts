@@ -1,13 +1,16 @@
+import { differencesOf, sharedTasks } from "../analysis/comparisons.ts";
+import { pairsOf, testOf } from "../analysis/differences.ts";
+import { familyOf, judge, type Levels, levelsAt, type PlannedLook } from "../analysis/looks.ts";
+import { missingOf, type Sample, trialOf, withReruns } from "../analysis/trials.ts";
 import { type Entry, latest } from "../formats/ledger-entry.ts";
 import { isSettled, type Look, type LookTest } from "../formats/look.ts";
 import { type Comparison, type Plan, repeatsOf, slotsOf, tasksOf } from "../formats/plan.ts";
 import { involves, isSamePair, type Looks } from "../ledger/looks.ts";
 import { folderOf } from "../ledger/renames.ts";
 import { type Finished, type Series, TrialFinder } from "../results/trial-finder.ts";
-import { differencesOf, sharedTasks } from "./comparisons.ts";
-import { pairsOf, testOf } from "./differences.ts";
-import { familyOf, judge, type Levels, levelsAt, type PlannedLook } from "./looks.ts";
-import { missingOf, type Sample, trialOf, withReruns } from "./trials.ts";
+
+// Decides a planned look from stored results. The run records what it gives, and `verify` checks the record by it.
+// The schedule and the looks taken are in ledger/looks.ts, and the statistics in analysis/looks.ts.
 
 /** An arm's trials on a look's tasks, by its registered name, where they are complete. */
 type Samples = (arm: string) => Sample | undefined;

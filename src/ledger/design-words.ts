@@ -1,6 +1,6 @@
 import type { EarlierOutcomes } from "../formats/draw.ts";
 import { isSettled, type Look, type LookTest } from "../formats/look.ts";
-import { count, counted } from "./figures.ts";
+import { count, counted } from "../text/figures.ts";
 
 // The words for strata and looks that plan.md, a run and the report share.
 
