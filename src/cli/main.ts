@@ -44,6 +44,7 @@ const concurrency = () =>
   ).argParser(wholeNumber);
 
 command("demo", "run a whole small experiment, offline, with a scripted model", "demo");
+command("practice", "open a shell with the demo's tasks and its scripted model, for the tutorial", "practice");
 command("doctor [name]", "check Docker, processor, disk, Redis, harness, key and model", "doctor", "doctor mine");
 command("init <name>", "write a commented experiments/NAME.yaml", "init mine");
 command(

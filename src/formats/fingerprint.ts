@@ -33,14 +33,17 @@ const PARTS = {
     "src/formats/state",
     ...["structured", "patch", "rebuild", "retry"].map((prompt) => `worker/prompts/${prompt}`),
   ],
-  strategy_files: [`${STRATEGIES}/file-`],
-  builtin_agent: ["worker/agents/builtin/", "worker/prompts/"],
+  strategy_files: [`${STRATEGIES}/file-`, "src/formats/strategy-source"],
+  builtin_agent: ["worker/agents/builtin/", "worker/prompts/", "src/formats/prompts"],
   outside_agent: ["worker/agents/outside/"],
   model_calls: ["worker/model/"],
   sandbox: ["worker/sandbox/", "worker/trial/", "worker/docker/start"],
   grader: ["worker/grader/"],
 };
 type Part = keyof typeof PARTS | "tokenizer";
+
+/** These only read or check a trial, and never run in one. */
+const NOT_RUN = /^worker\/agents\/builtin\/(replay|rehearsal)\./;
 
 let installed: Required<Fingerprint> | undefined;
 
@@ -82,7 +85,9 @@ function hashInstallation(): Required<Fingerprint> {
   const partOf = (name: string) =>
     Object.entries(PARTS).find(([, starts]) => starts.some((start) => name.startsWith(start)))?.[0];
   const hashOf = (part: string) =>
-    shortHash(files.filter(({ name }) => partOf(name) === part).map(({ path }) => meaningOf(path)));
+    shortHash(
+      files.filter(({ name }) => partOf(name) === part && !NOT_RUN.test(name)).map(({ path }) => meaningOf(path)),
+    );
   const parts = {
     ...Object.fromEntries(Object.keys(PARTS).map((part) => [part, hashOf(part)])),
     tokenizer: `gpt-tokenizer ${createRequire(import.meta.url)("gpt-tokenizer/package.json").version}`,

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { ACTION_EVENTS } from "./actions.ts";
+import { ACTION_EVENTS, withReruns } from "./actions.ts";
 import { AGENT_EVENTS } from "./agent.ts";
 import { CALL_EVENTS } from "./calls.ts";
 import { CONTEXT_EVENTS } from "./context.ts";
@@ -87,5 +87,5 @@ export function eventsOf<Type extends JournalEvent["type"]>(events: readonly Jou
 /** The events of the agent's current run: what came before a restart is no part of its history, limits or cost. */
 export function sinceRestart(events: readonly JournalEvent[]): readonly JournalEvent[] {
   const restart = events.findLastIndex((event) => event.type === "restart");
-  return restart < 0 ? events : events.slice(restart + 1);
+  return withReruns(restart < 0 ? events : events.slice(restart + 1));
 }

@@ -7,8 +7,10 @@ import type { Entry } from "../formats/ledger-entry.ts";
 import { isFrozen, type LedgerEntry, latest } from "../formats/ledger-entry.ts";
 import type { Regrade } from "../formats/plan.ts";
 import { configsOf, type Plan, Split, tasksOf } from "../formats/plan.ts";
+import { refuseUngradable } from "../tasks/dataset-checks.ts";
 import { controlsGap } from "./controls.ts";
 import { difference } from "./difference.ts";
+import type { Draft } from "./draft.ts";
 import { draftPlan } from "./draft.ts";
 import { importConfigFile } from "./imported-arms.ts";
 import { appendEntry, writeCopies } from "./ledger.ts";
@@ -24,6 +26,7 @@ export async function recordRegistration(experiment: Experiment, ledger: LedgerE
   const draft = await draftPlan(experiment, ledger);
   const { plan, draw } = draft;
   if (ledger.length === 0) {
+    refuseUngradableTasks(draft);
     const reason = "The experiment is registered.";
     return appendEntry(experiment, ledger, {
       kind: "register",
@@ -81,7 +84,9 @@ export async function recordAmendment(
   options: AmendOptions,
 ): Promise<LedgerEntry[]> {
   const reason = checkReason(options.reason);
-  const { plan: drafted, draw } = await draftPlan(experiment, ledger);
+  const draft = await draftPlan(experiment, ledger);
+  const { plan: drafted, draw } = draft;
+  if (draw) refuseUngradableTasks(draft);
   const repinned = options.repin ? { ...drafted, pins: { images: {}, windows: {} } } : drafted;
   const plan = withImportsRegraded(repinned, ledger);
   const waives = options.withoutControls && isFrozen(ledger) && controlsGap(ledger, plan);
@@ -126,6 +131,10 @@ function withImportsRegraded(plan: Plan, ledger: readonly Entry[]): Plan {
 export function regradeOf(plan: Plan, chosen: Omit<Regrade, "grading" | "harness">): Regrade {
   const { grading, harness } = suppliedConfigFile(plan, "predictions", "");
   return { ...chosen, grading, harness };
+}
+
+function refuseUngradableTasks({ plan, tasks }: Draft): void {
+  refuseUngradable(Split.options.flatMap((split) => tasksOf(plan, split)).flatMap((id) => tasks.get(id) ?? []));
 }
 
 function checkReason(written: string): string {

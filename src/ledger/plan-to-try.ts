@@ -7,6 +7,7 @@ import { isFrozen } from "../formats/ledger-entry.ts";
 import type { Plan } from "../formats/plan.ts";
 import { configsOf } from "../formats/plan.ts";
 import type { Task } from "../formats/task.ts";
+import { refuseUngradable } from "../tasks/dataset-checks.ts";
 import { someOf } from "../text/lists.ts";
 import { loadPinned } from "./draft.ts";
 import { everIn } from "./draft-sample.ts";
@@ -46,6 +47,8 @@ export async function planToTry(
     if (!task) throw new Refusal(`${dataset.pin.source} has no task ${id}. ${choice}`);
     tasks.set(id, task);
   }
+
+  refuseUngradable([...tasks.values()]);
 
   const plan: Plan = {
     ...settings,

@@ -18,7 +18,7 @@ export function row(number, changes = {}) {
     patch: "gold\n",
     test_patch: "tests\n",
     image: `image-${number}:latest`,
-    eval_script: "#!/bin/bash\n",
+    eval_script: ": '>>>>> Start Test Output'\ntrue\n: '>>>>> End Test Output'\n",
     log_parser: "parse_log_pytest",
     eval_type: "pass_and_fail",
     FAIL_TO_PASS: ["test_new"],

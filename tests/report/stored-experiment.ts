@@ -86,7 +86,7 @@ function datasetRow(instance_id) {
     patch: "a patch",
     test_patch: "a patch",
     image: "an-image",
-    eval_script: "true",
+    eval_script: ": '>>>>> Start Test Output'\ntrue\n: '>>>>> End Test Output'\n",
     log_parser: "parse_log_tap",
     eval_type: "pass_and_fail",
     FAIL_TO_PASS: ["adds up"],
