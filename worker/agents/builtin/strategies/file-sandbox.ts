@@ -17,7 +17,7 @@ const STACK_BYTES = 256_000;
 const SECONDS = 3;
 /** QuickJS is not interrupted inside its own built-in functions. Node stops it there, but cannot say on which line. */
 const LAST_RESORT_MS = 15_000;
-const TOO_SLOW = `it was still running after ${SECONDS} seconds`;
+export const TOO_SLOW = `it was still running after ${SECONDS} seconds`;
 
 /** Node has this global, but TypeScript declares it for browsers only. */
 declare const WebAssembly: { Memory: new (pages: { initial: number; maximum: number }) => WasmMemory };

@@ -4,7 +4,7 @@ import { sha256 } from "../../../../src/formats/hash.ts";
 import { compileStrategy, ONLY_TYPES } from "../../../../src/formats/strategy-source.ts";
 import { checkCompact, checkKeep, checkText } from "./file-answers.ts";
 import { bridge } from "./file-bridge.ts";
-import { ScriptFailure, ScriptSandbox } from "./file-sandbox.ts";
+import { ScriptFailure, ScriptSandbox, TOO_SLOW } from "./file-sandbox.ts";
 import type { Strategy } from "./strategy.ts";
 
 const METHODS = ["instructions", "show", "compact", "keep"] as const;
@@ -12,6 +12,7 @@ type Method = (typeof METHODS)[number];
 const MOST_LOADED = 16;
 const MOST_LOG_LINES = 20;
 const LINE_CHARACTERS = 500;
+const LOOP = /^\s*(while|for|do)\b/;
 
 const method = z.object({ line: z.number().default(1) }, { error: "must be a function" }).optional();
 const Exported = z.strictObject(
@@ -27,7 +28,7 @@ export async function loadFileStrategy(path: string, source: string, seed: strin
   function stop(error: unknown, during: string, fallbackLine: number): never {
     // A call that was stopped from outside may have left the engine in any state.
     sandboxes.delete(source);
-    const line = (error instanceof ScriptFailure && /\bstrategy:(\d+)/.exec(error.frames)?.[1]) || fallbackLine;
+    const line = (error instanceof ScriptFailure && lineOf(error, source)) || fallbackLine;
     const problem = oneLine(error instanceof z.ZodError ? describe(error) : messageOf(error)).replace(/\.$/, "");
     throw new Pause(`${path}:${line}: The strategy failed ${during}: ${problem}. Correct the file.`);
   }
@@ -101,6 +102,18 @@ function callMethod(sandbox: ScriptSandbox, path: string, name: Method, argument
   const data = keys.filter((key) => !functions.includes(key));
   const seed = 1 + Number.parseInt(sha256(JSON.stringify([name, place])).slice(0, 7), 16);
   return JSON.parse(sandbox.call(JSON.stringify({ method: name, functions, data, seed }), answer)).value;
+}
+
+/** The innermost line of the file in the failure's stack trace. */
+function lineOf({ message, frames }: ScriptFailure, source: string): number | undefined {
+  const line = Number(/\bstrategy:(\d+)/.exec(frames)?.[1]);
+  if (!line) return undefined;
+  const inOwnCode = /^.*\bstrategy:/.test(frames);
+  if (message !== TOO_SLOW || !inOwnCode) return line;
+  // QuickJS places a loop's jump back to its start on the last call before the loop.
+  const lines = source.split("\n");
+  const next = lines.findIndex((text, index) => index >= line && /\(|\bdo\b/.test(text));
+  return LOOP.test(lines[next] ?? "") && !LOOP.test(lines[line - 1] ?? "") ? next + 1 : line;
 }
 
 function describe({ issues: [issue] }: z.ZodError): string {
