@@ -7,6 +7,6 @@ export function nearest(written: string, known: readonly string[]): string | und
   const isPlausible = (name: string) =>
     slips(name) <= Math.max(1, Math.min(written.length, name.length) / 3) ||
     [...written].sort().join("") === [...name].sort().join("") ||
-    words.some((word) => name.split(/[_-]/).some((part) => part.startsWith(word)));
+    words.some((word) => name.split(/[_-]/).some((part) => part.startsWith(word.replace(/s$/, ""))));
   return known.filter(isPlausible).sort((a, b) => slips(a) - slips(b))[0];
 }

@@ -1,9 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { measure } from "../../src/formats/measures.ts";
 import { costOf } from "../../src/formats/spend.ts";
-import { solve } from "../../worker/agents/solve.ts";
-import { ContainerDied } from "../../worker/sandbox/sandbox.ts";
-import { bash, memorySandbox, memoryTrial, OVERFLOW, PRICES, run, serve, submit } from "./support.ts";
+import { bash, memorySandbox, OVERFLOW, PRICES, run, submit } from "./support.ts";
 
 const lastText = (request) => request.messages.at(-1).text;
 
@@ -94,7 +92,7 @@ test("an unknown usage or price gives an unknown cost", async () => {
 test("the first call overlaps the container's start, and a later one the search for changed files", async () => {
   const gates = [];
   const gated = (value) => new Promise((resolve) => gates.push(() => resolve(value)));
-  const sandbox = { ...memorySandbox(), changes: () => gated([]) };
+  const sandbox = { ...memorySandbox(), save: () => gated({ changes: [], snapshot: { files: [], running: false } }) };
   const script = (request) => {
     gates.shift()();
     return request.messages.length === 2 ? bash("ls") : submit();
@@ -110,41 +108,4 @@ test("an abort ends a call in flight with the signal's reason, and closes the co
   expect(trial.error).toBe(reason);
   expect(trial.journal.events.map(({ type }) => type)).toEqual(["start", "request"]);
   expect(trial.sandboxes).toMatchObject([{ ended: true }]);
-});
-
-describe("a dead container", () => {
-  test("gets no further call, and the same command killing it twice is a scored exit", async () => {
-    await using server = await serve([bash("write a.py 1"), bash("die")]);
-    const trial = memoryTrial();
-    await expect(solve(trial)).rejects.toThrow(ContainerDied);
-    expect(trial.exit).toBeUndefined();
-    await solve(trial);
-    expect(trial.exit).toMatchObject({ reason: "container_killed", patch: "a.py=1" });
-    expect(server.requests).toHaveLength(2);
-  });
-
-  test("is not blamed on a command that had not begun, or that is only rerun, or on different commands", async () => {
-    const victims = ["write b.py 2", "write a.py 1", "write a.py 1", "write c.py 3"];
-    const trial = memoryTrial({
-      async openSandbox() {
-        const sandbox = trial.sandboxes[trial.sandboxes.push(memorySandbox()) - 1];
-        const { run } = sandbox;
-        return Object.assign(sandbox, {
-          run: (command) => run(command === victims[0] && victims.shift() ? "die" : command),
-        });
-      },
-    });
-    const replies = [bash("write a.py 1"), bash("write b.py 2"), bash("write c.py 3"), submit()];
-    await using server = await serve(async () => {
-      if (replies.length === 3) {
-        await expect.poll(() => trial.of("files")).toHaveLength(1);
-        trial.sandboxes[0].ended = true;
-      }
-      return replies.shift();
-    });
-    for (let death = 0; death < 5; death++) await expect(solve(trial)).rejects.toThrow(ContainerDied);
-    await solve(trial);
-    expect(trial.exit).toMatchObject({ reason: "submitted", patch: "a.py=1\nb.py=2\nc.py=3" });
-    expect(server.requests).toHaveLength(4);
-  });
 });

@@ -71,7 +71,8 @@ test("prompts, tools and a strategy of one's own run, stop at a fault, are amend
   await x.ok("verify", "x");
   const [config] = x.filesNamed("config.json");
   x.write(config.slice(x.path.length), readFileSync(config, "utf8").replace("You have", "You had"));
-  expect((await x.run("verify", "x")).code).toBe(1);
+  const edited = await x.run("verify", "x");
+  expect([edited.code, edited.stdout + edited.stderr]).toEqual([2, expect.stringContaining("config.json")]);
 }, 180_000);
 
 describe("the editor", () => {

@@ -2,7 +2,7 @@ import { vi } from "vitest";
 import { startModelServer } from "../../src/demo/model-server.ts";
 import { eventsOf, JournalEvent } from "../../src/formats/journal.ts";
 import { solve } from "../../worker/agents/solve.ts";
-import { ContainerDied } from "../../worker/sandbox/sandbox.ts";
+import { memorySandbox as inMemory } from "../sandbox/memory-sandbox.ts";
 
 export const KEY = "sk-test-0123456789abcdef";
 export const PRICES = { input: 4, cached_input: 0.4, cache_write: 5, output: 20 };
@@ -34,50 +34,7 @@ export function filler(kind, length) {
     .toWellFormed();
 }
 
-/** A sandbox in memory, with the commands `print KIND LENGTH`, `write PATH TEXT`, `random PATH`, `fail` and `die`. */
-export function memorySandbox(log = []) {
-  const files = new Map();
-  let changed = [];
-  const sandbox = {
-    ended: false,
-    async run(command) {
-      await answer();
-      log.push(command);
-      const [name, first, second] = command.split(" ");
-      if (name === "die") sandbox.ended = true;
-      await answer();
-      if (name === "write" || name === "random") {
-        files.set(first, second ?? String(Math.random()));
-        changed.push(first);
-      }
-      const output = name === "print" ? filler(first, Number(second)) : `ran ${command}\n`;
-      return { output, exit_code: name === "fail" ? 2 : 0, timed_out: false };
-    },
-    async changes() {
-      await answer();
-      return changed.splice(0).map((path) => ({ path, mode: "100644", content: btoa(files.get(path)) }));
-    },
-    async restore(changes) {
-      await answer();
-      files.clear();
-      changed = [];
-      for (const { path, content } of changes) files.set(path, atob(content));
-    },
-    async patch(paths) {
-      await answer();
-      const chosen = [...files].filter(([path]) => paths?.includes(path) ?? true).sort();
-      return { patch: chosen.map((file) => file.join("=")).join("\n"), left_out: [] };
-    },
-    async [Symbol.asyncDispose]() {
-      sandbox.ended = true;
-    },
-  };
-  async function answer() {
-    await new Promise(setImmediate);
-    if (sandbox.ended) throw new ContainerDied("The container ended.");
-  }
-  return sandbox;
-}
+export const memorySandbox = (log = []) => inMemory(log, filler);
 
 /** A trial with its journal and sandbox in memory. `events` is what earlier owners stored. */
 export function memoryTrial({

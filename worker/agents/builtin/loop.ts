@@ -1,8 +1,9 @@
-import { type EventOf, type ExitReason, eventsOf } from "../../../src/formats/journal.ts";
+import { type EventOf, type ExitReason, eventsOf, sinceRestart } from "../../../src/formats/journal.ts";
 import { discoverWindow } from "../../model/discovery.ts";
 import { MeteredModel } from "../../model/metered-call.ts";
+import { inWorkspace } from "../../trial/resume.ts";
 import type { Trial } from "../../trial/trial.ts";
-import { killedTwice, Workspace } from "../../trial/workspace.ts";
+import type { Workspace } from "../../trial/workspace.ts";
 import { Context } from "./context.ts";
 import { nextMove } from "./driver.ts";
 import { hist } from "./hist.ts";
@@ -16,25 +17,13 @@ import type { ToolUse } from "./tools.ts";
 // context.ts holds what the model sees, driver.ts keeps that within the limit, and strategies/ decide what to leave out.
 
 /** Runs or resumes a trial until its journal has an `exit`. */
-export async function runLoop(trial: Trial): Promise<void> {
-  const { journal, signal } = trial;
-  if (eventsOf(journal.events, "exit").length > 0) return;
-  try {
-    if (!killedTwice(journal.events)) return await runToExit(trial);
-  } catch (error) {
-    signal.throwIfAborted();
-    if (!killedTwice(journal.events)) throw error;
-  }
-  await using workspace = new Workspace(trial);
-  await journal.append({ type: "exit", reason: "container_killed", ...(await workspace.patch(undefined)) });
+export function runLoop(trial: Trial): Promise<void> {
+  return inWorkspace(trial, runToExit);
 }
 
-async function runToExit(trial: Trial): Promise<void> {
+async function runToExit(trial: Trial, workspace: Workspace): Promise<void> {
   const { journal, config, key } = trial;
   const model = new MeteredModel(trial);
-  await using workspace = new Workspace(trial);
-  // Only a trial's first call overlaps the container's start, so one that cannot start costs no more than that.
-  if (eventsOf(journal.events, "call").length > 0) await workspace.idle();
   const setup = await setUp(config, key);
   const state = new LoopState(new Context(setup, await start(trial, setup)));
   const reason = await loop(trial, state, model, workspace);
@@ -46,7 +35,7 @@ async function runToExit(trial: Trial): Promise<void> {
 async function loop(trial: Trial, state: LoopState, model: MeteredModel, workspace: Workspace): Promise<ExitReason> {
   const { journal } = trial;
   for (;;) {
-    state.read(journal.events);
+    state.read(sinceRestart(journal.events));
     for (const note of state.takeNotes()) await journal.append(note);
     const ending = state.ending();
     if (ending) return ending;
@@ -58,7 +47,7 @@ async function loop(trial: Trial, state: LoopState, model: MeteredModel, workspa
     if (state.context.full) {
       // A compaction depends on which files have changed. An ordinary call does not, and overlaps the search.
       await workspace.idle();
-      state.read(journal.events);
+      state.read(sinceRestart(journal.events));
     }
     const move = nextMove(state.context);
     if ("exit" in move) return move.exit;
@@ -79,7 +68,7 @@ async function act(toolUse: ToolUse, { journal }: Trial, { actions }: LoopState,
 /** The journal's own prompts and window hold for the whole trial, whichever worker goes on with it. */
 async function start(trial: Trial, setup: Setup): Promise<Omit<EventOf<"start">, "at">> {
   const { journal, config, image, problem } = trial;
-  const [started] = eventsOf(journal.events, "start");
+  const [started] = eventsOf(sinceRestart(journal.events), "start");
   if (started) return started;
   const discovers = compacts(setup.strategy) && config.context.limit === null;
   const window = discovers ? await trial.window(() => discoverWindow(config.model)) : null;
