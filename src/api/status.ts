@@ -1,4 +1,3 @@
-import { plannedTrials, splitByResult } from "../controller/planned-trials.ts";
 import { workersOf } from "../controller/workers-of.ts";
 import { isFrozen, latest } from "../formats/ledger-entry.ts";
 import type { Plan, Split } from "../formats/plan.ts";
@@ -7,7 +6,7 @@ import { readLedger } from "../ledger/ledger.ts";
 import { isLocked } from "../ledger/lock.ts";
 import { tuningPlan } from "../ledger/tuning-plan.ts";
 import type { WorkerInfo } from "../queue/workers.ts";
-import { readJournal } from "../results/folders.ts";
+import { plannedTrials, splitByResult } from "../results/planned-trials.ts";
 import { ResultStore } from "../results/result-store.ts";
 import { locate, type ProjectOptions } from "./project.ts";
 
@@ -52,10 +51,10 @@ export async function status(name: string, options: ProjectOptions & { redis?: s
 
 function progressOf(store: ResultStore, plan: Plan, split: Split): ArmProgress[] {
   return plan.arms.flatMap((arm) => {
-    const { results, pending } = splitByResult(store, plannedTrials(plan, split, [arm]));
-    const last = pending.flatMap(({ id }) => readJournal(store.experiment, id).slice(1).at(-1) ?? []);
-    const faults = last.flatMap((event) => (event.type === "fault" ? event.message : []));
+    const { results, pending } = splitByResult(store, plannedTrials(store, plan, split, [arm.name]));
+    const begun = pending.map(({ id }) => store.summaryOf(id)).filter(({ events, damage }) => events > 1 || damage);
+    const faults = begun.flatMap(({ damage, fault }) => damage ?? fault ?? []);
     const total = results.length + pending.length;
-    return total === 0 ? [] : { split, arm: arm.name, total, done: results.length, begun: last.length, faults };
+    return total === 0 ? [] : { split, arm: arm.name, total, done: results.length, begun: begun.length, faults };
   });
 }

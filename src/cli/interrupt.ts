@@ -1,16 +1,21 @@
 import { setMaxListeners } from "node:events";
 
+const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+
 /** Aborts on Ctrl-C, a closed terminal or a request to end. The same signal again ends the process at once. */
 export function onInterrupt(): AbortController & Disposable {
   const controller = new AbortController();
-  const abort = () => controller.abort(new Error("Interrupted."));
-  const signals = ["SIGINT", "SIGTERM", "SIGHUP"];
   // Every trial listens.
   setMaxListeners(0, controller.signal);
-  for (const signal of signals) process.once(signal, abort);
+  function abort(signal: NodeJS.Signals): void {
+    controller.abort(new Error("Interrupted."));
+    // Not at once: the lock's library ends the process if it finds no other listener for this signal.
+    setImmediate(() => process.off(signal, abort));
+  }
+  for (const signal of SIGNALS) process.on(signal, abort);
   return Object.assign(controller, {
     [Symbol.dispose]() {
-      for (const signal of signals) process.off(signal, abort);
+      for (const signal of SIGNALS) process.off(signal, abort);
     },
   });
 }

@@ -1,7 +1,7 @@
 import { stripVTControlCharacters } from "node:util";
 import { createLogUpdate } from "log-update";
 import type { RunOptions } from "../controller/controller.ts";
-import type { Tally } from "../controller/run-events.ts";
+import type { RunEvent, Tally } from "../controller/run-events.ts";
 import { describeSpend } from "../text/spend.ts";
 import { onInterrupt } from "./interrupt.ts";
 
@@ -56,11 +56,21 @@ function duration(ms: number): string {
 export async function withProgress<Value>(call: (watching: Pick<RunOptions, "signal" | "onEvent">) => Promise<Value>) {
   using interrupt = onInterrupt();
   using line = new ProgressLine();
-  return await call({
-    signal: interrupt.signal,
-    onEvent(event) {
-      if (event.type === "note") line.note(event.text);
-      if (event.type === "progress") line.show(event.tally);
-    },
-  });
+  function onEvent(event: RunEvent): void {
+    if (event.type === "note") line.note(event.text);
+    if (event.type === "progress") line.show(event.tally);
+  }
+  try {
+    return await call({ signal: interrupt.signal, onEvent });
+  } catch (error) {
+    if (error instanceof Error && error.message.includes("the same command")) error.message += `\n  ${thisCommand()}`;
+    throw error;
+  }
+}
+
+/** As it would be typed again, but for a Redis's password. */
+function thisCommand(): string {
+  const words = process.argv.slice(2).map((word) => word.replace(/(?<=:\/\/).*@/s, ":PASSWORD@"));
+  const quoted = words.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`));
+  return ["swetrial", ...quoted].join(" ");
 }

@@ -20,9 +20,9 @@ function progressLine({ split, arm, total, done, begun, faults }: ArmProgress): 
   return `${split} ${arm}: ${done}/${total} done${begun > 0 ? `, ${begun} begun` : ""}${stopped}`;
 }
 
-function workerLines({ id, platform, code, concurrency, doing }: WorkerInfo): string[] {
+function workerLines({ id, platform, code, concurrency, doing, notices }: WorkerInfo): string[] {
   return [
     `  ${id} (${platform}, code ${code}, ${concurrency} at a time)${doing.length === 0 ? ": idle" : ""}`,
-    ...doing.map((activity) => `    ${activity}`),
+    ...[...notices, ...doing].map((line) => `    ${plainLine(line)}`),
   ];
 }

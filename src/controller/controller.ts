@@ -1,3 +1,6 @@
+// The controller is the process that the user started. It queues a job for each trial that lacks a result, copies
+// what workers write from Redis to disk, and is the only writer of `results/`.
+
 import { once } from "node:events";
 import { rmSync } from "node:fs";
 import { hostname } from "node:os";
@@ -5,26 +8,29 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Redis } from "ioredis";
 import { sha256 } from "../formats/hash.ts";
 import type { Pins, Plan } from "../formats/plan.ts";
+import { pulledImageNames } from "../formats/pulled-images.ts";
 import type { Task } from "../formats/task.ts";
-import { readLedger } from "../ledger/ledger.ts";
-import { workFolder } from "../ledger/lock.ts";
+import { readEntries } from "../ledger/ledger.ts";
+import { checkLock, workFolder } from "../ledger/lock.ts";
 import { connectRedis } from "../queue/redis.ts";
 import { listWorkers, withdraw } from "../queue/workers.ts";
+import { titleOf } from "../results/planned-trials.ts";
 import type { ResultStore } from "../results/result-store.ts";
+import type { PlannedTrial } from "../results/trial-finder.ts";
 import { Dispatcher } from "./dispatcher.ts";
 import { startLocalWorker } from "./local-worker.ts";
-import { type PlannedTrial, titleOf } from "./planned-trials.ts";
 import { startPrivateRedis } from "./private-redis.ts";
 import { Queues } from "./queues.ts";
 import { Roster } from "./roster.ts";
 import type { RunEvent } from "./run-events.ts";
 import { RunState } from "./run-state.ts";
 import { Streams } from "./streams.ts";
+import { GO_ON, unfinishedRun } from "./unfinished-run.ts";
 
 export interface RunOptions {
   /** A fleet's Redis. Without it, trials run on a private Redis and a local worker. */
   redis?: string;
-  /** How many trials the local worker runs at once. */
+  /** How many containers the local worker runs at once. By default, as many as the machine and the model allow. */
   concurrency?: number;
   /** Stops the run, which the same call then resumes. */
   signal?: AbortSignal;
@@ -44,10 +50,10 @@ const SMALLEST_WINDOW = 128;
 const INSPECT_MS = 1000;
 // Events are copied in batches, so that the controller leaves the processor to the trials.
 const BATCH_MS = 25;
-const GO_ON = "Nothing is lost: the same command goes on from here.";
 
 /** Gives every trial of `run.work` a result, or throws and says what is left. The caller holds the lock. */
 export async function runTrials(run: Run): Promise<void> {
+  run.store.prepare();
   const folder = workFolder(run.store.experiment);
   const { signal = new AbortController().signal, onEvent } = run;
   await using own = run.redis ? undefined : await startPrivateRedis(folder, signal);
@@ -65,12 +71,12 @@ export async function runTrials(run: Run): Promise<void> {
     await controller.stopWorker();
     redis.disconnect();
     await own?.[Symbol.asyncDispose]();
-    if (own && controller.drained) rmSync(folder, { recursive: true, force: true });
+    if (controller.drained) rmSync(folder, { recursive: true, force: true });
   }
 }
 
 class Controller {
-  /** Redis holds nothing that the disk lacks. */
+  /** The private Redis holds nothing that the disk lacks. */
   drained = false;
   readonly #run: Run;
   readonly #redis: Redis;
@@ -84,9 +90,10 @@ class Controller {
 
   constructor(run: Run, redis: Redis, privateAddress: string | undefined) {
     const { store, plan, tasks } = run;
-    const hashes = readLedger(store.experiment).map((entry) => entry.hash);
-    const experiment = hashes[0]?.slice(0, 16) ?? "";
+    const hashes = readEntries(store.experiment).map((entry) => entry.hash);
     const controller = sha256(hostname() + workFolder(store.experiment)).slice(0, 16);
+    // `try` runs before there is a ledger.
+    const experiment = hashes[0]?.slice(0, 16) ?? controller;
     const sender = { name: store.experiment.name, experiment, controller };
     const note = (text: string) => run.onEvent?.({ type: "note", text });
     this.#run = run;
@@ -107,24 +114,26 @@ class Controller {
     await this.#state.renew();
     let reason: string | undefined;
     try {
+      using _ = await this.#state.showPresence();
       await this.#takeOver();
       reason = await this.#work(this.#worker ? AbortSignal.any([stop, this.#worker.failed]) : stop);
     } finally {
       await this.#state.leave();
       await this.stopWorker();
     }
+    const { store } = this.#run;
+    checkLock(store.experiment);
     this.#run.keepPins(await this.#state.newPins());
     // A fleet's calls in flight are worth keeping, so an interrupted run leaves its streams there.
     if (this.#privateAddress || !stop.aborted) {
       await this.#dispatcher.closeAll();
       await this.#state.clear();
-      this.drained = true;
     }
+    store.saveBegun();
+    this.drained = this.#privateAddress !== undefined;
     const { tally, missing } = this.#dispatcher;
     this.#run.onEvent?.({ type: "progress", tally });
-    if (tally.done === tally.total) return;
-    const left = `${tally.total - tally.done} of ${tally.total} trials are missing, and none of them is scored.`;
-    throw new Error(`${reason ?? `Every attempt failed on ${missing[0]}`}\n${left} ${GO_ON}`);
+    if (tally.done < tally.total) throw unfinishedRun(store.experiment, tally, missing, reason);
   }
 
   async stopWorker(): Promise<void> {
@@ -137,6 +146,9 @@ class Controller {
       await this.#queues.empty();
       for (const { id } of await listWorkers(this.#redis)) await withdraw(this.#redis, id);
     }
+    const workers = await listWorkers(this.#redis);
+    const present = this.#privateAddress ? pulledImageNames() : workers.flatMap(({ images }) => images);
+    this.#dispatcher.preferImages(new Set(present));
     await this.#streams.reconcile();
     await this.#dispatcher.advance();
     await this.#state.unpause();
@@ -156,12 +168,14 @@ class Controller {
         inspectedAt = Date.now();
         await this.#state.renew();
         await this.#streams.reconcile();
+        this.#run.store.saveBegun();
         await this.#roster.update(this.#redis, this.#privateAddress !== undefined);
         pause ??= await this.#state.pauseReason();
         const live = await dispatcher.inspect({ requeue: !pause });
         if (pause && (live === 0 || this.#roster.capacity === 0)) return `Paused. ${pause}`;
       }
       if (!pause) await dispatcher.fill(Math.max(SMALLEST_WINDOW, 2 * this.#roster.capacity));
+      await this.#state.want(dispatcher.wantedImages({ paused: pause !== null }));
       await dispatcher.advance();
       this.#run.onEvent?.({ type: "progress", tally: dispatcher.tally });
       await this.#streams.collect(250);

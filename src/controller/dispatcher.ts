@@ -1,13 +1,18 @@
 import { type Result, summarize } from "../formats/result.ts";
 import type { Task } from "../formats/task.ts";
+import type { TrialId } from "../formats/trial-id.ts";
 import { FORMAT_VERSION } from "../formats/version.ts";
 import type { Stage } from "../queue/jobs.ts";
+import type { WantedImages } from "../queue/wanted-images.ts";
 import { readJournal } from "../results/folders.ts";
+import { splitByResult, taskOf, titleOf } from "../results/planned-trials.ts";
 import type { ResultStore } from "../results/result-store.ts";
-import { type PlannedTrial, splitByResult, taskOf, titleOf } from "./planned-trials.ts";
+import type { PlannedTrial } from "../results/trial-finder.ts";
+import type { OpenTrial } from "./open-trial.ts";
 import type { Queues } from "./queues.ts";
 import type { Tally } from "./run-events.ts";
-import type { OpenTrial, Streams } from "./streams.ts";
+import { DamagedJournal, type Streams } from "./streams.ts";
+import { GO_ON, type MissingTrial } from "./unfinished-run.ts";
 
 interface Parts {
   store: ResultStore;
@@ -20,18 +25,17 @@ interface Parts {
 
 /** Moves each trial from waiting to solving, to grading, to its result. */
 export class Dispatcher {
-  /** Why each trial that used up its attempts failed. */
-  readonly missing: string[] = [];
+  readonly missing: MissingTrial[] = [];
   readonly #parts: Parts;
   /** By key, in the order in which they are to run. */
-  readonly #unfinished = new Map<string, PlannedTrial>();
+  #unfinished: Map<string, PlannedTrial>;
   /** The stage whose job each open trial was last given. */
   readonly #queued = new Map<string, Stage>();
   #done = 0;
 
   constructor(parts: Parts, work: PlannedTrial[]) {
     this.#parts = parts;
-    this.#add(work);
+    this.#unfinished = new Map(this.#pendingOf(work));
   }
 
   get finished(): boolean {
@@ -47,6 +51,22 @@ export class Dispatcher {
     return { total: done + missing + this.#unfinished.size, done, running, retrying, missing, spend: streams.spend };
   }
 
+  /** Puts first the tasks whose images are there, before a pull for another task pushes them off the disk. */
+  preferImages(present: ReadonlySet<string>): void {
+    const rank = ([, { id }]: [string, PlannedTrial]) => (present.has(this.#imageOf(id)) ? 0 : 1);
+    this.#unfinished = new Map([...this.#unfinished].sort((a, b) => rank(a) - rank(b)));
+  }
+
+  /** While the run is paused, only grading goes on. */
+  wantedImages({ paused }: { paused: boolean }): WantedImages {
+    const [now, later] = [new Set<string>(), new Set<string>()];
+    for (const [key, { id }] of this.#unfinished) {
+      const stage = this.#parts.streams.trials.get(key)?.stage;
+      (stage && !(paused && stage === "solve") ? now : later).add(this.#imageOf(id));
+    }
+    return { now: [...now], later: [...later] };
+  }
+
   /** Opens waiting trials until `window` are open, so that Redis holds the same for any size of run. */
   async fill(window: number): Promise<void> {
     const { store, streams } = this.#parts;
@@ -56,18 +76,18 @@ export class Dispatcher {
       if (!streams.trials.has(key)) next.push(work);
     }
     for (const { id, configFile } of next) store.saveConfigFile(id, configFile);
-    await Promise.all(next.map(({ id, opening }) => streams.open(id, opening)));
+    await Promise.all(next.map((work) => this.#open(work)));
   }
 
   /** Queues the stage that each open trial has reached, and stores those that have a verdict. */
   async advance(): Promise<void> {
+    const { trials } = this.#parts.streams;
+    const ended = [...trials.values()].filter(({ key, stage }) => stage === "done" || !this.#unfinished.has(key));
+    for (const trial of ended) this.#finish(trial);
     const adding: Promise<void>[] = [];
-    const ended: OpenTrial[] = [];
-    for (const trial of this.#parts.streams.trials.values()) {
-      const work = this.#unfinished.get(trial.key);
-      if (work && trial.stage === "done") this.#finish(trial, work);
-      if (!work || trial.stage === "done") ended.push(trial);
-      else if (this.#queued.get(trial.key) !== trial.stage) adding.push(this.#queue(trial, trial.stage, work));
+    for (const [key, work] of this.#unfinished) {
+      const stage = trials.get(key)?.stage;
+      if (stage && stage !== "done" && this.#queued.get(key) !== stage) adding.push(this.#queue(key, stage, work));
     }
     await Promise.all(adding);
     for (const trial of ended) await this.#close(trial);
@@ -75,7 +95,7 @@ export class Dispatcher {
 
   /** Looks at every open trial's job: one that failed leaves its trial missing. Gives the number still live. */
   async inspect({ requeue }: { requeue: boolean }): Promise<number> {
-    const { streams, queues, note } = this.#parts;
+    const { streams, queues } = this.#parts;
     const jobs = [...this.#queued].map(async ([key, stage]) => ({ key, stage, state: await queues.state(stage, key) }));
     const states = await Promise.all(jobs);
     // A job may be gone because it has just ended its stage.
@@ -87,9 +107,7 @@ export class Dispatcher {
       if (state === "live" || trial.stage !== stage) {
         live += 1;
       } else if (state !== "gone") {
-        this.missing.push(`${titleOf(trial.id)}: ${state.failed}`);
-        note(`${titleOf(trial.id)}: missing, as every attempt failed`);
-        this.#unfinished.delete(key);
+        this.#giveUp(trial.id, state.failed);
         await this.#close(trial);
       } else if (requeue) {
         await streams.check(trial);
@@ -103,13 +121,33 @@ export class Dispatcher {
     for (const trial of this.#parts.streams.trials.values()) await this.#close(trial);
   }
 
-  #add(work: PlannedTrial[]): void {
+  /** Counts what `work` has of results, and gives the rest by key. */
+  #pendingOf(work: PlannedTrial[]): [string, PlannedTrial][] {
     const { results, pending } = splitByResult(this.#parts.store, work);
     this.#done += results.length;
-    for (const item of pending) this.#unfinished.set(this.#parts.streams.keyOf(item.id), item);
+    return pending.map((item) => [this.#parts.streams.keyOf(item.id), item]);
   }
 
-  async #queue({ key }: OpenTrial, stage: Stage, work: PlannedTrial): Promise<void> {
+  #imageOf(id: TrialId): string {
+    return taskOf(this.#parts.tasks, id.task).image;
+  }
+
+  async #open({ id, opening }: PlannedTrial): Promise<void> {
+    try {
+      await this.#parts.streams.open(id, opening);
+    } catch (error) {
+      if (!(error instanceof DamagedJournal)) throw error;
+      this.#giveUp(id, error.message);
+    }
+  }
+
+  #giveUp(id: TrialId, reason: string): void {
+    this.missing.push({ id, reason });
+    this.#parts.note(`${titleOf(id)}: missing, as every attempt failed`);
+    this.#unfinished.delete(this.#parts.streams.keyOf(id));
+  }
+
+  async #queue(key: string, stage: Stage, work: PlannedTrial): Promise<void> {
     const { queues } = this.#parts;
     this.#queued.set(key, stage);
     // Attempts that were used up while no controller ran do not count against this run.
@@ -117,18 +155,23 @@ export class Dispatcher {
     await queues.add(stage, key, work);
   }
 
-  #finish({ key }: OpenTrial, work: PlannedTrial): void {
+  /** Stores the result of a trial that this run wants. */
+  #finish(trial: OpenTrial): void {
     const { store, tasks, ledgerHead, note } = this.#parts;
+    const work = this.#unfinished.get(trial.key);
+    if (!work) return;
     const { id } = work;
     const task = taskOf(tasks, id.task);
     const events = readJournal(store.experiment, id);
-    const summary = summarize(events);
-    if (!summary) throw new Error(`The journal of ${titleOf(id)} changed on disk during the run.`);
+    const summary = events.length === trial.events && summarize(events);
+    if (!summary) throw new Error(`The journal of ${titleOf(id)} changed on disk during the run. ${GO_ON}`);
     const result: Result = { version: FORMAT_VERSION, ...id, repo: task.repo, difficulty: task.difficulty, ...summary };
     store.finish(result, events, ledgerHead);
     note(`${titleOf(id)}: ${result.outcome}${result.exit_reason ? ` (${result.exit_reason})` : ""}`);
-    this.#unfinished.delete(key);
-    this.#add([work]);
+    this.#unfinished.delete(trial.key);
+    // A rerun or another try comes next, while its image is still there.
+    const following = this.#pendingOf([work]);
+    if (following.length > 0) this.#unfinished = new Map([...following, ...this.#unfinished]);
   }
 
   async #close(trial: OpenTrial): Promise<void> {

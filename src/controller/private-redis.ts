@@ -6,7 +6,8 @@ import { type AddressInfo, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf, Refusal } from "../formats/errors.ts";
+import { writingTo } from "../formats/disk-errors.ts";
+import { Refusal } from "../formats/errors.ts";
 import { connectRedis } from "../queue/redis.ts";
 import { type KeptChild, keepRunning } from "./child.ts";
 
@@ -37,14 +38,20 @@ export function privateAddress(folder: string): string | undefined {
 
 /** A Redis that only this user can reach. Its data stays in `folder`, so that it outlives a crash. */
 export async function startPrivateRedis(folder: string, signal: AbortSignal): Promise<KeptChild & { address: string }> {
-  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  writingTo(folder, () => mkdirSync(folder, { recursive: true, mode: 0o700 }));
   const server = findRedisServer();
   const { address, command, cleanUp } = server ? onHost(server, folder) : await inContainer(folder);
   const [program, ...args] = command;
-  const child = keepRunning(
-    () => spawn(program, args, { stdio: ["pipe", "ignore", "pipe"], detached: true }),
-    ({ stdin }) => stdin?.destroy(),
-  );
+  const child = keepRunning({
+    start: () => spawn(program, args, { stdio: ["pipe", "ignore", "pipe"], detached: true }),
+    stop: ({ stdin }) => stdin?.destroy(),
+    explain: (cause) => `The private Redis stopped: ${cause.split("\n").slice(-2).join(" ")}\n${fixFor(cause)}`,
+  });
+  function fixFor(cause: string): string {
+    if (/No space left|quota exceeded/i.test(cause)) return `The disk of ${folder} is full. Free some space there.`;
+    if (!server) return "Install redis-server or valkey-server, or give --redis.";
+    return `If it cannot read its files, delete ${folder}: the run goes on from results/. Or give --redis.`;
+  }
   async function stop(): Promise<void> {
     await child[Symbol.asyncDispose]();
     rmSync(addressFile(folder), { force: true });
@@ -52,15 +59,11 @@ export async function startPrivateRedis(folder: string, signal: AbortSignal): Pr
   }
   try {
     await untilReady(address, AbortSignal.any([signal, child.failed]));
+    writingTo(folder, () => writeFileSync(addressFile(folder), address, { mode: 0o600 }));
   } catch (error) {
     await stop();
-    signal.throwIfAborted();
-    const fix = server
-      ? `If it cannot read its files, delete ${folder}: the run goes on from results/. Or give --redis.`
-      : "Install redis-server or valkey-server, or give --redis.";
-    throw new Error(`The private Redis did not start: ${messageOf(error).split("\n").slice(-2).join(" ")}\n${fix}`);
+    throw error;
   }
-  writeFileSync(addressFile(folder), address, { mode: 0o600 });
   return { address, failed: child.failed, [Symbol.asyncDispose]: stop };
 }
 

@@ -11,7 +11,8 @@ import {
   type Stage,
   windowKey,
 } from "../queue/jobs.ts";
-import { type PlannedTrial, taskOf, titleOf } from "./planned-trials.ts";
+import { taskOf, titleOf } from "../results/planned-trials.ts";
+import type { PlannedTrial } from "../results/trial-finder.ts";
 
 // A failed job is kept until the controller has read why it failed.
 const RETRIES = { attempts: ATTEMPTS, backoff: { type: "exponential", delay: 1000 }, removeOnComplete: true };
@@ -68,6 +69,7 @@ export class Queues {
       trial,
       title: `${name} ${titleOf(id)}`,
       platform,
+      imageName: task.image,
       image: pins.images[task.image],
     };
     if (configFile.source !== "agent") return { ...job, task, grading: configFile.grading };

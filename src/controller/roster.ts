@@ -8,13 +8,13 @@ import { listWorkers, type WorkerInfo } from "../queue/workers.ts";
 
 const GRACE_MS = 4000;
 
-/** Watches for workers that can take a plan's jobs, and says when there is none. */
+/** Watches for workers that can take a plan's jobs, and passes on what holds them up. */
 export class Roster {
   /** The trials that those workers can run at once. */
   capacity = 0;
   readonly #plan: Plan;
   readonly #tell: (news: string) => void;
-  readonly #told = new Set<string>();
+  #told = new Set<string>();
   #everStaffed = false;
   #staffedAt = Date.now();
 
@@ -31,14 +31,13 @@ export class Roster {
     if (able.length > 0) {
       this.#everStaffed = true;
       this.#staffedAt = Date.now();
-      this.#told.delete(NO_WORKER);
     }
     const waited = Date.now() - this.#staffedAt >= GRACE_MS;
     if (refusals[0] && !this.#everStaffed && (local || waited)) throw new Refusal(refusals[0]);
-    for (const news of waited && !local ? [...refusals, NO_WORKER] : refusals) {
-      if (!this.#told.has(news)) this.#tell(news);
-      this.#told.add(news);
-    }
+    const notices = able.flatMap((worker) => worker.notices);
+    const news = new Set([...refusals, ...notices, ...(waited && !local ? [NO_WORKER] : [])]);
+    for (const line of news) if (!this.#told.has(line)) this.#tell(line);
+    this.#told = news;
   }
 }
 

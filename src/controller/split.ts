@@ -1,5 +1,7 @@
 import type { Split } from "../formats/plan.ts";
-import { recordPins, recordStop } from "../ledger/run-entries.ts";
+import { checkLock } from "../ledger/lock.ts";
+import { recordPins } from "../ledger/run-entries.ts";
+import { anchorResults } from "../results/anchors.ts";
 import { type Run, runTrials } from "./controller.ts";
 
 /** Runs trials of a split, and leaves what they pinned, and that the formal ones exist, in the ledger. */
@@ -12,7 +14,7 @@ export async function runSplit(split: Split, run: Omit<Run, "keepPins">): Promis
       keepPins: (pins) => recordPins(store.experiment, split === "formal" ? pins : { ...pins, windows: {} }),
     });
   } finally {
-    if (split === "formal" && store.last)
-      recordStop(store.experiment, { entries: store.entries, head: store.last.hash });
+    checkLock(store.experiment);
+    if (split === "formal") anchorResults(store);
   }
 }

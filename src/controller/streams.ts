@@ -1,30 +1,20 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Redis } from "ioredis";
 import { sha256 } from "../formats/hash.ts";
-import type { NewEvent } from "../formats/journal.ts";
-import { JournalEvent } from "../formats/journal.ts";
-import { TrialId } from "../formats/result.ts";
-import { atMost, NO_SPEND, type Spend, spendAfter, sumSpend } from "../formats/spend.ts";
+import { JournalEvent, type NewEvent } from "../formats/journal.ts";
+import { atMost, NO_SPEND, type Spend, sumSpend } from "../formats/spend.ts";
+import { TrialId } from "../formats/trial-id.ts";
 import { FORMAT_VERSION } from "../formats/version.ts";
-import type { Stage } from "../queue/jobs.ts";
-import { type Keys, keysOf, readStream, type StreamEntry } from "../queue/redis.ts";
-import { trialPath } from "../results/folders.ts";
+import { type Keys, keysOf } from "../queue/redis.ts";
+import { eventOf, PAGE_ENTRIES, pagesOf, type StreamEntry } from "../queue/streams.ts";
+import { eachEvent, trialPath } from "../results/folders.ts";
 import type { ResultStore } from "../results/result-store.ts";
+import { summarizeJournal } from "../results/unfinished.ts";
+import { follow, newOpenTrial, type OpenTrial, restartAfterLoss } from "./open-trial.ts";
+import { restoreStream } from "./restore-stream.ts";
 
-/** A trial whose journal is in Redis as well as on disk. */
-export interface OpenTrial {
-  id: TrialId;
-  key: string;
-  /** The id of the last stream entry that is on disk. */
-  cursor: string;
-  spend: Spend;
-  stage: Stage | "done";
-  running: boolean;
-  /** Its last model call failed. */
-  retrying: boolean;
-}
-
-const IDLE = { running: false, retrying: false };
+/** One trial's journal cannot be read. The other trials go on. */
+export class DamagedJournal extends Error {}
 
 // Deletes a stream only if all of it is on disk, and moves its spend to the settled sum in the same step.
 const CLOSE = `
@@ -37,6 +27,8 @@ for _, key in ipairs({open, spent, held}) do redis.call('HDEL', key, trial) end
 redis.call('HSET', run, 'settled', settled)
 return 1`;
 
+type OnEvent = (trial: OpenTrial, event: JournalEvent) => void;
+
 /** Keeps each open trial's stream and its `journal.jsonl` the same. Where they disagree, the disk is right. */
 export class Streams {
   readonly trials = new Map<string, OpenTrial>();
@@ -44,22 +36,20 @@ export class Streams {
   readonly #experiment: string;
   readonly #keys: Keys;
   readonly #store: ResultStore;
-  readonly #onEvent: (trial: OpenTrial, event: JournalEvent) => void;
+  readonly #onEvent: OnEvent;
   /** The spend of all trials that are not open. */
   #settled: Spend;
+  /** Each unfinished trial's part in it, by `trialPath`. */
+  readonly #resting: Map<string, Spend>;
 
-  constructor(
-    redis: Redis,
-    experiment: string,
-    store: ResultStore,
-    onEvent: (trial: OpenTrial, event: JournalEvent) => void,
-  ) {
+  constructor(redis: Redis, experiment: string, store: ResultStore, onEvent: OnEvent) {
     this.#redis = redis;
     this.#experiment = experiment;
     this.#keys = keysOf(experiment);
     this.#store = store;
     this.#onEvent = onEvent;
-    this.#settled = store.spend();
+    this.#resting = store.unfinishedSpends();
+    this.#settled = sumSpend([store.finishedSpend, ...this.#resting.values()]);
   }
 
   keyOf(id: TrialId): string {
@@ -77,32 +67,38 @@ export class Streams {
     const left = Object.entries(listed).filter(([key]) => !this.trials.has(key));
     const ids = left.map(([, text]) => TrialId.parse(JSON.parse(text)));
     const finished = (id: TrialId) => this.#store.results.has(trialPath(id));
-    for (const id of ids) if (!finished(id)) await this.open(id);
-    for (const id of ids) if (finished(id)) await this.#delete(this.keyOf(id), "any");
-    await Promise.all(lost.map((trial) => this.#rebuild(trial)));
+    for (const id of ids.filter((id) => !finished(id))) {
+      if (this.#store.summaryOf(id).damage) this.#store.discardJournal(id);
+      await this.open(id);
+    }
+    for (const id of ids.filter(finished)) await this.#delete(this.keyOf(id), "any");
+    for (const trial of lost) await this.#rebuild(trial);
     await this.#redis.hset(this.#keys.run, "settled", atMost(this.#settled));
   }
 
   /** A new journal starts with `opening`. A stream that a worker is writing is left as it is. */
-  async open(id: TrialId, opening?: () => NewEvent[]): Promise<OpenTrial> {
-    const key = this.keyOf(id);
-    const entries = await readStream(this.#redis, this.#keys.journal(key));
-    const stored = this.#store.openJournal(id);
-    const trial: OpenTrial = { id, key, cursor: "", spend: NO_SPEND, stage: "solve", ...IDLE };
-    for (const event of stored) follow(trial, event);
-    Object.assign(trial, IDLE);
-    this.#settled = sumSpend([this.#settled, negated(trial.spend)]);
-    this.trials.set(key, trial);
+  async open(id: TrialId, opening?: () => NewEvent[]): Promise<void> {
+    const trial = newOpenTrial(id, this.keyOf(id));
+    let lastStored: JournalEvent | undefined;
+    this.#store.openJournal(id);
+    const { damage } = summarizeJournal(this.#store.experiment, id, (event) => {
+      follow(trial, event);
+      lastStored = event;
+    });
+    if (damage) throw new DamagedJournal(damage);
+    const noted = this.#store.lostFrom(id, trial.events);
+    Object.assign(trial, { running: false, retrying: false });
+    const inStep = await this.#catchUp(trial, lastStored);
+    this.#settled = sumSpend([this.#settled, negated(this.#resting.get(trialPath(id)) ?? NO_SPEND)]);
+    this.trials.set(trial.key, trial);
 
-    const shared = entries[stored.length - 1];
-    if (stored.length === 0 ? entries.length > 0 : shared && isDeepStrictEqual(eventOf(shared), stored.at(-1))) {
-      trial.cursor = shared?.[0] ?? "";
-      await this.#copy(trial, entries.slice(stored.length));
-    } else {
-      if (stored.length === 0) this.#write(trial, firstLines(id, opening?.() ?? []));
-      await this.#rebuild(trial);
-    }
-    return trial;
+    const lost = noted && noted.events > trial.events && trial.stage === "solve";
+    if (inStep && !lost) return;
+    const first: NewEvent = { type: "open", version: FORMAT_VERSION, trial: trialPath(id) };
+    const opened = trial.events === 0 ? [first, ...(opening?.() ?? [])] : [];
+    this.#write(trial, linesOf([...opened, ...(lost ? [restartAfterLoss(trial, noted)] : [])]));
+    this.#noteBegun(trial);
+    await this.#rebuild(trial);
   }
 
   /** Copies new events to disk, waiting up to `ms` for some. */
@@ -110,24 +106,27 @@ export class Streams {
     const trials = new Map([...this.trials.values()].map((trial) => [this.#keys.journal(trial.key), trial]));
     if (trials.size === 0) return;
     const cursors = [...trials.values()].map((trial) => trial.cursor);
-    const news = await this.#redis.xread("BLOCK", ms, "STREAMS", ...trials.keys(), ...cursors);
-    for (const [stream, entries] of news ?? []) {
+    const news = await this.#redis.xread("COUNT", PAGE_ENTRIES, "BLOCK", ms, "STREAMS", ...trials.keys(), ...cursors);
+    for (const [stream, page] of news ?? []) {
       const trial = trials.get(stream);
-      if (trial) await this.#copy(trial, entries as StreamEntry[]);
+      if (!trial) continue;
+      await this.#copy(trial, page as StreamEntry[]);
+      if (page.length === PAGE_ENTRIES) await this.#copyRest(trial);
     }
   }
 
   /** Frees Redis of a trial. A worker that still has it can write no more. */
   async close(trial: OpenTrial): Promise<void> {
     for (;;) {
-      const { spend } = trial;
+      const { spend, events } = trial;
+      if (trial.stage !== "done" && trial.begun) this.#store.flushJournal(trial.id);
       this.#settled = sumSpend([this.#settled, spend]);
       if (await this.#delete(trial.key, trial.stage === "done" ? "any" : trial.cursor)) break;
       this.#settled = sumSpend([this.#settled, negated(spend)]);
-      const news = await this.#redis.xread("STREAMS", this.#keys.journal(trial.key), trial.cursor);
-      const rest = news?.[0]?.[1] ?? [];
-      await (rest.length > 0 ? this.#copy(trial, rest as StreamEntry[]) : this.#rebuild(trial));
+      await this.#copyRest(trial);
+      if (trial.events === events) await this.#rebuild(trial);
     }
+    this.#resting.set(trialPath(trial.id), trial.spend);
     this.trials.delete(trial.key);
   }
 
@@ -137,21 +136,44 @@ export class Streams {
     if (found.length === 0) await this.#rebuild(trial);
   }
 
+  /** Copies what Redis has beyond the disk. False where it has no stream that goes on from the disk's last event. */
+  async #catchUp(trial: OpenTrial, lastStored: JournalEvent | undefined): Promise<boolean> {
+    let skipped = 0;
+    for await (const page of pagesOf(this.#redis, this.#keys.journal(trial.key))) {
+      const shared = page[trial.events - 1 - skipped];
+      skipped += page.length;
+      if (skipped < trial.events) continue;
+      if (shared && !isDeepStrictEqual(eventOf(shared), lastStored)) return false;
+      trial.cursor = shared?.[0] ?? "";
+      await this.#copyRest(trial);
+      return true;
+    }
+    return false;
+  }
+
   async #delete(key: string, cursor: string): Promise<boolean> {
     const { journal, run, open, spent, held } = this.#keys;
     const keys = [journal(key), run, open, spent, held];
     return (await this.#redis.eval(CLOSE, keys.length, ...keys, key, cursor, atMost(this.#settled))) === 1;
   }
 
-  async #copy(trial: OpenTrial, entries: StreamEntry[]): Promise<void> {
-    const [first, last] = [entries[0], entries.at(-1)];
-    if (!first || !last) return;
-    if (first[1][1] !== trial.cursor) return this.#rebuild(trial);
-    this.#write(
-      trial,
-      entries.map(([, fields]) => fields[3]),
-    );
-    trial.cursor = last[0];
+  async #copyRest(trial: OpenTrial): Promise<void> {
+    for await (const page of pagesOf(this.#redis, this.#keys.journal(trial.key), trial.cursor || "0")) {
+      if (!(await this.#copy(trial, page))) return;
+    }
+  }
+
+  /** False where the entries do not follow the disk's last event, and the stream was made anew. */
+  async #copy(trial: OpenTrial, entries: StreamEntry[]): Promise<boolean> {
+    if (entries[0]?.[1][1] !== trial.cursor) {
+      await this.#rebuild(trial);
+      return false;
+    }
+    const lines = entries.map(([, fields]) => fields[3]);
+    this.#write(trial, lines);
+    trial.cursor = entries.at(-1)?.[0] ?? trial.cursor;
+    this.#noteBegun(trial);
+    return true;
   }
 
   #write(trial: OpenTrial, lines: string[]): void {
@@ -163,38 +185,34 @@ export class Streams {
     }
   }
 
+  #noteBegun({ id, begun, events, spend }: OpenTrial): void {
+    if (begun) this.#store.noteBegun({ trial: id, events, spend });
+  }
+
   /** Makes the stream anew from the disk. */
   async #rebuild(trial: OpenTrial): Promise<void> {
     const { journal, run, open, spent, held } = this.#keys;
-    const [stream, epoch] = [journal(trial.key), Date.now()];
-    const steps = this.#redis.multi().del(stream);
-    trial.cursor = "";
-    for (const [index, event] of this.#store.openJournal(trial.id).entries()) {
-      steps.xadd(stream, `${epoch}-${index}`, "prev", trial.cursor, "event", JSON.stringify(event));
-      trial.cursor = `${epoch}-${index}`;
-    }
-    steps.hset(open, trial.key, JSON.stringify(trial.id)).hdel(held, trial.key);
-    await steps.hset(spent, trial.key, atMost(trial.spend)).hset(run, "settled", atMost(this.#settled)).exec();
+    const { id, key } = trial;
+    // In one step, so that the trial's spend counts against the budget exactly once at every moment.
+    await this.#redis.multi().hset(spent, key, atMost(trial.spend)).hset(run, "settled", atMost(this.#settled)).exec();
+    trial.cursor = await restoreStream(this.#redis, journal(key), {
+      read: () => eachEvent(this.#store.experiment, id),
+      alongside: (step) =>
+        step.hset(open, key, JSON.stringify(id)).hset(spent, key, atMost(trial.spend)).hdel(held, key),
+    });
   }
 }
 
-function firstLines(id: TrialId, opening: NewEvent[]): string[] {
-  const open: NewEvent = { type: "open", version: FORMAT_VERSION, trial: trialPath(id) };
-  return [open, ...opening].map((event) => JSON.stringify({ ...event, at: Date.now() }));
-}
-
-function follow(trial: OpenTrial, event: JournalEvent): void {
-  trial.spend = spendAfter(trial.spend, event);
-  trial.running = !["open", "fault", "exit", "verdict"].includes(event.type);
-  if (event.type !== "files") trial.retrying = event.type === "call_failed" && !event.overflow;
-  if (event.type === "exit") trial.stage = "grade";
-  if (event.type === "verdict") trial.stage = "done";
-}
-
-function eventOf([, fields]: StreamEntry): JournalEvent {
-  return JournalEvent.parse(JSON.parse(fields[3]));
+function linesOf(events: NewEvent[]): string[] {
+  return events.map((event) => JSON.stringify({ ...event, at: Date.now() }));
 }
 
 function negated(spend: Spend): Spend {
-  return Object.fromEntries(Object.entries(spend).map(([key, value]) => [key, -value])) as Spend;
+  const { confirmed, possibly_billed, in_flight, unpriced_calls } = spend;
+  return {
+    confirmed: -confirmed,
+    possibly_billed: -possibly_billed,
+    in_flight: -in_flight,
+    unpriced_calls: -unpriced_calls,
+  };
 }

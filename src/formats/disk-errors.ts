@@ -7,6 +7,7 @@ const CAUSE_AND_FIX: Record<string, string> = {
   EDQUOT: FULL,
   EFBIG: "the file has reached the largest size that is allowed. Raise `ulimit -f`, or use another disk",
   EROFS: "the disk is read-only. Make it writable, or copy the project to another disk",
+  ENOENT: "its folder was moved or deleted. Leave the folder alone while a command runs",
   EACCES: FORBIDDEN,
   EPERM: FORBIDDEN,
 };

@@ -4,6 +4,7 @@ import { dirname } from "node:path";
 import { StringDecoder } from "node:string_decoder";
 import type { z } from "zod";
 import { Refusal } from "./errors.ts";
+import { refuseNewer } from "./version.ts";
 
 // A journal can be longer than the longest string, so files are read here a piece at a time.
 
@@ -41,16 +42,6 @@ export function hashTextFile(file: string): string {
   return hash.update(held + decoder.end()).digest("hex");
 }
 
-export function parseLines(text: string, file: string): unknown[] {
-  const lines = text.split("\n");
-  if (parseJson(lines.at(-1) ?? "") === undefined) lines.pop();
-  return lines.map((line, index) => {
-    const value = parseJson(line);
-    if (value === undefined) throw damaged(`${file}:${index + 1}`, "is not JSON");
-    return value;
-  });
-}
-
 /** Readies a file for appending, so that the next line is not joined to one that a crash cut short. */
 export function mendLastLine(file: string): void {
   mkdirSync(dirname(file), { recursive: true });
@@ -67,12 +58,10 @@ export function mendLastLine(file: string): void {
 }
 
 export function parseStored<T>(schema: z.ZodType<T>, value: unknown, place: string): T {
+  refuseNewer(value, place);
   const { data, error } = schema.safeParse(value);
   if (!error) return data;
   const [issue] = error.issues;
-  if (issue?.path.join() === "version") {
-    throw new Refusal(`${place} has a format version that this release does not know. Upgrade swetrial.`);
-  }
   throw damaged(place, `is damaged (${issue?.path.join(".")}: ${issue?.message})`);
 }
 
@@ -96,10 +85,10 @@ function parseLine(line: Buffer): unknown {
   }
 }
 
-/** Each line with its line feed, which only the last may lack. */
-function* rawLines(file: string): Generator<Buffer> {
+/** Each line from the byte `offset` on, with its line feed, which only the last may lack. */
+export function* rawLines(file: string, offset = 0): Generator<Buffer> {
   let begun: Buffer[] = [];
-  for (const chunk of chunksOf(file)) {
+  for (const chunk of chunksOf(file, offset)) {
     let start = 0;
     for (let end = chunk.indexOf(NEWLINE); end >= 0; end = chunk.indexOf(NEWLINE, start)) {
       const rest = chunk.subarray(start, end + 1);
@@ -112,12 +101,13 @@ function* rawLines(file: string): Generator<Buffer> {
   if (begun.length > 0) yield Buffer.concat(begun);
 }
 
-function* chunksOf(file: string): Generator<Buffer> {
+function* chunksOf(file: string, offset = 0): Generator<Buffer> {
   const descriptor = openSync(file, "r");
   try {
-    for (;;) {
-      const size = readSync(descriptor, readBuffer);
+    for (let position = offset; ; ) {
+      const size = readSync(descriptor, readBuffer, { position });
       if (size === 0) return;
+      position += size;
       yield Buffer.from(readBuffer.subarray(0, size));
     }
   } finally {

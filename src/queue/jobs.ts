@@ -13,6 +13,7 @@ export const Job = z.object({
   /** Tells two copies of one experiment apart, so that neither removes the other's containers. */
   controller: z.string(),
   platform: Platform,
+  imageName: z.string(),
   /** The ledger's pin of the task's image, where it has one. */
   image: z.string().optional(),
 });

@@ -1,3 +1,5 @@
+// What a controller and its workers share through Redis: jobs, each open trial's journal, and the list of workers.
+
 import { isIP } from "node:net";
 import { Redis } from "ioredis";
 import { messageOf, Refusal } from "../formats/errors.ts";
@@ -54,13 +56,16 @@ export function keysOf(experiment: string) {
   return {
     /** Names the one controller that may run the experiment, and expires without it. */
     lease: `${base}:lease`,
-    /** A hash: `code`, `budget`, `pause`, and `settled`, the spend of every trial that is not open. */
+    /** The controller's connection listens here, and its process renews `awake`. The first alone means suspended. */
+    presence: `${base}:presence`,
+    awake: `${base}:awake`,
+    /** A hash: `controller`, `code`, `budget`, `pause`, and `settled`, the spend of every trial that is not open. */
     run: `${base}:run`,
     /** From each open trial's key to its id. */
     open: `${base}:open`,
     /** From each open trial's key to its dollars, confirmed or possibly billed. */
     spent: `${base}:spent`,
-    /** From a trial's key to the worst cost of its call in flight. */
+    /** From a trial's key to the worst cost of its calls in flight. */
     held: `${base}:held`,
     /** Images and context windows that the ledger has not pinned yet. */
     images: `${base}:images`,
@@ -69,10 +74,3 @@ export function keysOf(experiment: string) {
   };
 }
 export type Keys = ReturnType<typeof keysOf>;
-
-/** An event in a journal's stream. `prev` is the id of the entry that its writer saw before it. */
-export type StreamEntry = [id: string, fields: [prevField: string, prev: string, eventField: string, event: string]];
-
-export async function readStream(redis: Redis, stream: string): Promise<StreamEntry[]> {
-  return (await redis.xrange(stream, "-", "+")) as StreamEntry[];
-}

@@ -1,36 +1,35 @@
 import type { Redis } from "ioredis";
 import { z } from "zod";
 import { Platform } from "../formats/config.ts";
+import { listExpiring, putExpiring, removeExpiring } from "./expiring.ts";
 
+/** What a worker says of itself. Release 0.1.0 announced none of the keys that have a default. */
 export const WorkerInfo = z.object({
   id: z.string(),
   code: z.string(),
-  /** Release 0.1.0, which spoke version 1, did not announce it. */
   protocol: z.int().default(1),
   platform: Platform,
+  /** How many trials it takes at once, at present. */
   concurrency: z.int(),
   doing: z.array(z.string()),
+  /** What holds its trials up, such as a registry's pull limit. */
+  notices: z.array(z.string()).default([]),
+  /** The names of the images that it pulled and still has. */
+  images: z.array(z.string()).default([]),
 });
 export type WorkerInfo = z.infer<typeof WorkerInfo>;
 
 export const ANNOUNCE_MS = 1000;
 const WORKERS = "swetrial:workers";
-const keyOf = (id: string) => `${WORKERS}:${id}`;
 
-export async function announce(redis: Redis, worker: WorkerInfo): Promise<void> {
-  const expiry = 10 * ANNOUNCE_MS;
-  await redis.multi().sadd(WORKERS, worker.id).set(keyOf(worker.id), JSON.stringify(worker), "PX", expiry).exec();
+export function announce(redis: Redis, worker: WorkerInfo): Promise<void> {
+  return putExpiring(redis, WORKERS, worker.id, worker, 10 * ANNOUNCE_MS);
 }
 
-export async function withdraw(redis: Redis, id: string): Promise<void> {
-  await redis.multi().srem(WORKERS, id).del(keyOf(id)).exec();
+export function withdraw(redis: Redis, id: string): Promise<void> {
+  return removeExpiring(redis, WORKERS, id);
 }
 
-export async function listWorkers(redis: Redis): Promise<WorkerInfo[]> {
-  const ids = (await redis.smembers(WORKERS)).sort();
-  if (ids.length === 0) return [];
-  const announced = await redis.mget(ids.map(keyOf));
-  const silent = ids.filter((_, index) => announced[index] === null);
-  if (silent.length > 0) await redis.srem(WORKERS, silent);
-  return announced.filter((text) => text !== null).map((text) => WorkerInfo.parse(JSON.parse(text)));
+export function listWorkers(redis: Redis): Promise<WorkerInfo[]> {
+  return listExpiring(redis, WORKERS, WorkerInfo);
 }

@@ -62,10 +62,6 @@ export function readJournal(experiment: Experiment, id: TrialId): JournalEvent[]
   return Array.from(eachEvent(experiment, id), withoutFileContents);
 }
 
-export function eventsIn(lines: unknown[], file: string): JournalEvent[] {
-  return lines.map((line, index) => parseStored(JournalEvent, line, `${file}:${index + 1}`));
-}
-
 function subfolders(...path: string[]): string[] {
   const folder = join(...path);
   if (!existsSync(folder)) return [];

@@ -27,7 +27,8 @@ test("a journal cut at any byte gives its whole events, and takes the rest again
     here.folder.write(file, bytes.subarray(0, length));
     const whole = bytes.subarray(0, length + 1).filter((byte) => byte === 10).length;
     expect(readJournal(named("exp"), id)).toEqual(events.slice(0, whole));
-    store.appendJournal(id, lines.slice(store.openJournal(id).length));
+    store.openJournal(id);
+    store.appendJournal(id, lines.slice(whole));
     expect(here.folder.read(file)).toBe(text);
   });
   fc.assert(property, SEEDED);

@@ -23,10 +23,17 @@ test("rediss:// tells the server which name it wants", async () => {
 
 test("a child that is killed is started again, and one that crashes is not", async () => {
   const scripts = ["kill -KILL $$", "kill -TERM $$", "ulimit -c 0; echo Out of memory. >&2; kill -ABRT $$", "exit 1"];
-  await using child = keepRunning(
-    () => spawn("sh", ["-c", scripts.shift()]),
-    () => {},
-  );
+  await using child = keepRunning({ start: () => spawn("sh", ["-c", scripts.shift()]), stop() {}, explain: String });
   await once(child.failed, "abort");
   expect(child.failed.reason.message).toBe("Out of memory.");
+});
+
+test.concurrent("a child that is killed again and again is started ever later, and then given up", async () => {
+  const starts = [];
+  const start = () => starts.push(performance.now()) && spawn("sh", ["-c", "kill -KILL $$"]);
+  await using child = keepRunning({ start, stop() {}, explain: String });
+  await once(child.failed, "abort");
+  expect(child.failed.reason.message).toContain("killed 6 times");
+  expect(starts).toHaveLength(6);
+  expect(starts[5] - starts[4]).toBeGreaterThan(1500);
 });

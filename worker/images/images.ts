@@ -1,15 +1,22 @@
-import { statfs } from "node:fs/promises";
+// The tasks' images: each is found on the engine or pulled, once where the disk can hold them all.
+
 import type Docker from "dockerode";
 import pLimit from "p-limit";
 import type { Platform } from "../../src/formats/config.ts";
 import { messageOf, Pause } from "../../src/formats/errors.ts";
 import { abortable } from "../docker/abortable.ts";
 import { asPause, ignoreStatus, throwAsPause } from "../docker/docker.ts";
-import { PulledImages } from "./pulled.ts";
-import { formatReference, parseReference, pull, type Reference, throughMirror } from "./registry.ts";
+import { ImageDelayed } from "./delayed.ts";
+import { type DiskOptions, ImageDisk } from "./disk.ts";
+import { PullLimits } from "./pull-limit.ts";
+import { formatReference, parseReference, pull, type Reference, sourcesOf } from "./registry.ts";
+import type { ImageSettings } from "./settings.ts";
 
 const PULLS_AT_ONCE = 3;
-const DEFAULT_BUDGET_BYTES = 60e9;
+const NO_ROOM_WAIT_MS = 1000;
+/** An image that was fetched and could not be unpacked would only use up the pull limit, attempt after attempt. */
+const UNPACKING_FAILED = /failed to (register|extract) layer|lchown|no matching manifest/i;
+const FAILURE_STANDS_MS = 10 * 60_000;
 const REPIN = "If it changed on purpose, run `swetrial amend NAME --repin --reason ...`.";
 
 export interface ImageInUse extends Disposable {
@@ -18,32 +25,28 @@ export interface ImageInUse extends Disposable {
   pin: string;
 }
 
-export interface ImagesOptions {
-  mirror?: string;
-  diskBudgetGb?: number;
-}
-
-/** Finds or pulls the tasks' images, and keeps those that it pulled within a disk budget. */
+/** Finds or pulls the tasks' images, within the registry's limit and the room on the disk. */
 export class Images {
   readonly #docker: Docker;
-  readonly #options: ImagesOptions;
+  readonly #options: ImageSettings & DiskOptions;
+  readonly #limits = new PullLimits();
   readonly #pulls = new Map<string, Promise<void>>();
   readonly #pullLimit = pLimit(PULLS_AT_ONCE);
   /** Leaves room for a pull that a trial is waiting for. */
   readonly #prefetchLimit = pLimit(PULLS_AT_ONCE - 1);
   readonly #prefetched = new Set<string>();
-  #engine?: { pulled: PulledImages; root: string };
+  #underWay = 0;
+  #openedDisk?: ImageDisk;
 
-  constructor(docker: Docker, options: ImagesOptions = {}) {
+  constructor(docker: Docker, options: ImageSettings & DiskOptions = {}) {
     this.#docker = docker;
     this.#options = options;
   }
 
-  /** The image is not removed until the result is disposed of. */
+  /** The image is not removed until the result is disposed of. Throws `ImageDelayed` where it must be waited for. */
   async use(name: string, pin: string | undefined, platform: Platform, signal: AbortSignal): Promise<ImageInUse> {
     signal.throwIfAborted();
-    this.#prefetched.delete(name);
-    const { pulled } = await this.#connect();
+    const { pulled } = await this.disk();
     const image = await abortable(this.#obtain(name, pin, platform), signal);
     if (`${image.Os}/${image.Architecture}` !== platform) {
       const actual = `${image.Os}/${image.Architecture}`;
@@ -53,42 +56,51 @@ export class Images {
   }
 
   prefetch(name: string, pin: string | undefined, platform: Platform): void {
-    // Once only, or an image that the budget has no room for would be pulled over and over.
+    // Once only, or an image that cannot be pulled would be tried over and over. `use` reports the failure.
     if (this.#prefetched.has(name)) return;
     this.#prefetched.add(name);
-    // `use` meets the same failure, and reports it.
     this.#prefetchLimit(() => this.#obtain(name, pin, platform)).catch(() => {});
   }
 
+  /** The image, if the engine has it. */
+  find(name: string, pin: string | undefined): Promise<Docker.ImageInspectInfo | undefined> {
+    if (pin?.startsWith("sha256:")) return this.#findAny([pin]);
+    const names = sourcesOf(pin ?? name, this.#options.mirror).map(formatReference);
+    // On the containerd store a local image has a digest too, which is its id and outlives its name.
+    return this.#findAny([...names, ...(pin?.split("@").slice(1) ?? [])]);
+  }
+
+  /** What holds pulls up, for the user. */
+  notices(): string[] {
+    return this.#limits.notices();
+  }
+
+  async disk(): Promise<ImageDisk> {
+    const opened = this.#openedDisk ?? (await ImageDisk.open(this.#docker, this.#options));
+    this.#openedDisk ??= opened;
+    return this.#openedDisk;
+  }
+
   async #obtain(name: string, pin: string | undefined, platform: Platform): Promise<Docker.ImageInspectInfo> {
+    const present = await this.find(name, pin);
+    if (present) return present;
     if (pin?.startsWith("sha256:")) {
-      const image = await this.#find([pin]);
-      if (image) return image;
       throw new Error(`The image ${name} is pinned to the local image ${pin}, which this engine lacks. ${REPIN}`);
     }
-    const sources = this.#sources(pin ?? name);
-    const names = sources.map(formatReference);
-    // On the containerd store a local image has a digest too, which is its id and outlives its name.
-    const present = await this.#find([...names, ...(pin?.split("@").slice(1) ?? [])]);
-    if (present) return present;
-    await this.#pullOnce(sources[0], platform).catch((cause) => {
-      if (asPause(cause) instanceof Pause) throwAsPause(cause);
+    const [source] = sourcesOf(pin ?? name, this.#options.mirror);
+    await this.#pullOnce(name, source, platform).catch((cause) => {
+      if (cause instanceof ImageDelayed || asPause(cause) instanceof Pause) throwAsPause(cause);
       const gone = pin && /not found|manifest unknown|does not exist/.test(messageOf(cause));
-      const fix = gone ? REPIN : "Check its name, the network and `docker login`.";
-      throw new Error(`Cannot pull ${names[0]}: ${messageOf(cause).trim()}\n${fix}`);
+      throw new Error(
+        `Cannot pull ${formatReference(source)}: ${messageOf(cause).trim()}\n${gone ? REPIN : fixFor(cause)}`,
+      );
     });
-    const image = await this.#find(names);
-    if (!image) throw new Error(`The pull of ${names[0]} ended with no image. Check the registry.`);
+    const image = await this.find(name, pin);
+    if (!image) throw new Error(`The pull of ${formatReference(source)} ended with no image. Check the registry.`);
     return image;
   }
 
-  /** The names that an image may have here. It is pulled by the first. */
-  #sources(name: string): [Reference, ...Reference[]] {
-    const reference = parseReference(name);
-    return this.#options.mirror ? [throughMirror(reference, this.#options.mirror), reference] : [reference];
-  }
-
-  async #find(names: readonly string[]): Promise<Docker.ImageInspectInfo | undefined> {
+  async #findAny(names: readonly string[]): Promise<Docker.ImageInspectInfo | undefined> {
     for (const name of names) {
       const image = await this.#docker.getImage(encodeURIComponent(name)).inspect().catch(ignoreStatus(404));
       if (image) return image;
@@ -100,67 +112,60 @@ export class Images {
   #pinOf(name: string, image: Docker.ImageInspectInfo): string {
     const reference = parseReference(name);
     if (reference.version.startsWith("@")) return formatReference(reference);
-    const sources = this.#sources(name);
+    const sources = sourcesOf(name, this.#options.mirror);
     const digest = (image.RepoDigests ?? [])
       .map(parseReference)
       .find(({ registry, path }) => sources.some((source) => source.registry === registry && source.path === path));
     return digest ? formatReference({ ...reference, version: digest.version }) : image.Id;
   }
 
-  #pullOnce(source: Reference, platform: Platform): Promise<void> {
-    const name = formatReference(source);
-    const started =
-      this.#pulls.get(name) ??
-      this.#pullLimit(() => this.#pull(source, platform)).finally(() => this.#pulls.delete(name));
-    this.#pulls.set(name, started);
+  /** Trials that need the same image share one pull. */
+  #pullOnce(name: string, source: Reference, platform: Platform): Promise<void> {
+    const key = formatReference(source);
+    const shared = this.#pulls.get(key);
+    if (shared) return shared;
+    const started = this.#pullLimit(() => this.#pull(name, source, platform));
+    this.#pulls.set(key, started);
+    const forget = () => this.#pulls.delete(key);
+    started.then(forget, (error) =>
+      UNPACKING_FAILED.test(messageOf(error)) && !isDiskFull(error)
+        ? setTimeout(forget, FAILURE_STANDS_MS).unref()
+        : forget(),
+    );
     return started;
   }
 
-  async #pull(source: Reference, platform: Platform): Promise<void> {
-    const reference = formatReference(source);
-    const { pulled } = await this.#connect();
-    await this.#evict();
-    const before = await this.#docker.listImages();
-    await pull(this.#docker, source, platform);
-    const image = await this.#find([reference]);
-    // The user may have had the same image under another name.
-    if (!image || before.some(({ Id }) => Id === image.Id)) return;
-    // On the containerd store, only the list counts the unpacked layers.
-    const listed = (await this.#docker.listImages()).find(({ Id }) => Id === image.Id);
-    pulled.add({ id: image.Id, reference, bytes: (listed ?? image).Size });
-    using _ = { [Symbol.dispose]: pulled.hold(image.Id) };
-    await this.#evict();
-  }
-
-  async #evict(): Promise<void> {
-    const { pulled, root } = await this.#connect();
-    const images = pulled.list();
-    let bytes = images.reduce((sum, image) => sum + image.bytes, 0);
-    const budget = await this.#budget(root, bytes);
-    for (const image of images) {
-      if (bytes <= budget) return;
-      // A name that the user has since given to another image is theirs.
-      const ours = (await this.#find([image.reference]))?.Id === image.id;
-      if (pulled.isHeld(image.id)) continue;
-      // The engine refuses while a container uses it.
-      const remove = () => this.#docker.getImage(image.reference).remove().catch(ignoreStatus(404, 409));
-      if (ours && !(await remove())) continue;
-      pulled.forget(image.id);
-      bytes -= image.bytes;
+  async #pull(name: string, source: Reference, platform: Platform): Promise<void> {
+    const [reference, disk] = [formatReference(source), await this.disk()];
+    this.#limits.check(source.registry);
+    // Another pull of it may have ended since it was looked for.
+    if (await this.#findAny([reference])) return;
+    this.#underWay += 1;
+    try {
+      if (!(await disk.makeRoom(this.#underWay))) throw new ImageDelayed(NO_ROOM_WAIT_MS);
+      const before = await this.#docker.listImages();
+      await this.#limits.respecting(source.registry, () => pull(this.#docker, source, platform));
+      const image = await this.#findAny([reference]);
+      // The user may have had the same image under another name.
+      if (!image || before.some(({ Id }) => Id === image.Id)) return;
+      using _ = { [Symbol.dispose]: disk.pulled.hold(image.Id) };
+      await disk.record({ id: image.Id, name, reference });
+      await disk.makeRoom(0);
+    } catch (error) {
+      const roomMayCome = isDiskFull(error) && (await disk.freeAfterFailure());
+      throw roomMayCome ? new ImageDelayed(10 * NO_ROOM_WAIT_MS) : error;
+    } finally {
+      this.#underWay -= 1;
     }
   }
+}
 
-  /** By default no more than half of the room, where the engine's disk can be seen from here. */
-  async #budget(root: string, used: number): Promise<number> {
-    if (this.#options.diskBudgetGb !== undefined) return this.#options.diskBudgetGb * 1e9;
-    const disk = await statfs(root).catch(() => undefined);
-    return Math.min(DEFAULT_BUDGET_BYTES, disk ? (disk.bavail * disk.bsize + used) / 2 : Infinity);
-  }
+function isDiskFull(error: unknown): boolean {
+  return /no space left on device|disk quota exceeded/i.test(messageOf(error));
+}
 
-  async #connect(): Promise<{ pulled: PulledImages; root: string }> {
-    if (this.#engine) return this.#engine;
-    const { ID, DockerRootDir } = await this.#docker.info().catch(throwAsPause);
-    this.#engine = { pulled: new PulledImages(ID), root: DockerRootDir };
-    return this.#engine;
-  }
+function fixFor(cause: unknown): string {
+  return /lchown|subuid/i.test(messageOf(cause))
+    ? "It has files of a user id that rootless Docker cannot map. Widen your range in /etc/subuid and /etc/subgid."
+    : "Check its name, the network and `docker login`.";
 }

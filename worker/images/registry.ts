@@ -6,7 +6,7 @@ import type { Platform } from "../../src/formats/config.ts";
 import { messageOf, Pause } from "../../src/formats/errors.ts";
 import { followProgress, readDockerConfig } from "../docker/docker.ts";
 
-const HUB = "docker.io";
+export const HUB = "docker.io";
 /** Docker Hub's name in the user's credentials. */
 const HUB_SERVER = "https://index.docker.io/v1/";
 const STALL_MS = 300_000;
@@ -37,6 +37,12 @@ export function throughMirror(reference: Reference, mirror: string): Reference {
   return { ...reference, registry, path: [...prefix, reference.path].join("/") };
 }
 
+/** The names that an image may have on an engine. It is pulled by the first. */
+export function sourcesOf(name: string, mirror: string | undefined): [Reference, ...Reference[]] {
+  const reference = parseReference(name);
+  return mirror ? [throughMirror(reference, mirror), reference] : [reference];
+}
+
 export async function pull(docker: Docker, reference: Reference, platform: Platform): Promise<void> {
   const stalled = new AbortController();
   const timer = setTimeout(() => stalled.abort(), STALL_MS);
@@ -53,7 +59,7 @@ export async function pull(docker: Docker, reference: Reference, platform: Platf
 }
 
 /** What `docker login` stored for a registry. */
-async function credentials(registry: string): Promise<object | undefined> {
+export async function credentials(registry: string): Promise<object | undefined> {
   const serveraddress = registry === HUB ? HUB_SERVER : registry;
   const { auths, credHelpers, credsStore } = readDockerConfig();
   const helper = credHelpers[serveraddress] ?? credsStore;

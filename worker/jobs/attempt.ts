@@ -1,53 +1,76 @@
+// A job is one stage of one trial: solving it, or grading its patch. This folder takes jobs from the queue, claims
+// their trials, and keeps their journals in Redis.
+
 import { messageOf, Pause } from "../../src/formats/errors.ts";
 import { eventsOf } from "../../src/formats/journal.ts";
 import { FORMAT_VERSION } from "../../src/formats/version.ts";
-import type { Job, Stage } from "../../src/queue/jobs.ts";
+import type { GradeJob, SolveJob } from "../../src/queue/jobs.ts";
 import { keysOf } from "../../src/queue/redis.ts";
 import { asPause } from "../docker/docker.ts";
 import { reap } from "../docker/reap.ts";
+import { ImageDelayed } from "../images/delayed.ts";
 import type { Journal } from "../trial/trial.ts";
 import { Dismissed, Postponed, RedisJournal } from "./journal.ts";
-import { type Host, labelsOf } from "./stages.ts";
+import { gradeTrial, type Host, labelsOf, pinnedImage, solveTrial } from "./stages.ts";
 
-const LAST_EVENT = { solve: "exit", grade: "verdict" } as const;
 const OWNERSHIP_CHECK_MS = 2000;
+const POSTPONE_MS = 1000;
+// A dead worker's reservation is freed only by a takeover, which needs a free place. An outside agent that gives up
+// its place must start again, so it waits longer.
+const BUDGET_PATIENCE_MS = { builtin: 30_000, outside: 30 * 60_000 };
+
+/** The job is to come back after this long, at no cost in attempts. */
+export interface Postponement {
+  ms: number;
+}
 
 /**
  * Claims a trial and does one stage of it. Only an infrastructure fault throws, and so uses up an attempt.
  * A job that ends with its stage undone is queued again by the controller, unless the run is paused.
  */
-export async function attempt(
-  host: Host,
-  stage: Stage,
-  job: Job,
-  work: (host: Host, journal: Journal) => Promise<void>,
-): Promise<"ended" | "postponed"> {
+export async function attempt(host: Host, job: SolveJob | GradeJob): Promise<Postponement | undefined> {
   const { redis, signal } = host;
   const keys = keysOf(job.experiment);
+  const solving = "problem" in job;
   const [code, pause] = await redis.hmget(keys.run, "code", "pause");
   // Grading costs nothing, so it goes on through a pause.
-  if (code !== host.code || (pause && stage === "solve")) return "ended";
+  if (code !== host.code || (pause && solving)) return undefined;
   const lost = new AbortController();
   let journal: RedisJournal | undefined;
   try {
     signal.throwIfAborted();
-    journal = await RedisJournal.read({ redis, keys, trial: job.trial, signal });
-    if (eventsOf(journal.events, LAST_EVENT[stage]).length > 0) return "ended";
-    const takenOver = !["open", "exit"].includes(journal.events.at(-1)?.type ?? "");
-    await journal.append({ type: "claim", worker: host.id, code: host.code, version: FORMAT_VERSION });
-    if (takenOver) await reap(host.docker, labelsOf(job));
-    using _ = watchOwnership(journal, lost);
-    await work({ ...host, signal: AbortSignal.any([signal, lost.signal]) }, journal);
-    return "ended";
+    const patienceMs = BUDGET_PATIENCE_MS[solving && job.config.agent ? "outside" : "builtin"];
+    journal = await RedisJournal.read({ redis, keys, trial: job.trial, signal, patienceMs }, { withFiles: solving });
+    if (eventsOf(journal.events, solving ? "exit" : "verdict").length > 0) return undefined;
+    await claimAndWork({ ...host, signal: AbortSignal.any([signal, lost.signal]) }, job, journal, lost);
+    return undefined;
   } catch (thrown) {
-    if (thrown instanceof Dismissed || lost.signal.aborted) return "ended";
-    if (thrown instanceof Postponed || signal.aborted) return "postponed";
+    if (thrown instanceof Dismissed || lost.signal.aborted) return undefined;
+    if (thrown instanceof ImageDelayed) return { ms: thrown.ms };
+    if (thrown instanceof Postponed || signal.aborted) return { ms: POSTPONE_MS };
     const error = asPause(thrown);
-    if (!(await noteFault(journal, error))) return "ended";
+    if (!(await noteFault(journal, error))) return undefined;
     if (!(error instanceof Pause)) throw error;
     await redis.hsetnx(keys.run, "pause", `${error.message} (worker ${host.id})`);
-    return "ended";
+    return undefined;
   }
+}
+
+/** The image comes before the claim, so that a trial that has to wait for it leaves no mark in its journal. */
+async function claimAndWork(host: Host, job: SolveJob | GradeJob, journal: RedisJournal, lost: AbortController) {
+  const needsImage = eventsOf(journal.events, "exit")[0]?.patch !== "";
+  if (needsImage) host.grader.warm();
+  using image = needsImage ? await pinnedImage(host, job) : undefined;
+  using turn = host.turns.join();
+  if (image) await turn.take();
+  host.signal.throwIfAborted();
+  const takenOver = !["open", "exit"].includes(journal.events.at(-1)?.type ?? "");
+  await journal.append({ type: "claim", worker: host.id, code: host.code, version: FORMAT_VERSION });
+  if (takenOver) await reap(host.docker, labelsOf(job));
+  using _ = watchOwnership(journal, lost);
+  if (!("problem" in job)) return await gradeTrial(host, job, journal, image);
+  using paced = host.pace?.watch(journal, turn, job.config.model.name);
+  if (image) await solveTrial(host, job, paced ?? journal, image);
 }
 
 /** A lock that has lapsed is no reason to stop: until another worker claims the trial, a call in flight is of use. */

@@ -2,9 +2,11 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Redis } from "ioredis";
 import pLimit from "p-limit";
 import { Pause } from "../../src/formats/errors.ts";
-import { JournalEvent, type NewEvent } from "../../src/formats/journal.ts";
+import { withoutFileContents } from "../../src/formats/file-contents.ts";
+import type { JournalEvent, NewEvent } from "../../src/formats/journal.ts";
 import { NO_SPEND, type Spend, spendAfter } from "../../src/formats/spend.ts";
-import { type Keys, readStream } from "../../src/queue/redis.ts";
+import type { Keys } from "../../src/queue/redis.ts";
+import { eventOf, pagesOf } from "../../src/queue/streams.ts";
 import type { Journal } from "../trial/trial.ts";
 
 /** Another worker has the trial now, or the controller has taken it back, or the run is paused. It is no fault. */
@@ -13,14 +15,12 @@ export class Dismissed extends Error {}
 /** The trial gives up its place for a while, at no cost in attempts. */
 export class Postponed extends Error {}
 
-const BUDGET_POLL_MS = 100;
-// A dead worker's reservation is freed only by a takeover, which needs a free place.
-const BUDGET_PATIENCE_MS = 30_000;
+const POLL_MS = 100;
 
 // One step in Redis checks the owner, reserves a call's worst cost and stores the event. It is safe to send twice.
 const APPEND = `
-local stream, run, spent, held = unpack(KEYS)
-local trial, prev, id, event, isRequest, ownSpent, ownHeld = unpack(ARGV)
+local stream, run, spent, held, awake = unpack(KEYS)
+local trial, prev, id, event, worstCost, ownSpent, ownHeld, presence = unpack(ARGV)
 local last = redis.call('XREVRANGE', stream, '+', '-', 'COUNT', 1)[1]
 if last and last[1] == id and last[2][4] == event then return {'stored'} end
 if not last or last[1] ~= prev then return {'dismissed'} end
@@ -32,13 +32,14 @@ local function others(key)
   end
   return sum
 end
-if isRequest == 'true' then
+if worstCost ~= '' then
   local pause, budget, settled = unpack(redis.call('HMGET', run, 'pause', 'budget', 'settled'))
   if pause or not settled then return {'dismissed'} end
+  if redis.call('EXISTS', awake) == 0 and redis.call('PUBSUB', 'NUMSUB', presence)[2] > 0 then return {'suspended'} end
   if budget then
-    local total = tonumber(settled) + others(spent) + tonumber(ownSpent) + tonumber(ownHeld)
-    if total > tonumber(budget) then return {'spent', budget} end
-    if total + others(held) > tonumber(budget) then return {'wait'} end
+    local total = tonumber(settled) + others(spent) + tonumber(ownSpent)
+    if total + tonumber(worstCost) > tonumber(budget) then return {'spent', budget} end
+    if total + tonumber(ownHeld) + others(held) > tonumber(budget) then return {'reserved'} end
   end
 end
 
@@ -49,13 +50,17 @@ return {'stored'}`;
 
 const LAST_ID = `local last = redis.call('XREVRANGE', KEYS[1], '+', '-', 'COUNT', 1)[1] return last and last[1]`;
 
-type Answer = ["stored" | "dismissed" | "wait"] | ["spent", budget: string];
+/** A request waits while the controller is suspended, and while calls in flight have reserved the budget's room. */
+type Wait = "suspended" | "reserved";
+type Answer = ["stored" | "dismissed" | Wait] | ["spent", budget: string];
 
 interface Place {
   redis: Redis;
   keys: Keys;
   trial: string;
   signal: AbortSignal;
+  /** How long a request waits for room in the budget, before the trial is postponed. */
+  patienceMs: number;
 }
 
 /** A trial's stream, under a new epoch. Its first append claims the trial; Redis then refuses the earlier owner. */
@@ -67,11 +72,18 @@ export class RedisJournal implements Journal {
   #lastId: string;
   #spend: Spend;
 
-  static async read(place: Place): Promise<RedisJournal> {
-    const entries = await readStream(place.redis, place.keys.journal(place.trial));
-    const lastId = entries.at(-1)?.[0];
+  static async read(place: Place, { withFiles }: { withFiles: boolean }): Promise<RedisJournal> {
+    const events: JournalEvent[] = [];
+    let lastId = "";
+    for await (const page of pagesOf(place.redis, place.keys.journal(place.trial))) {
+      for (const entry of page) {
+        // The controller has replaced the stream between two pages.
+        if (entry[1][1] !== lastId) throw new Dismissed();
+        events.push(withFiles ? eventOf(entry) : withoutFileContents(eventOf(entry)));
+        lastId = entry[0];
+      }
+    }
     if (!lastId) throw new Dismissed();
-    const events = entries.map(([, fields]) => JournalEvent.parse(JSON.parse(fields[3])));
     return new RedisJournal(place, events, lastId);
   }
 
@@ -84,13 +96,16 @@ export class RedisJournal implements Journal {
     this.#spend = events.reduce(spendAfter, NO_SPEND);
   }
 
-  append(event: NewEvent): Promise<void> {
-    return this.#inOrder(async () => {
-      for (let waited = 0; !(await this.#store({ ...event, at: Date.now() })); waited += BUDGET_POLL_MS) {
-        if (waited >= BUDGET_PATIENCE_MS) throw new Postponed();
-        await sleep(BUDGET_POLL_MS, undefined, { signal: this.#place.signal });
-      }
-    });
+  /** A request that has to wait lets later events pass, since one of them may be the answer that frees its room. */
+  async append(event: NewEvent): Promise<void> {
+    const { patienceMs, signal } = this.#place;
+    for (let waited = 0; waited <= patienceMs; ) {
+      const wait = await this.#inOrder(() => this.#store({ ...event, at: Date.now() }));
+      if (!wait) return;
+      if (wait === "reserved") waited += POLL_MS;
+      await sleep(POLL_MS, undefined, { signal });
+    }
+    throw new Postponed();
   }
 
   /** Whether the stream is there, and nobody has claimed it since we did. */
@@ -100,33 +115,33 @@ export class RedisJournal implements Journal {
     return Number.parseInt(String(lastId), 10) === this.#epoch;
   }
 
-  /** False where the call must wait for other calls' reservations to be freed. */
-  async #store(event: JournalEvent): Promise<boolean> {
+  async #store(event: JournalEvent): Promise<Wait | undefined> {
     const { redis, keys, trial } = this.#place;
     const id = `${this.#epoch}-${this.events.length}`;
     const spend = spendAfter(this.#spend, event);
+    const worstCost = event.type === "request" ? (event.worst_cost ?? 0) : undefined;
     const answer = (await redis.eval(
       APPEND,
-      4,
-      ...[keys.journal(trial), keys.run, keys.spent, keys.held],
-      ...[trial, this.#lastId, id, JSON.stringify(event), String(event.type === "request")],
-      ...[spend.confirmed + spend.possibly_billed, spend.in_flight],
+      5,
+      ...[keys.journal(trial), keys.run, keys.spent, keys.held, keys.awake],
+      ...[trial, this.#lastId, id, JSON.stringify(event), worstCost ?? ""],
+      ...[spend.confirmed + spend.possibly_billed, spend.in_flight, keys.presence],
     )) as Answer;
     switch (answer[0]) {
       case "dismissed":
         throw new Dismissed();
       case "spent":
         throw new Pause(
-          `The budget of $${answer[1]} has no room for another call, which could cost $${spend.in_flight.toFixed(4)}. ` +
-            "Raise limits.budget (after a freeze, with `swetrial amend`).",
+          `The budget of $${answer[1]} has no room for another call, which could cost $${worstCost?.toFixed(4)}. ` +
+            'Raise limits.budget and, if the plan is frozen, record that with: swetrial amend NAME --reason "..."',
         );
-      case "wait":
-        return false;
       case "stored":
         this.events.push(event);
         this.#lastId = id;
         this.#spend = spend;
-        return true;
+        return undefined;
+      default:
+        return answer[0];
     }
   }
 }

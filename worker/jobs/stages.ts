@@ -1,14 +1,17 @@
 import type Docker from "dockerode";
 import type { Redis } from "ioredis";
+import type { LimitFunction } from "p-limit";
 import { eventsOf } from "../../src/formats/journal.ts";
 import { type GradeJob, type Job, type SolveJob, windowKey } from "../../src/queue/jobs.ts";
 import { keysOf } from "../../src/queue/redis.ts";
 import { solve } from "../agents/solve.ts";
 import type { Grader } from "../grader/grader.ts";
-import type { Images } from "../images/images.ts";
+import type { ImageInUse, Images } from "../images/images.ts";
 import { openSandbox } from "../sandbox/container.ts";
 import type { Journal } from "../trial/trial.ts";
 import { sharedBackoff } from "./backoff.ts";
+import type { Pace } from "./pace.ts";
+import type { Turns } from "./turns.ts";
 
 /** What all of a worker's jobs share. */
 export interface Host {
@@ -18,6 +21,11 @@ export interface Host {
   docker: Docker;
   images: Images;
   grader: Grader;
+  turns: Turns;
+  /** Containers start in the background, outside any turn, so this bounds how many do at once. */
+  starts: LimitFunction;
+  /** Absent where the user gave the number of containers. */
+  pace?: Pace;
   signal: AbortSignal;
 }
 
@@ -25,11 +33,9 @@ export function labelsOf(job: Job): Record<string, string> {
   return { "swetrial.controller": job.controller, "swetrial.trial": job.trial };
 }
 
-export async function solveTrial(host: Host, job: SolveJob, journal: Journal): Promise<void> {
+export async function solveTrial(host: Host, job: SolveJob, journal: Journal, image: ImageInUse): Promise<void> {
   const { redis, docker, signal } = host;
   const { problem, config } = job;
-  host.grader.warm();
-  using image = await pinnedImage(host, job, problem.image);
   await solve({
     key: job.trial,
     problem,
@@ -40,7 +46,13 @@ export async function solveTrial(host: Host, job: SolveJob, journal: Journal): P
     journal,
     backoff: sharedBackoff(redis, windowKey(config)),
     openSandbox: (extras) =>
-      openSandbox(docker, { ...extras, image: image.id, limits: config.sandbox, labels: labelsOf(job), signal }),
+      host.starts(openSandbox, docker, {
+        ...extras,
+        image: image.id,
+        limits: config.sandbox,
+        labels: labelsOf(job),
+        signal,
+      }),
     async window(discover) {
       if (job.window !== undefined) return job.window;
       const [key, model] = [keysOf(job.experiment).windows, windowKey(config)];
@@ -50,18 +62,18 @@ export async function solveTrial(host: Host, job: SolveJob, journal: Journal): P
   });
 }
 
-export async function gradeTrial(host: Host, job: GradeJob, journal: Journal): Promise<void> {
+export async function gradeTrial(host: Host, job: GradeJob, journal: Journal, image?: ImageInUse): Promise<void> {
   const { task, grading } = job;
   const [exit] = eventsOf(journal.events, "exit");
   if (!exit) throw new Error("The journal has no patch to grade.");
-  using image = exit.patch === "" ? undefined : await pinnedImage(host, job, task.image);
   const request = { task, patch: exit.patch, imageId: image?.id ?? "", config: grading, labels: labelsOf(job) };
   const verdict = await host.grader.grade({ ...request, signal: host.signal });
   await journal.append({ type: "verdict", ...verdict, image: image?.pin ?? null });
 }
 
 /** The ledger's image or, where the ledger has none yet, the one that the first worker to need it found. */
-async function pinnedImage({ redis, images, signal }: Host, job: Job, name: string) {
+export async function pinnedImage({ redis, images, signal }: Host, job: Job): Promise<ImageInUse> {
+  const name = job.imageName;
   const key = keysOf(job.experiment).images;
   const known = job.image ?? (await redis.hget(key, name));
   if (known) return images.use(name, known, job.platform, signal);

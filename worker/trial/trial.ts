@@ -1,3 +1,5 @@
+// What an agent is given: one trial, with its journal and its container.
+
 import type Docker from "dockerode";
 import type { TrialConfig } from "../../src/formats/config.ts";
 import type { JournalEvent, NewEvent } from "../../src/formats/journal.ts";
@@ -10,7 +12,9 @@ export interface Journal {
   readonly events: readonly JournalEvent[];
   /**
    * Resolves once the event is stored and in `events`. Events are stored in the order of the calls.
-   * A `request` reserves its worst cost: it waits for room in the budget, or rejects where there is none.
+   * A `request` reserves its worst cost: it waits for room in the budget, and later events pass it meanwhile, or it
+   * rejects where there is none. A `call` resolves once the trial may use the processor again. Neither wait is the
+   * trial's own time.
    */
   append(event: NewEvent): Promise<void>;
 }

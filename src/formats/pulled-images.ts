@@ -1,11 +1,20 @@
 import { randomUUID } from "node:crypto";
-import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import writeFileAtomic from "write-file-atomic";
 import { z } from "zod";
-import { cachePath } from "../../src/formats/installation.ts";
+import { cachePath } from "./installation.ts";
 
-const PulledImage = z.object({ version: z.literal(1), id: z.string(), reference: z.string(), bytes: z.number() });
+const PulledImage = z.object({
+  version: z.literal(1),
+  id: z.string(),
+  /** What it was pulled as, and what tasks call it. */
+  reference: z.string(),
+  name: z.string().optional(),
+  bytes: z.number(),
+  /** Its last layer: the least that another image like it would add. */
+  top_bytes: z.number().optional(),
+});
 export type PulledImage = z.infer<typeof PulledImage>;
 
 /** Which images swetrial pulled into one engine, and which are in use. Workers on one machine share this folder. */
@@ -30,7 +39,12 @@ export class PulledImages {
   list(): PulledImage[] {
     const usedAt = ({ id }: PulledImage) => statSync(this.#path(id, "used"), { throwIfNoEntry: false })?.mtimeMs ?? 0;
     const names = readdirSync(this.#folder).filter((name) => name.endsWith(".json"));
-    return names.flatMap((name) => this.#read(name)).sort((a, b) => usedAt(a) - usedAt(b));
+    const dated = names.flatMap((name) => this.#read(name)).map((image) => ({ image, at: usedAt(image) }));
+    return dated.sort((a, b) => a.at - b.at).map(({ image }) => image);
+  }
+
+  names(): string[] {
+    return this.list().flatMap(({ name }) => name ?? []);
   }
 
   /** Until it is released, or this process ends. */
@@ -67,6 +81,12 @@ export class PulledImages {
   #path(id: string, suffix: string): string {
     return join(this.#folder, `${hexOf(id)}.${suffix}`);
   }
+}
+
+/** What tasks call the images that swetrial has pulled on this machine, and still has. */
+export function pulledImageNames(): string[] {
+  const engines = existsSync(cachePath("images")) ? readdirSync(cachePath("images"), { withFileTypes: true }) : [];
+  return engines.flatMap((engine) => (engine.isDirectory() ? new PulledImages(engine.name).names() : []));
 }
 
 function hexOf(id: string): string {

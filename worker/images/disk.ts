@@ -1,0 +1,127 @@
+import { existsSync, statfsSync } from "node:fs";
+import type Docker from "dockerode";
+import pLimit from "p-limit";
+import { type PulledImage, PulledImages } from "../../src/formats/pulled-images.ts";
+import type { WantedImages } from "../../src/queue/wanted-images.ts";
+import { ignoreStatus, throwAsPause } from "../docker/docker.ts";
+import { bytesOf, type Layers, layersOf } from "./layers.ts";
+
+/** Left free for containers, and for pulls that are under way: this much, or a tenth of a smaller disk. */
+const RESERVE_BYTES = 15e9;
+/** For an engine whose disk cannot be seen from here, such as Docker Desktop's. */
+const UNSEEN_BUDGET_BYTES = 60e9;
+
+export interface DiskOptions {
+  diskBudgetGb?: number;
+  wanted?(): Promise<WantedImages>;
+}
+
+/** The engine's disk, and the images that swetrial pulled onto it. No other image is ever removed. */
+export class ImageDisk {
+  readonly pulled: PulledImages;
+  readonly #docker: Docker;
+  readonly #options: DiskOptions;
+  /** A path on that disk, where there is one. */
+  readonly #path: string | undefined;
+  readonly #layers = new Map<string, Layers>();
+  readonly #oneAtATime = pLimit(1);
+
+  static async open(docker: Docker, options: DiskOptions): Promise<ImageDisk> {
+    const { ID, DockerRootDir } = await docker.info().catch(throwAsPause);
+    // A worker in a container has its root on its engine's disk.
+    const seen = existsSync(DockerRootDir) ? DockerRootDir : existsSync("/.dockerenv") ? "/" : undefined;
+    const local = !/^(tcp|https?):/.test(process.env.DOCKER_HOST ?? "");
+    return new ImageDisk(docker, options, new PulledImages(ID), local ? seen : undefined);
+  }
+
+  private constructor(docker: Docker, options: DiskOptions, pulled: PulledImages, path: string | undefined) {
+    this.pulled = pulled;
+    this.#docker = docker;
+    this.#options = options;
+    this.#path = path;
+  }
+
+  /** The free bytes beyond a share of the reserve. Infinite where the disk cannot be seen. */
+  spareBytes(shareOfReserve = 1): number {
+    if (!this.#path) return Infinity;
+    const { bavail, blocks, bsize } = statfsSync(this.#path);
+    return bavail * bsize - shareOfReserve * Math.min(RESERVE_BYTES, (blocks * bsize) / 10);
+  }
+
+  /** How many more bytes images may take; negative where they take too many. A layer that they share counts once. */
+  async room(): Promise<number> {
+    const { diskBudgetGb } = this.#options;
+    if (diskBudgetGb === undefined && this.#path) return this.spareBytes();
+    const budget = diskBudgetGb === undefined ? UNSEEN_BUDGET_BYTES : diskBudgetGb * 1e9;
+    const ours = new Set(this.pulled.list().map(({ id }) => id));
+    const all = [...(await this.layersById())];
+    const layersWhere = (own: boolean) => all.filter(([id]) => ours.has(id) === own).map(([, layers]) => layers);
+    return Math.min(this.spareBytes(), budget - bytesOf(layersWhere(true), layersWhere(false)));
+  }
+
+  /** Of every image on the engine. */
+  async layersById(): Promise<Map<string, Layers>> {
+    const found = new Map<string, Layers>();
+    for (const { Id, Size } of await this.#docker.listImages().catch(throwAsPause)) {
+      const layers = this.#layers.get(Id) ?? (await layersOf(this.#docker, Id, Size));
+      found.set(Id, layers);
+      if (layers.size > 0) this.#layers.set(Id, layers);
+    }
+    return found;
+  }
+
+  /**
+   * Removes images until `pulls` more would fit, first those that no run wants, then those wanted last. An image that
+   * a queued trial needs stays, since it would only be pulled again: false means that there will be room once such a
+   * trial has ended.
+   */
+  makeRoom(pulls: number): Promise<boolean> {
+    return this.#oneAtATime(async () => {
+      const needed = pulls * Math.min(...this.pulled.list().map(({ top_bytes, bytes }) => top_bytes ?? bytes));
+      const fits = async () => (await this.room()) >= (Number.isFinite(needed) ? needed : 0);
+      if (await fits()) return true;
+      const { removable, busy } = await this.#sortByNeed();
+      for (const image of removable) {
+        await this.#remove(image);
+        if (await fits()) return true;
+      }
+      return !busy;
+    });
+  }
+
+  /** For a pull that found the disk full. False where nothing of ours can make room, now or later. */
+  async freeAfterFailure(): Promise<boolean> {
+    const { removable, busy } = await this.#sortByNeed();
+    for (const image of removable) if (await this.#remove(image)) return true;
+    return busy;
+  }
+
+  async record(image: Pick<PulledImage, "id" | "name" | "reference">): Promise<void> {
+    const { id } = image;
+    const listed = (await this.#docker.listImages()).find(({ Id }) => Id === id);
+    const layers = await layersOf(this.#docker, id, listed?.Size ?? 0);
+    this.pulled.add({ ...image, bytes: listed?.Size ?? 0, top_bytes: [...layers.values()].at(-1) });
+  }
+
+  async #sortByNeed(): Promise<{ removable: PulledImage[]; busy: boolean }> {
+    const { now = [], later = [] } = (await this.#options.wanted?.()) ?? {};
+    const images: PulledImage[] = [];
+    for (const image of this.pulled.list()) {
+      // An image that the user has removed, or whose name they have given to another, is no longer ours.
+      const found = await this.#docker.getImage(image.reference).inspect().catch(ignoreStatus(404));
+      if (found?.Id === image.id) images.push(image);
+      else this.pulled.forget(image.id);
+    }
+    const free = images.filter(({ id, name = "" }) => !now.includes(name) && !this.pulled.isHeld(id));
+    const nextUse = ({ name = "" }: PulledImage) => (later.includes(name) ? later.indexOf(name) : later.length);
+    return { removable: free.sort((a, b) => nextUse(b) - nextUse(a)), busy: free.length < images.length };
+  }
+
+  async #remove({ id, reference }: PulledImage): Promise<boolean> {
+    if (this.pulled.isHeld(id)) return false;
+    // The engine refuses while a container uses it.
+    const removed = await this.#docker.getImage(reference).remove().catch(ignoreStatus(404, 409));
+    if (removed) this.pulled.forget(id);
+    return Boolean(removed);
+  }
+}

@@ -1,0 +1,37 @@
+import type Docker from "dockerode";
+import { ignoreStatus } from "../docker/docker.ts";
+
+/** The bytes of each layer of an image, from the lowest, by a key that images which share the layer have in common. */
+export type Layers = Map<string, number>;
+
+/** Empty for an image that is gone. `bytes` is the image's size as the engine lists it. */
+export async function layersOf(docker: Docker, id: string, bytes: number): Promise<Layers> {
+  const image = docker.getImage(id);
+  const [info, history] = await Promise.all(
+    [image.inspect(), image.history()].map((it) => it.catch(ignoreStatus(404))),
+  );
+  if (!info || !history) return new Map();
+  // Only the history has sizes. It runs from the top down, and has empty steps that may or may not be layers.
+  const sizes = (history as { Size: number }[]).map(({ Size }) => Size).filter((size) => size > 0);
+  if (sizes.length === 0) return new Map([[id, bytes]]);
+  // The containerd store keeps the compressed layers too, and counts them only in the list.
+  const scale = bytes / sum(sizes);
+  let below = "";
+  return new Map(
+    sizes.reverse().map((size, index) => {
+      below += `${info.RootFS.Layers?.[index]}:${size}/`;
+      return [below, size * scale];
+    }),
+  );
+}
+
+/** The disk that `images` take together, beyond what `others` take in any case. */
+export function bytesOf(images: readonly Layers[], others: readonly Layers[] = []): number {
+  const all = new Map(images.flatMap((layers) => [...layers]));
+  for (const layers of others) for (const key of layers.keys()) all.delete(key);
+  return sum([...all.values()]);
+}
+
+function sum(values: number[]): number {
+  return values.reduce((total, value) => total + value, 0);
+}
