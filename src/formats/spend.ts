@@ -1,24 +1,44 @@
 import { z } from "zod";
 import type { Usage } from "./calls.ts";
-import type { JournalEvent } from "./journal.ts";
-import type { Prices } from "./model.ts";
+import type { EventOf, JournalEvent } from "./journal.ts";
+import type { Prices, Rates } from "./model.ts";
 
+/** The cost of one call. A sum of calls has no tier, so price it only under a table without tiers. */
 export function costOf(usage: Usage, prices: Prices): number {
+  const rates = prices.tiers?.findLast(({ above }) => usage.input > above) ?? prices;
   const newInput = Math.max(0, usage.input - usage.cached_input - usage.cache_write);
   const input =
-    newInput * prices.input + usage.cached_input * prices.cached_input + usage.cache_write * prices.cache_write;
-  return (input + usage.output * prices.output) / 1e6;
+    newInput * rates.input + usage.cached_input * rates.cached_input + usage.cache_write * rates.cache_write;
+  return (input + usage.output * rates.output) / 1e6;
 }
 
+/** The most that a call with at most these tokens can cost, in any tier that it can reach. */
 export function worstCostOf(input: number, output: number, prices: Prices): number {
-  return (input * Math.max(prices.input, prices.cached_input, prices.cache_write) + output * prices.output) / 1e6;
+  const reachable = [prices, ...(prices.tiers ?? []).filter(({ above }) => input > above)];
+  const worst = (rates: Rates) =>
+    input * Math.max(rates.input, rates.cached_input, rates.cache_write) + output * rates.output;
+  return Math.max(...reachable.map(worst)) / 1e6;
+}
+
+/** An event that ends a request. */
+export type Answered = EventOf<"call" | "call_failed" | "probe">;
+
+export function isAnswered(event: JournalEvent): event is Answered {
+  return event.type === "call" || event.type === "call_failed" || event.type === "probe";
+}
+
+/** The `cost` that an event has under `prices`; null where it is unknown. */
+export function costDue(event: { usage?: Usage | null; unreadable?: string }, prices: Prices | null): number | null {
+  if (!prices) return null;
+  if (event.usage) return costOf(event.usage, prices);
+  return event.unreadable === undefined ? null : 0;
 }
 
 export const Spend = z.object({
   confirmed: z.number(),
   /** The worst case of calls that were lost in flight, or answered without a usage count. */
   possibly_billed: z.number(),
-  /** The worst case of the call that awaits its answer. */
+  /** The worst case of the calls that await their answers. */
   in_flight: z.number(),
   /** Calls with no prices, which the sums leave out. */
   unpriced_calls: z.int(),
@@ -29,26 +49,30 @@ export const NO_SPEND: Spend = { confirmed: 0, possibly_billed: 0, in_flight: 0,
 
 /** A trial's spend once `event` has happened. Reduce a journal with it, from `NO_SPEND`. */
 export function spendAfter(spend: Spend, event: JournalEvent): Spend {
-  const answered = { ...spend, in_flight: 0 };
-  const lost = { ...answered, possibly_billed: spend.possibly_billed + spend.in_flight };
-  switch (event.type) {
-    case "request":
-      return {
-        ...lost,
-        in_flight: event.worst_cost ?? 0,
-        unpriced_calls: spend.unpriced_calls + (event.worst_cost === null ? 1 : 0),
-      };
-    case "call":
-      return event.cost === null ? lost : { ...answered, confirmed: spend.confirmed + event.cost };
-    case "call_failed":
-      return event.possibly_billed ? lost : answered;
-    case "claim":
-    case "fault":
-    case "exit":
-      return lost;
-    default:
-      return spend;
+  if (event.type === "request") {
+    const before = event.id === undefined ? settle(spend, spend.in_flight, "lost") : spend;
+    const unpriced_calls = spend.unpriced_calls + (event.worst_cost === null ? 1 : 0);
+    return { ...before, in_flight: before.in_flight + (event.worst_cost ?? 0), unpriced_calls };
   }
+  if (isAnswered(event)) {
+    const unknown = event.type !== "call_failed" || event.possibly_billed ? "lost" : 0;
+    return settle(spend, event.reserved ?? spend.in_flight, event.cost ?? unknown);
+  }
+  const givenUp = event.type === "claim" || event.type === "fault" || event.type === "exit";
+  return givenUp ? settle(spend, spend.in_flight, "lost") : spend;
+}
+
+/** What adding and subtracting dollars can leave behind. */
+const ROUNDING = 1e-12;
+
+function settle(spend: Spend, reserved: number, cost: number | "lost"): Spend {
+  // An answer that comes after its call was given up has nothing left to free.
+  const freed = Math.min(reserved, spend.in_flight);
+  const left = spend.in_flight - freed;
+  const settled = { ...spend, in_flight: left < ROUNDING ? 0 : left };
+  return cost === "lost"
+    ? { ...settled, possibly_billed: spend.possibly_billed + freed }
+    : { ...settled, confirmed: spend.confirmed + cost };
 }
 
 export function sumSpend(spends: Iterable<Spend>): Spend {

@@ -5,7 +5,6 @@ import { type Endpoint, endpointOf } from "./endpoint.ts";
 import { errorFor } from "./explain.ts";
 import { classify } from "./failure.ts";
 
-const TIMEOUT_MS = 30_000;
 const size = z.int().positive().optional().catch(undefined);
 const part = <Shape extends z.ZodRawShape>(shape: Shape) => z.object(shape).optional().catch(undefined);
 
@@ -31,7 +30,7 @@ const LiteLlmInfo = z.object({
  * `listed` is false where the server has no whole list of models, so that only a real call can check the name.
  */
 export async function checkModel(config: ModelConfig) {
-  const endpoint = endpointOf(config.provider);
+  const endpoint = endpointOf(config);
   const { data: models, has_more } = (await get(endpoint, config, "/models", Listing)) ?? {};
   const model = find(models, config.name);
   if (models && !model && !has_more) {
@@ -43,7 +42,7 @@ export async function checkModel(config: ModelConfig) {
 
 /** The model's context window as its server gives it, or null where it gives none. */
 export async function discoverWindow(config: ModelConfig): Promise<number | null> {
-  const endpoint = endpointOf(config.provider);
+  const endpoint = endpointOf(config);
   const listing = await get(endpoint, config, "/models", Listing);
   return windowOf(endpoint, config, find(listing?.data, config.name));
 }
@@ -59,7 +58,7 @@ async function windowOf(endpoint: Endpoint, config: ModelConfig, model: Listed |
   const { max_model_len, context_length, context_window, max_context_length, top_provider, meta } = model;
   const given = max_model_len ?? context_length ?? context_window ?? max_context_length ?? meta?.n_ctx;
   if (given) return Math.min(given, top_provider?.context_length ?? given);
-  const root = endpoint.client.baseURL.replace(/(\/v1)?\/?$/, "");
+  const { root } = endpoint;
   if (model.owned_by === "llamacpp") {
     return (await get(endpoint, config, `${root}/props`, LlamaProps))?.default_generation_settings?.n_ctx ?? null;
   }
@@ -70,11 +69,10 @@ async function windowOf(endpoint: Endpoint, config: ModelConfig, model: Listed |
 /** Undefined where the server has no such page for this key. A passing fault throws, lest it be pinned as no window. */
 async function get<Page>(endpoint: Endpoint, config: ModelConfig, path: string, page: z.ZodType<Page>) {
   try {
-    return page.safeParse(await endpoint.client.get(path, { timeout: TIMEOUT_MS })).data;
+    return page.safeParse(await endpoint.get(path)).data;
   } catch (error) {
     const failure = classify(error);
-    const absent =
-      ["address", "rejected", "setting"].includes(failure.kind) || [403, 501].includes(failure.status ?? 0);
+    const absent = ["address", "refusal"].includes(failure.kind) || [403, 501].includes(failure.status ?? 0);
     if (absent || (failure.kind === "key" && path !== "/models")) return undefined;
     // One 429 is no reason to pause a run: the trial's next attempt asks again.
     throw errorFor(failure.kind === "rate_limit" ? { ...failure, kind: "transient" } : failure, endpoint, config.name);

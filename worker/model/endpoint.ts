@@ -1,67 +1,84 @@
-import OpenAI from "openai";
-import { Agent, request } from "undici";
+import type { MessageCreateParams } from "@anthropic-ai/sdk/resources/messages/messages";
+import type { ModelConfig } from "../../src/formats/model.ts";
 import { accessTo } from "./access.ts";
-import { HttpFailure } from "./failure.ts";
+import type { Body } from "./api.ts";
+import { fetchFor, LONGEST_CALL_MS } from "./http.ts";
 
-const LARGEST_REPLY_BYTES = 16 * 1024 * 1024;
-const DEEPEST_REPLY = 64;
-const LONGEST_CALL_MS = 60 * 60_000;
 /** A shorter key is a placeholder such as `test`, which a model may write for reasons of its own. */
 const SHORTEST_REAL_KEY = 16;
+const PAGE_TIMEOUT_MS = 30_000;
 
-// Node's own fetch gives up after five minutes, which a reasoning model can exceed.
-const dispatcher = new Agent({
-  headersTimeout: LONGEST_CALL_MS,
-  bodyTimeout: LONGEST_CALL_MS / 6,
-  maxResponseSize: LARGEST_REPLY_BYTES,
-});
+interface Sending {
+  signal?: AbortSignal;
+  headers?: Record<string, string>;
+}
 
-export interface Endpoint {
-  client: OpenAI;
+/** The calls that we make through a provider's SDK. An answer other than 200 rejects, caused by an `HttpFailure`. */
+interface Client {
+  post(body: Body, sending: Sending): Promise<Response>;
+  /** `path` follows `/v1`, or is a whole address. */
+  get(path: string): Promise<unknown>;
+}
+
+export interface Endpoint extends Client {
   /** The start of the environment variables' names. */
   prefix: string;
   /** The address without its path, which may hold a secret. */
   origin: string;
-  redact(text: string): string;
+  /** The address without `/v1`. */
+  root: string;
+  redactError(text: string): string;
+  redactReply(text: string): string;
 }
 
-export function endpointOf(provider: string): Endpoint {
-  const { prefix, key, address, origin } = accessTo(provider);
+/** Throws `Pause` at once where the environment lacks the key or the address. The SDK is loaded by the first call. */
+export function endpointOf(model: Pick<ModelConfig, "provider" | "api">): Endpoint {
+  const { prefix, key, address, origin } = accessTo(model.provider);
+  const root = address.replace(/(\/v1)?\/*$/, "");
   const spellings = [key, JSON.stringify(key).slice(1, -1).replaceAll("/", "\\/"), encodeURIComponent(key)];
   const redact = (text: string) => spellings.reduce((rest, spelling) => rest.replaceAll(spelling, "[key]"), text);
-  const client = new OpenAI({
+  const options = {
     apiKey: key,
-    baseURL: address,
-    ...(provider !== "openai" && { organization: null, project: null }),
     maxRetries: 0,
     timeout: LONGEST_CALL_MS,
     logLevel: "off",
-    fetch: (target, init) => send(String(target), init ?? {}, key.length < SHORTEST_REAL_KEY ? String : redact),
-  });
-  return { client, prefix, origin, redact };
-}
+    fetch: fetchFor(origin),
+  } as const;
+  // A gateway may want the key as a bearer's. Anthropic itself wants it in its own header alone.
+  const isAnthropic = model.provider === "anthropic";
 
-/** Follows no redirect, so the key goes to one address only. */
-async function send(url: string, init: RequestInit, redact: (text: string) => string): Promise<Response> {
-  const { method, signal } = init;
-  const headers = Object.fromEntries(new Headers(init.headers));
-  const options = { dispatcher, method, signal, headers, body: init.body as string | undefined };
-  const answer = await request(url, options).catch(broken);
-  const body = redact(await answer.body.text().catch(broken));
-  const failure = () => new HttpFailure({ status: answer.statusCode, body, headers: answer.headers });
-  if (answer.statusCode !== 200 || body.trimStart().startsWith("<")) throw failure();
-  const reply = JSON.parse(body);
-  // Gateways also report errors under status 200.
-  if (reply.error) throw failure();
-  if (isDeeper(reply, DEEPEST_REPLY)) throw new Error(`it is nested more than ${DEEPEST_REPLY} deep`);
-  return new Response(body, { headers: { "content-type": "application/json" } });
-}
+  async function anthropic(): Promise<Client> {
+    const { Anthropic } = await import("@anthropic-ai/sdk/client");
+    const sdk = new Anthropic({ ...options, baseURL: root, authToken: isAnthropic ? null : key, openTelemetry: false });
+    return {
+      post: (body, sending) => sdk.messages.create(body as unknown as MessageCreateParams, sending).asResponse(),
+      get: (path) => sdk.get(path.startsWith("/") ? `/v1${path}` : path, { timeout: PAGE_TIMEOUT_MS }),
+    };
+  }
 
-function isDeeper(value: unknown, levels: number): boolean {
-  if (typeof value !== "object" || value === null) return false;
-  return levels === 0 || Object.values(value).some((inner) => isDeeper(inner, levels - 1));
-}
+  async function openAi(): Promise<Client> {
+    const { OpenAI } = await import("openai/client");
+    const account = model.provider === "openai" ? {} : { organization: null, project: null };
+    const sdk = new OpenAI({ ...options, ...account, baseURL: isAnthropic ? `${root}/v1` : address });
+    const path = model.api === "chat" ? "/chat/completions" : "/responses";
+    return {
+      post: (body, sending) => sdk.post(path, { body, ...sending }).asResponse(),
+      get: (page) => sdk.get(page, { timeout: PAGE_TIMEOUT_MS }),
+    };
+  }
 
-function broken(error: NodeJS.ErrnoException): never {
-  throw new HttpFailure({ status: null, body: `${error.code} ${error.message}`, headers: {} });
+  let loaded: Promise<Client> | undefined;
+  const client = () => {
+    loaded ??= model.api === "messages" ? anthropic() : openAi();
+    return loaded;
+  };
+  return {
+    prefix,
+    origin,
+    root,
+    post: async (body, sending) => (await client()).post(body, sending),
+    get: async (path) => (await client()).get(path),
+    redactError: redact,
+    redactReply: key.length < SHORTEST_REAL_KEY ? String : redact,
+  };
 }

@@ -1,4 +1,3 @@
-import { UnrecoverableError } from "bullmq";
 import { Pause } from "../../src/formats/errors.ts";
 import type { Endpoint } from "./endpoint.ts";
 import type { Failure } from "./failure.ts";
@@ -6,32 +5,36 @@ import type { Failure } from "./failure.ts";
 const LONGEST_QUOTE = 400;
 
 /** The server's words, on one line and without the key. */
-export function quote(failure: Failure, endpoint: Endpoint): string {
-  return endpoint.redact(failure.message).replace(/\s+/g, " ").slice(0, LONGEST_QUOTE);
+export function quote({ status, body }: Failure, endpoint: Endpoint): string {
+  const said = endpoint.redactError(body).replace(/\s+/g, " ");
+  return (status === null ? said : `HTTP ${status}: ${said}`).slice(0, LONGEST_QUOTE);
 }
 
-/** The error for a failure that is not, or no longer, retried. */
+/** The error for a failure that is not, or no longer, retried, and that is not one trial's own. */
 export function errorFor(failure: Failure, endpoint: Endpoint, model: string): Error {
   const { prefix, origin } = endpoint;
   const said = quote(failure, endpoint);
-  switch (failure.kind) {
+  const pause = (advice: string) => new Pause(`${advice}\n${said}`);
+  switch (failure.hint ?? failure.kind) {
     case "key":
-      return new Pause(`${origin} refused the key. Check ${prefix}_API_KEY.\n${said}`);
+      return pause(`${origin} refused the key. Check ${prefix}_API_KEY.`);
     case "quota":
-      return new Pause(`The quota of ${prefix}_API_KEY is spent or too small. Add credit or raise it.\n${said}`);
+    case "too_large":
+      return pause(`The quota of ${prefix}_API_KEY is spent or too small. Add credit or raise it.`);
     case "address":
-      return new Pause(
-        `${origin} does not serve ${model}. Check model.name, model.api and ${prefix}_BASE_URL.\n${said}`,
-      );
+      return pause(`${origin} does not serve ${model}. Check model.name, model.api and ${prefix}_BASE_URL.`);
     case "setting":
-      return new Pause(`${origin} refused a setting of ${model}. Check the experiment's model section.\n${said}`);
+      return pause(`${origin} refused a setting of ${model}. Check the experiment's model section.`);
     case "unreachable":
-      return new Pause(`${origin} cannot be reached. Check ${prefix}_BASE_URL and that the server is up.\n${said}`);
+      return pause(`${origin} cannot be reached. Check ${prefix}_BASE_URL, any proxy, and that the server is up.`);
     case "rate_limit":
-      return new Pause(`${origin} keeps limiting the rate. Lower --concurrency, or run again later.\n${said}`);
-    case "rejected":
-      // A further attempt would send the same request. The trial stays missing, for the next run.
-      return new UnrecoverableError(`${origin} rejected a request. ${said}`);
+      return pause(`${origin} keeps limiting the rate. Lower --concurrency, or run again later.`);
+    case "refusal":
+    case "filter":
+    case "size":
+      return pause(
+        `${origin} refuses even a tiny request for ${model}. Check the account and the experiment's model section.`,
+      );
     default:
       return new Error(`${origin} gave no usable answer. ${said}`);
   }

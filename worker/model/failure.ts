@@ -1,54 +1,64 @@
-import type { Feature } from "../../src/formats/calls.ts";
+import type { Feature, Usage } from "../../src/formats/calls.ts";
 import { messageOf } from "../../src/formats/errors.ts";
+import { isJson } from "../../src/formats/evidence.ts";
+import type { Body, Decoded } from "./api.ts";
+import { isUserAfterTool } from "./chat.ts";
+import { type Exchange, HttpFailure } from "./http.ts";
 
-interface Exchange {
-  /** Null where the connection failed; `body` then says how. */
-  status: number | null;
-  body: string;
-  headers: Record<string, unknown>;
-}
-
-/** Carries a failed exchange whole through the SDK, which drops error bodies that are not in OpenAI's form. */
-export class HttpFailure extends Error {
-  readonly exchange: Exchange;
-
-  constructor(exchange: Exchange) {
-    super("The request failed.");
-    this.exchange = exchange;
-  }
-}
+// Sorts what went wrong with one request. Known words are only shortcuts: a refusal in any others is of the kind
+// `refusal`, which refusals.ts puts to the test, and no unknown failure is held against the model.
 
 export interface Failure {
-  kind: "overflow" | "rate_limit" | "transient" | "unreachable" | "rejected" | Blocker;
+  kind:
+    | "overflow"
+    | "bad_tool_call"
+    | "refusal"
+    | "rate_limit"
+    /** Larger than the account's rate limit lets any one request be. */
+    | "too_large"
+    | "transient"
+    | "unreachable"
+    | Blocker;
+  /** What a refusal's words suggest. */
+  hint?: "filter" | "size" | "key" | "setting";
   status: number | null;
-  message: string;
+  body: string;
   possibly_billed: boolean;
   retry_after_ms: number | null;
+  /** Where the server counted the call all the same. */
+  usage?: Usage;
 }
 
 /** What only a person can mend. */
-type Blocker = "key" | "quota" | "address" | "setting";
+type Blocker = "key" | "quota" | "address";
 
 const OVERFLOW = anyOf(
-  "context_length_exceeded",
-  "maximum (context|model|allowed) length",
-  "exceeds the context window",
-  "exceed the configured limit",
+  "context.?(length|window|size).?exceed",
+  "exceeds?.(the )?(available )?context.(window|size|limit)",
+  "maximum (context|model|allowed|prompt) length",
+  "exceed(ed)? (the configured|model token) limit",
   "context length is only",
   "longer than the model.{1,6}s context length",
-  "exceed_context_size_error",
-  "exceeds the available context size",
   "prompt is too long",
-  "exceed context limit",
+  "range of input length",
   "request_too_large",
   "exceeds the maximum number of tokens",
-  "ContextWindowExceededError",
 );
-const QUOTA = anyOf("insufficient_quota", "credit.balance", "(spend|usage)_limit_exceeded", "request too large for");
+const BAD_TOOL_CALL = anyOf(
+  "tool.use.failed",
+  "failed_generation",
+  "malformed.(function|tool).call",
+  "(pars|decod)\\w* (the |an? )?(model.s |generated )?(tool|function).?call",
+  "(tool|function).?call.{0,30}(pars(e|ing) (error|fail)|(could not|cannot) be (parsed|read))",
+  "failed to parse input at pos",
+);
+const QUOTA = anyOf("insufficient_quota", "credit.balance", "(spend|usage)_limit_exceeded");
+const TOO_LARGE = anyOf("request too large for", "must be reduced", "would exceed.{0,60}on its own");
+const FILTER = anyOf("invalid_prompt", "content.(filter|policy)", "moderation", "flagged", "safety", "^refusal$");
 const KEY = anyOf("api.?key", "invalid_encrypted_content");
-const CONTENT = anyOf("invalid_prompt", "content.(filter|policy)", "moderation", "flagged");
 const SETTING = anyOf(
-  "reasoning.effort",
+  "effort",
+  "thinking",
   "temperature",
   "max_\\w*tokens",
   "tool.choice",
@@ -59,55 +69,116 @@ const SETTING = anyOf(
   "model .{0,80}not exist",
 );
 const NEVER_CONNECTED =
-  /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT|ERR_SSL_WRONG|\w*CERT|UNABLE_TO)|connect E/;
+  /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT|ERR_SSL_WRONG|\w*CERT|UNABLE_TO)|connect E|Proxy (response|Auth)/;
 /** The server itself says that it did no work. A gateway's 502 or 504 cannot know. */
 const UNBILLED_FAULTS = [500, 501, 503, 529];
 
-const UNSUPPORTED: [Feature, RegExp][] = [
-  ["prompt_cache_key", /prompt_cache_key/],
-  ["encrypted_reasoning", /encrypted.content.{0,40}not supported|reasoning\.encrypted_content/i],
-  ["output_cap_name", /(unsupported|unknown|unrecognized|extra_forbidden).{0,60}max_(completion_)?tokens/i],
-];
-
+/** Sorts an error of sending a request or of reading its reply. */
 export function classify(error: unknown): Failure {
-  const cause = (error as Error).cause ?? error;
+  const cause = error instanceof HttpFailure ? error : ((error as Error).cause ?? error);
   const unreadable = { status: 200, body: `The reply could not be read: ${messageOf(cause)}`, headers: {} };
   const { status, body, headers } = cause instanceof HttpFailure ? cause.exchange : unreadable;
-  const kind = cause instanceof HttpFailure ? kindOf(status, body) : "transient";
+  const meant = status === 200 ? statusMeant(body) : status;
+  const kind = cause instanceof HttpFailure ? kindOf(meant, body) : "transient";
   return {
     kind,
+    hint: kind === "refusal" ? hintOf(meant, body) : undefined,
     status,
-    message: status === null ? body : `HTTP ${status}: ${body}`,
+    body,
     possibly_billed: kind === "transient" && !UNBILLED_FAULTS.includes(status ?? 0),
     retry_after_ms: retryAfter(headers),
   };
 }
 
-function kindOf(status: number | null, body: string): Failure["kind"] {
-  if (status === null) return NEVER_CONNECTED.test(body) ? "unreachable" : "transient";
-  if (status === 200 && /"code": ?(402|"insufficient_quota")/.test(body)) return "quota";
-  if (status === 200 && /"code": ?(429|"rate_limit_exceeded")/.test(body)) return "rate_limit";
-  if (status === 402 || ([400, 429].includes(status) && QUOTA.test(body))) return "quota";
-  if (status === 429) return "rate_limit";
-  if (OVERFLOW.test(body)) return "overflow";
-  if (status === 200) return body.trimStart().startsWith("<") ? "address" : "transient";
-  if (status >= 500 || status === 408 || status === 409) return "transient";
-  if (status < 400 || status === 404 || status === 405) return "address";
-  if (CONTENT.test(body)) return "rejected";
-  if (status === 401 || status === 403 || KEY.test(body)) return "key";
-  return SETTING.test(body) ? "setting" : "rejected";
+/** The status of an error that came under 200, or in a stream. */
+function statusMeant(body: string): number {
+  if (body.trimStart().startsWith("<")) return 404;
+  const code = /"(?:code|status|status_code)": ?"?([45]\d\d)\b/.exec(body)?.[1];
+  if (code) return Number(code);
+  if (/rate_limit|insufficient_quota/.test(body)) return 429;
+  return /invalid_request|bad.?request/i.test(body) || FILTER.test(body) ? 400 : 502;
 }
 
-/** The optional parts of a request that may be why it failed, likeliest first. Refusals of a schema vary too much to list. */
-export function suspects({ kind, message }: Failure): Feature[] {
-  const refused = kind === "rejected" || kind === "setting";
-  const named = UNSUPPORTED.filter(([, pattern]) => refused && pattern.test(message)).map(([feature]) => feature);
-  return refused || /schema|grammar|response_format/.test(message) ? [...named, "schema"] : [];
+function kindOf(status: number | null, body: string): Failure["kind"] {
+  if (status === null) return NEVER_CONNECTED.test(body) ? "unreachable" : "transient";
+  if (status === 402 || (status < 500 && QUOTA.test(body))) return "quota";
+  if (status === 429) return TOO_LARGE.test(body) ? "too_large" : "rate_limit";
+  if (status === 413 && /per.min|rate.limit/i.test(body)) return "too_large";
+  if (OVERFLOW.test(body)) return "overflow";
+  if (BAD_TOOL_CALL.test(body)) return "bad_tool_call";
+  if (status >= 500 || [408, 409, 425, 499].includes(status)) return "transient";
+  if (status < 400 || status === 404 || status === 405) return "address";
+  if (status === 407) return "unreachable";
+  return status === 401 ? "key" : "refusal";
+}
+
+function hintOf(status: number | null, body: string): Failure["hint"] {
+  if (status === 413) return "size";
+  if (FILTER.test(body)) return "filter";
+  if (status === 403 || KEY.test(body)) return "key";
+  return SETTING.test(body) ? "setting" : undefined;
+}
+
+const NORMAL_FINISH = /^(stop|completed|end_turn|stop_sequence|eos(_token)?|tool_calls?|function_call|tool_use)$/i;
+const AT_THE_CAP = /^(length|max_(output_|completion_)?tokens)$/i;
+const BROKEN_OFF =
+  /error|abort|fail|cancel|time.?out|insufficient|interrupt|unavailable|overload|disconnect|reset|queued|progress/i;
+
+export function isCutOff(finish: string): boolean {
+  return AT_THE_CAP.test(finish);
+}
+
+export function isKnownFinish(finish: string): boolean {
+  return NORMAL_FINISH.test(finish) || isCutOff(finish);
+}
+
+/**
+ * Why a reply is not the model's to answer for, or undefined where the server generated it and ended it well.
+ * `usualFinish` is an unknown finish reason with which this server has ended every reply so far.
+ */
+export function flawOf({ reply, finish, usage }: Decoded, usualFinish: string | undefined): Failure | undefined {
+  const isEmpty = !reply.text && !reply.reasoning && reply.tool_calls.length === 0;
+  const said = `The reply ${isEmpty ? "was empty, and " : ""}ended with ${finish ? `the reason ${finish}` : "no reason"}.`;
+  const flaw = (kind: Failure["kind"], hint?: Failure["hint"]): Failure => {
+    const counted = usage?.input ? usage : undefined;
+    const possibly_billed = !counted && !(usage && isEmpty);
+    return { kind, hint, status: 200, body: said, possibly_billed, retry_after_ms: null, usage: counted };
+  };
+  if (isKnownFinish(finish)) {
+    if (!isEmpty || usage?.output) return undefined;
+    return flaw(usage?.input ? "refusal" : "transient");
+  }
+  if (OVERFLOW.test(finish)) return flaw("overflow");
+  if (BAD_TOOL_CALL.test(finish)) return flaw("bad_tool_call");
+  if (FILTER.test(finish)) return flaw("refusal", "filter");
+  if (BROKEN_OFF.test(finish)) return flaw("transient");
+  // Whole tool calls show that the model finished, whatever this server calls that.
+  const callsAreWhole = reply.tool_calls.length > 0 && reply.tool_calls.every((call) => isJson(call.arguments));
+  if (callsAreWhole || (finish === usualFinish && reply.text && reply.tool_calls.length === 0)) return undefined;
+  return flaw(finish ? "refusal" : "transient");
+}
+
+const UNSUPPORTED: [Feature, RegExp][] = [
+  ["prompt_cache_key", /prompt_cache_key/],
+  ["encrypted_reasoning", /encrypted.content.{0,40}not supported|reasoning\.encrypted_content/i],
+  ["output_cap_name", /(unsupported|unknown|unrecognized|extra_forbidden).{0,60}max_(completion_)?tokens/i],
+  ["stream_options", /stream_options|include_usage/],
+  ["stream", /\bstream(ing)?\b/i],
+  ["cache_control", /cache_control/],
+];
+
+/** The optional parts of `sent` that may be why it was refused, likeliest first. */
+export function suspects({ kind, hint, status, body }: Failure, sent: Body): Feature[] {
+  if (kind !== "refusal" || status === 200 || hint === "filter" || hint === "size") return [];
+  const named = UNSUPPORTED.filter(([, pattern]) => pattern.test(body)).map(([feature]) => feature);
+  // Refusals of this order vary too much to list, and trying the other order costs nothing.
+  const inOddOrder = Array.isArray(sent.messages) && sent.messages.some(isUserAfterTool);
+  return inOddOrder ? [...named, "user_after_tool"] : named;
 }
 
 /** Whether an overflow says that the output cap was counted against the window. */
-export function blamesOutput({ message }: Failure): boolean {
-  return /(in|for) the (completion|output)|output tokens|max_\w*tokens/.test(message);
+export function blamesOutput({ body }: Failure): boolean {
+  return /(in|for) the (completion|output)|output tokens|max_\w*tokens/.test(body);
 }
 
 function retryAfter(headers: Exchange["headers"]): number | null {

@@ -1,6 +1,35 @@
-import type { Response, ResponseInputItem, ResponseOutputItem } from "openai/resources/responses/responses";
+import type {
+  Response,
+  ResponseInputItem,
+  ResponseOutputItem,
+  ResponseStreamEvent,
+} from "openai/resources/responses/responses";
 import { Reply } from "../../src/formats/calls.ts";
-import { type Answer, type Message, type ModelRequest, type Prepared, type Settings, usageOf } from "./request.ts";
+import {
+  type Assembler,
+  type Body,
+  CACHE_MARK,
+  cachePoints,
+  type Decoded,
+  forbidsTools,
+  type ModelApi,
+  type Settings,
+} from "./api.ts";
+import type { Message, ModelRequest } from "./request.ts";
+import { servedOf, usageOf } from "./usage.ts";
+
+/** OpenAI's Responses API, with nothing stored on the server. */
+export const responses: ModelApi = {
+  planned: ({ name, reasoning_effort, temperature }) => ({
+    model: name,
+    reasoning: reasoning_effort === null ? undefined : { effort: reasoning_effort },
+    temperature: temperature ?? undefined,
+  }),
+  capKey: () => "max_output_tokens",
+  encode,
+  assemble,
+  decode,
+};
 
 /** The output's items in order, without the text and calls that the reply already holds. */
 type Replay = (
@@ -9,23 +38,18 @@ type Replay = (
   | Extract<ResponseOutputItem, { type: "reasoning" }>
 )[];
 
-export function prepareResponses(request: ModelRequest, settings: Settings): Prepared {
-  const { unsupported, reasoning_effort } = settings;
-  const schema = unsupported.has("schema") ? undefined : request.schema;
-  const body = {
-    model: settings.name,
-    max_output_tokens: request.max_output_tokens,
-    reasoning: reasoning_effort === null ? undefined : { effort: reasoning_effort as "medium" },
-    temperature: settings.temperature ?? undefined,
+function encode(request: ModelRequest, settings: Settings): Body {
+  const { unsupported } = settings;
+  return {
     store: false,
-    include: unsupported.has("encrypted_reasoning") ? undefined : ["reasoning.encrypted_content" as const],
+    include: unsupported.has("encrypted_reasoning") ? undefined : ["reasoning.encrypted_content"],
     prompt_cache_key: unsupported.has("prompt_cache_key") ? undefined : settings.cache_key,
-    text: schema && { format: { type: "json_schema" as const, ...schema, strict: true } },
-    tool_choice: request.purpose === "compaction" ? ("none" as const) : undefined,
-    tools: request.tools.map((tool) => ({ type: "function" as const, ...tool, strict: false })),
+    // A tool's result has no place for a mark here, so a gateway to Claude is asked to mark the request's end.
+    cache_control: cachePoints(request, settings).size > 0 ? CACHE_MARK : undefined,
+    tool_choice: forbidsTools(request, settings) ? "none" : undefined,
+    tools: request.tools.map((tool) => ({ type: "function", ...tool, strict: false })),
     input: request.messages.flatMap(write),
   };
-  return { body, send: async (client, signal) => read(await client.responses.create(body, { signal })) };
 }
 
 function write(message: Message): ResponseInputItem[] {
@@ -50,33 +74,58 @@ function write(message: Message): ResponseInputItem[] {
   }) as ResponseInputItem[];
 }
 
-function read({ output, status, usage }: Response): Answer {
-  if (status && status !== "completed" && status !== "incomplete") throw new Error(`its status is ${status}`);
-  const reply: Reply = { text: "", reasoning: "", tool_calls: [], cut_off: status === "incomplete" };
+const LAST_EVENTS = ["response.completed", "response.incomplete", "response.failed"];
+
+/** The last event holds the whole reply, though some servers leave out the items that they have already sent. */
+function assemble(): Assembler {
+  const items: ResponseOutputItem[] = [];
+  let response: Response | undefined;
+  return {
+    add(data) {
+      const event = data as ResponseStreamEvent;
+      if (event.type === "response.output_item.done") items.push(event.item);
+      if (!LAST_EVENTS.includes(event.type) || !("response" in event)) return false;
+      response = event.response;
+      return true;
+    },
+    whole: () => response && { ...response, output: response.output?.length ? response.output : items },
+  };
+}
+
+function decode(whole: unknown): Decoded {
+  const { output, status, incomplete_details, usage } = whole as Response;
+  const reply: Decoded["reply"] = { text: "", reasoning: "", tool_calls: [] };
   const replay: Replay = [];
   for (const item of output) {
     if (item.type === "message") {
       const text = item.content.map((part) => (part.type === "refusal" ? part.refusal : part.text)).join("");
       reply.text += text;
       replay.push({ type: "message", id: item.id, phase: item.phase, length: text.length });
-    } else if (item.type === "function_call") {
-      reply.tool_calls.push({ id: item.call_id, name: item.name, arguments: item.arguments || "{}" });
-      replay.push({ type: "function_call", id: item.id });
     } else if (item.type === "reasoning") {
       const parts = item.content?.length ? item.content : (item.summary ?? []);
       reply.reasoning += parts.map((part) => part.text).join("\n");
       // Nothing is stored on the server, so an item that is only an id cannot be looked up.
       if (item.encrypted_content || item.content?.length) replay.push(item);
+    } else if (item.type.endsWith("_call")) {
+      reply.tool_calls.push(callOf(item as unknown as Body));
+      replay.push({ type: "function_call", id: item.id ?? undefined });
     }
   }
   return {
-    reply: Reply.parse({ ...reply, replay }),
-    usage: usageOf({
-      input: usage?.input_tokens,
-      cached_input: usage?.input_tokens_details?.cached_tokens,
-      cache_write: usage?.input_tokens_details?.cache_write_tokens,
-      output: usage?.output_tokens,
-      reasoning: usage?.output_tokens_details?.reasoning_tokens,
-    }),
+    reply: Reply.omit({ cut_off: true }).parse({ ...reply, replay }),
+    finish: status === "incomplete" ? (incomplete_details?.reason ?? "max_output_tokens") : (status ?? ""),
+    usage: usageOf(usage),
+    served: servedOf(whole),
+  };
+}
+
+/** Outside agents have tools of other types than `function`, such as `custom`, `shell` and `apply_patch`. */
+function callOf(item: Body) {
+  const input = item.arguments ?? item.input ?? item.action ?? item.operation ?? {};
+  const name = item.name ?? String(item.type).replace(/_call$/, "");
+  return {
+    id: String(item.call_id ?? ""),
+    name: String(name),
+    arguments: typeof input === "string" ? input : JSON.stringify(input),
   };
 }

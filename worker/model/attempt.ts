@@ -1,0 +1,90 @@
+import type { Feature, Purpose } from "../../src/formats/calls.ts";
+import { eventsOf, sinceRestart } from "../../src/formats/journal.ts";
+import { worstCostOf } from "../../src/formats/spend.ts";
+import type { Body, Decoded } from "./api.ts";
+import { APIS } from "./apis.ts";
+import type { Caller } from "./caller.ts";
+import { type Endpoint, endpointOf } from "./endpoint.ts";
+import { classify, type Failure, flawOf } from "./failure.ts";
+import { LONGEST_CALL_MS } from "./http.ts";
+import { type Received, receive } from "./receive.ts";
+
+/** What a server's chat template may add to a request. */
+const TEMPLATE_TOKENS = 1024;
+
+/** One call, as often as it must be sent. */
+export interface Call {
+  purpose: Purpose;
+  /** The input that we expect, in tokens. */
+  estimate: number;
+  /** The cap that `body` holds. */
+  max_output_tokens: number;
+  /** The body to send, as it is, given what this server has refused so far. */
+  body(unsupported: ReadonlySet<Feature>): Body;
+  headers?: Record<string, string>;
+  /** A bound on the tokens of a body of so many bytes. By default it is their number: no token is shorter than a byte. */
+  mostInput?(bytes: number): number;
+}
+
+/** One HTTP request and its answer. `tie` goes into the event that ends it. */
+export type Attempt = { tie: { id: number; reserved: number }; body: Body; ms: number } & (
+  | { failure: Failure }
+  | { failure?: undefined; decoded: Decoded; received: Received }
+);
+
+/** Sends a trial's requests, each once. A request is in the journal, with its worst cost reserved, before it is sent. */
+export class Sender {
+  readonly endpoint: Endpoint;
+  readonly unsupported: Set<Feature>;
+  readonly #caller: Caller;
+  #lastId: number;
+
+  constructor(caller: Caller) {
+    const { events } = caller.journal;
+    this.#caller = caller;
+    this.endpoint = endpointOf(caller.config.model);
+    this.unsupported = new Set(eventsOf(events, "call_failed").flatMap((failure) => failure.unsupported ?? []));
+    this.#lastId = eventsOf(events, "request").reduce((last, { id = 0 }) => Math.max(last, id), 0);
+  }
+
+  /** Whoever calls this must journal how the attempt ended. */
+  async attempt(call: Call): Promise<Attempt> {
+    const { journal, signal, config } = this.#caller;
+    const { prices } = config.model;
+    const body = call.body(this.unsupported);
+    const bytes = Buffer.byteLength(JSON.stringify(body));
+    const mostInput = TEMPLATE_TOKENS + (call.mostInput?.(bytes) ?? bytes);
+    const worst_cost = prices && worstCostOf(mostInput, call.max_output_tokens, prices);
+    const tie = { id: ++this.#lastId, reserved: worst_cost ?? 0 };
+    signal.throwIfAborted();
+    await journal.append({ type: "request", id: tie.id, purpose: call.purpose, worst_cost });
+    const started = performance.now();
+    const answer = await this.#exchange(body, call.headers).catch((error) => {
+      signal.throwIfAborted();
+      return { failure: classify(error) };
+    });
+    return { tie, body, ms: Math.round(performance.now() - started), ...answer };
+  }
+
+  async #exchange(body: Body, headers: Call["headers"]) {
+    const api = APIS[this.#caller.config.model.api];
+    // A server that sends only pings never stalls, so the whole call has a deadline too.
+    const deadline = new AbortController();
+    const timer = setTimeout(() => deadline.abort(new Error("The call took an hour.")), LONGEST_CALL_MS);
+    try {
+      const signal = AbortSignal.any([this.#caller.signal, deadline.signal]);
+      const response = await this.endpoint.post(body, { signal, headers });
+      const received = await receive(response, api.assemble(), this.endpoint.redactReply);
+      const decoded = api.decode(received.whole);
+      const failure = flawOf(decoded, this.#usualFinish());
+      return failure ? { failure } : { decoded, received };
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  #usualFinish(): string | undefined {
+    const [first, ...rest] = eventsOf(sinceRestart(this.#caller.journal.events), "call");
+    return rest.every(({ finish }) => finish === first?.finish) ? first?.finish : undefined;
+  }
+}

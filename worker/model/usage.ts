@@ -1,0 +1,62 @@
+import type { Served, Usage } from "../../src/formats/calls.ts";
+import { isObject, snakeCase } from "../../src/formats/extra-body.ts";
+
+/** Each provider has its own names for the parts of a count, so a part is known by the words in its name. */
+const CACHE_WRITE = /cach.*(writ|creat)|(writ|creat).*cach/;
+const CACHE_READ = /cached|cach.*(read|hit)|(read|hit).*cach/;
+const REASONING = /reason|thought|think/;
+const NO_PART = /miss|un_?cached|no[nt]_?cached|cost|price|_ms$|ratio|percent/;
+const LONGEST_NAME = 200;
+
+/**
+ * Reads any of the three APIs' `usage`. A count that is missing or senseless is unknown, never zero.
+ * `cacheApart` is for an API whose input count leaves the cached tokens out.
+ */
+export function usageOf(raw: unknown, { cacheApart = false } = {}): Usage | null {
+  if (!isObject(raw)) return null;
+  const [read, written, total] = [
+    raw.prompt_tokens ?? raw.input_tokens,
+    raw.completion_tokens ?? raw.output_tokens,
+    raw.total_tokens,
+  ];
+  if (!isCount(read) || !isCount(written)) return null;
+  const counts = countsIn(raw).filter(([name]) => !NO_PART.test(name));
+  const largest = (isPart: (name: string) => boolean) =>
+    Math.max(0, ...counts.map(([name, count]) => (isPart(name) ? count : 0)));
+  const cache_write = largest((name) => CACHE_WRITE.test(name));
+  const cached_input = largest((name) => CACHE_READ.test(name) && !CACHE_WRITE.test(name));
+  const reasoning = largest((name) => REASONING.test(name));
+  const cache = cached_input + cache_write;
+  const input = cacheApart || cache > read || total === read + cache + written ? read + cache : read;
+  // Some servers bill reasoning that only their total shows, or only its own count.
+  const output = Math.max(reasoning > written ? written + reasoning : written, isCount(total) ? total - input : 0);
+  const exact = isCount(total) && total - input >= Math.max(written, reasoning) ? total - input : output;
+  return input + exact === 0 || input > 0 ? { input, cached_input, cache_write, output: exact, reasoning } : null;
+}
+
+/** What a whole reply says of who answered it. */
+export function servedOf(whole: unknown): Served {
+  const reply = isObject(whole) ? whole : {};
+  const usage = isObject(reply.usage) ? reply.usage : {};
+  const name = (value: unknown) => (typeof value === "string" && value ? value.slice(0, LONGEST_NAME) : undefined);
+  return {
+    model: name(reply.model),
+    host: name(reply.provider),
+    tier: name(usage.speed === "fast" ? usage.speed : (reply.service_tier ?? usage.service_tier)),
+    charge: typeof usage.cost === "number" && usage.cost >= 0 ? usage.cost : undefined,
+    claude: "prompt_tokens" in usage && "cache_creation_input_tokens" in usage ? true : undefined,
+  };
+}
+
+function isCount(value: unknown): value is number {
+  return Number.isSafeInteger(value) && Number(value) >= 0;
+}
+
+/** Every count in `usage`, named by its path. */
+function countsIn(usage: Record<string, unknown>, path = ""): [string, number][] {
+  return Object.entries(usage).flatMap(([key, value]): [string, number][] => {
+    const name = path + snakeCase(key);
+    if (isObject(value)) return countsIn(value, `${name}.`);
+    return isCount(value) ? [[name, value]] : [];
+  });
+}
