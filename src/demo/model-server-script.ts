@@ -6,7 +6,7 @@ import type { ModelRequest, ScriptedReply } from "./model-server.ts";
  */
 export function playCommands(request: ModelRequest, commands: readonly (string | string[])[]): ScriptedReply {
   const done = stepsDone(request);
-  if (request.tool_choice === "none") return { text: compact(request, `Go on after scripted_step_${done}.`) };
+  if (isCompaction(request)) return { text: compact(request, `Go on after scripted_step_${done}.`) };
   const step = commands[done];
   const id = `scripted_step_${done + 1}`;
   if (step === undefined) return { tool_calls: [{ id, name: "submit", arguments: {} }] };
@@ -14,6 +14,14 @@ export function playCommands(request: ModelRequest, commands: readonly (string |
     text: id,
     tool_calls: [step].flat().map((command, index) => ({ id: `${id}_${index}`, name: "bash", arguments: { command } })),
   };
+}
+
+/** Claude is asked for no tool call in words alone, since another `tool_choice` would lose its cache. */
+export function isCompaction({ tool_choice, messages }: ModelRequest): boolean {
+  const last = messages.at(-1);
+  return (
+    tool_choice === "none" || (messages.length > 2 && last?.role === "user" && /\bcall no tool\b/i.test(last.text))
+  );
 }
 
 /** The message that holds the problem statement, by which a script tells tasks apart. */

@@ -1,23 +1,20 @@
 import { once } from "node:events";
-import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import { createServer, type IncomingHttpHeaders, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { text as readText } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Usage } from "../formats/calls.ts";
 import { messageOf } from "../formats/errors.ts";
 import { sha256 } from "../formats/hash.ts";
-import {
-  type Api,
-  type Completion,
-  type Conversation,
-  readConversation,
-  textOf,
-  WRITERS,
-} from "./model-server-wire.ts";
+import type { ApiName } from "../formats/model.ts";
+import { promptCache } from "./model-server-cache.ts";
+import { framesOf, signatureOf, WRITERS } from "./model-server-replies.ts";
+import { type Conversation, readConversation, textOf } from "./model-server-requests.ts";
 
 export interface ModelRequest extends Conversation {
-  api: Api;
+  api: ApiName;
   body: string;
+  headers: IncomingHttpHeaders;
   /** By the server's own count. */
   input_tokens: number;
 }
@@ -25,12 +22,20 @@ export interface ModelRequest extends Conversation {
 export interface ScriptedReply {
   text?: string;
   reasoning?: string;
-  /** Arguments that are a string go out as they are, so that they can be malformed. */
-  tool_calls?: { name: string; arguments: unknown; id?: string }[];
+  /** Arguments that are a string go out as they are, so that they can be malformed. `custom` is a type of Responses. */
+  tool_calls?: { name: string; arguments: unknown; id?: string; custom?: boolean }[];
+  /** In place of the API's own word for how the reply ended. */
+  finish?: string | null;
+  /** The model that the reply names; by default, the one that was asked for. */
+  model?: string;
+  /** Counts that are reported and billed in place of the true ones. */
+  usage?: Partial<Usage>;
   /** The reply has no usage count, but is billed. */
   without_usage?: boolean;
   /** The reply is billed, and the connection is closed instead of sending it. */
   drop?: boolean;
+  /** The reply is billed, and its stream stops before the last events: it breaks, ends as if whole, or falls silent. */
+  stream?: "breaks" | "ends" | "stalls";
 }
 
 /** Never billed. */
@@ -53,25 +58,38 @@ export interface ModelServerOptions {
   hide_window?: boolean;
   /** By default, a token is four bytes. */
   count?: (text: string) => number;
+  /** The most characters in one event of a stream. */
+  fragment?: number;
   host?: string;
   port?: number;
 }
 
 export interface ModelServer extends AsyncDisposable {
-  /** The value for `OPENAI_BASE_URL`. */
+  /** The value for `OPENAI_BASE_URL` or `ANTHROPIC_BASE_URL`. */
   url: string;
   /** `requests` counts every model request, `calls` those that were billed, and `usage` is their sum. */
   totals: { requests: number; calls: number; overflows: number; usage: Usage };
   close(): Promise<void>;
 }
 
-const TOKENS_AROUND_A_MESSAGE = 4;
-const SHORTEST_CACHED_PREFIX = 1024;
-const APIS: Record<string, Api> = { "/v1/responses": "responses", "/v1/chat/completions": "chat" };
+const APIS: Record<string, ApiName> = {
+  "/v1/responses": "responses",
+  "/v1/chat/completions": "chat",
+  "/v1/messages": "messages",
+};
+const MOST_CACHE_MARKS = 4;
 
-/** Serves a scripted model over real HTTP, on both of OpenAI's APIs. */
+/** Null closes the connection. */
+type Sent = ScriptedError | { frames: string[]; stops: ScriptedReply["stream"] } | null;
+
+/** Serves a scripted model over real HTTP, on Responses, Chat and Messages, streamed or not. */
 export async function startModelServer(script: Script, options: ModelServerOptions = {}): Promise<ModelServer> {
-  const { host = "127.0.0.1", window, count = (text: string) => Math.ceil(Buffer.byteLength(text) / 4) } = options;
+  const {
+    host = "127.0.0.1",
+    window,
+    fragment = 64,
+    count = (text: string) => Math.ceil(Buffer.byteLength(text) / 4),
+  } = options;
   const totals = {
     requests: 0,
     calls: 0,
@@ -80,36 +98,44 @@ export async function startModelServer(script: Script, options: ModelServerOptio
   };
   const countInput = promptCache(count);
 
-  async function complete(api: Api, body: string): Promise<ScriptedError | null> {
+  async function complete(api: ApiName, body: string, headers: IncomingHttpHeaders): Promise<Sent> {
     totals.requests++;
-    const conversation = readConversation(body);
-    const { input, cached_input, remember } = countInput(conversation);
+    const conversation = readConversation(body, api === "messages");
+    const flaw = flawOf(conversation);
+    if (flaw) return failure(400, "invalid_request", flaw);
+    const { remember, ...read } = countInput(conversation, api === "messages" || conversation.model.includes("claude"));
+    const { input } = read;
     if (window !== undefined && input + (conversation.max_output_tokens ?? 0) > window) {
       totals.overflows++;
       const asked = input < window ? `${input} and ${conversation.max_output_tokens} for the completion` : input;
       const message = `This model's maximum context length is ${window} tokens. You requested ${asked}.`;
       return failure(400, "context_length_exceeded", message);
     }
-    const answer = await script({ ...conversation, api, body, input_tokens: input });
+    const answer = await script({ ...conversation, api, body, headers, input_tokens: input });
     if (answer.delay_ms) await sleep(answer.delay_ms, undefined, { ref: false });
     if ("status" in answer) return answer;
     remember();
-    const id = sha256(JSON.stringify(conversation.pieces.slice(-2)) + conversation.pieces.length).slice(0, 12);
+    const { pieces } = conversation;
+    const id = sha256(JSON.stringify(pieces.slice(-2)) + pieces.length).slice(0, 12);
     const { reply, ...written } = generate(answer, id, conversation.max_output_tokens ?? Infinity, count);
-    const usage = { input, cached_input, cache_write: 0, ...written };
+    const usage = { ...read, ...written, ...answer.usage };
     totals.calls++;
     for (const key of Object.keys(usage) as (keyof Usage)[]) totals.usage[key] += usage[key];
     if (answer.drop) return null;
-    return { status: 200, body: WRITERS[api](id, conversation.model, reply, answer.without_usage ? null : usage) };
+    const uncounted = answer.without_usage || (api === "chat" && conversation.stream && !conversation.stream_usage);
+    const { model = conversation.model, finish } = answer;
+    const { whole, events } = WRITERS[api]({ ...reply, id, model, finish, fragment, usage: uncounted ? null : usage });
+    return conversation.stream ? { frames: framesOf(events()), stops: answer.stream } : { status: 200, body: whole };
   }
 
-  async function route(request: IncomingMessage): Promise<ScriptedError | null> {
+  async function route(request: IncomingMessage): Promise<Sent> {
     const body = await readText(request);
-    const sent = request.headers.authorization?.replace("Bearer ", "");
+    const sent = request.headers["x-api-key"] ?? request.headers.authorization?.replace("Bearer ", "");
     if (options.key && sent !== options.key) return failure(401, "invalid_api_key", `Incorrect API key: ${sent}`);
-    const api = APIS[request.url ?? ""];
-    if (api) return complete(api, body);
-    if (request.url !== "/v1/models") return failure(404, "not_found", "No such path.");
+    const [path = ""] = (request.url ?? "").split("?");
+    const api = APIS[path];
+    if (api) return complete(api, body, request.headers);
+    if (path !== "/v1/models") return failure(404, "not_found", "No such path.");
     const max_model_len = options.hide_window ? undefined : window;
     const data = (options.models ?? ["scripted"]).map((id) => ({ id, object: "model", max_model_len }));
     return { status: 200, body: { object: "list", data } };
@@ -131,31 +157,27 @@ function failure(status: number, code: string, message: string): ScriptedError {
   return { status, body: { error: { message, type: "invalid_request_error", code } } };
 }
 
-function send(response: ServerResponse, answer: ScriptedError | null) {
+/** What Claude's own server would refuse. */
+function flawOf({ model, thinking, marks }: Conversation): string | undefined {
+  if (!model) return "The request names no model.";
+  if (marks.length > MOST_CACHE_MARKS) return "Too many blocks have cache_control.";
+  const isForged = thinking.some((block) => block.signature !== signatureOf(block.thinking ?? ""));
+  return isForged ? "A thinking block has an invalid signature." : undefined;
+}
+
+function send(response: ServerResponse, answer: Sent) {
   if (answer === null) return void response.destroy();
+  if ("frames" in answer) {
+    const { frames, stops } = answer;
+    const text = (stops ? frames.slice(0, -2) : frames).join("");
+    response.writeHead(200, { "content-type": "text/event-stream" });
+    if (stops === "breaks" || stops === "stalls") response.write(text, () => stops === "breaks" && response.destroy());
+    else response.end(text);
+    return;
+  }
   const { status, headers, body = { error: { message: `Scripted HTTP ${status}.` } } } = answer;
   response.writeHead(status, { "content-type": "application/json", ...headers });
   response.end(typeof body === "string" ? body : JSON.stringify(body));
-}
-
-/** Counts a request's input, and the part of it that begins the last answered request with the same cache key. */
-function promptCache(count: (text: string) => number) {
-  const lastPrompts = new Map<string, { hash: string; tokens: number }[]>();
-  return ({ pieces, prompt_cache_key }: Conversation) => {
-    const key = prompt_cache_key ?? sha256(pieces.slice(0, 3).join());
-    const last = lastPrompts.get(key) ?? [];
-    const total = { input: 0, cached: 0 };
-    const prompt = pieces.map((piece, index) => {
-      const hash = sha256(piece);
-      const known = last[index]?.hash === hash ? last[index].tokens : undefined;
-      const tokens = known ?? count(piece) + TOKENS_AROUND_A_MESSAGE;
-      if (known !== undefined && total.cached === total.input) total.cached += tokens;
-      total.input += tokens;
-      return { hash, tokens };
-    });
-    const cached_input = total.cached < SHORTEST_CACHED_PREFIX ? 0 : total.cached;
-    return { input: total.input, cached_input, remember: () => lastPrompts.set(key, prompt) };
-  };
 }
 
 /** A reply over the output cap is cut off, and loses its tool calls. */
@@ -164,12 +186,13 @@ function generate(answer: ScriptedReply, id: string, cap: number, count: (text: 
   const tool_calls = (answer.tool_calls ?? []).map((call, index) => ({
     id: call.id ?? `call_${id}_${index}`,
     name: call.name,
+    custom: call.custom,
     arguments: typeof call.arguments === "string" ? call.arguments : JSON.stringify(call.arguments),
   }));
   const thought = count(reasoning);
   const output = thought + count(textOf({ text, tool_calls }));
   const cut = (whole: string) => whole.slice(0, Math.floor((whole.length * cap) / output));
-  const reply: Completion =
+  const reply =
     output <= cap
       ? { text, reasoning, tool_calls, cut_off: false }
       : { text: cut(text), reasoning: cut(reasoning), tool_calls: [], cut_off: true };

@@ -28,6 +28,9 @@ export const NO_TRIAL_EVIDENCE: TrialEvidence = { answered: [], largest: 0, read
 export function evidenceAfter(evidence: TrialEvidence, event: JournalEvent): TrialEvidence {
   if (event.type === "compaction" || event.type === "trim") return { ...evidence, compacted: true };
   if (event.type === "restart") return { ...NO_TRIAL_EVIDENCE };
+  // An outside agent may find its commands in plain text. That it goes on after a reply shows that it could read it.
+  const hasRead = event.type === "message" && evidence.largest > 0;
+  if (hasRead) return { ...evidence, readable_at: evidence.readable_at ?? event.at };
   if (event.type !== "call") return evidence;
   const kind = nextKind(evidence, event.purpose);
   const isNew = (kind !== "step" || evidence.readable_at !== null) && !evidence.answered.includes(kind);

@@ -43,7 +43,7 @@ export function measure(events: readonly JournalEvent[]): Measures {
   return {
     steps: agent.calls,
     usage: { agent, compaction: sumCalls(events, "compaction") },
-    calls_without_usage: eventsOf(events, "call").length - counted.length,
+    calls_without_usage: eventsOf(events, "call").filter((call) => !call.usage && !call.unreadable).length,
     peak_tokens: Math.max(0, ...counted.map((call) => call.input + call.output)),
     largest_underestimate: Math.max(0, ...counted.map((call) => call.input - call.estimate)),
     overflows: eventsOf(events, "call_failed").filter((call) => call.overflow).length,

@@ -58,6 +58,7 @@ export function spendAfter(spend: Spend, event: JournalEvent): Spend {
     const unknown = event.type !== "call_failed" || event.possibly_billed ? "lost" : 0;
     return settle(spend, event.reserved ?? spend.in_flight, event.cost ?? unknown);
   }
+  if (event.type === "restart" && event.lost) return sumSpend([spend, { ...NO_SPEND, ...event.lost }]);
   const givenUp = event.type === "claim" || event.type === "fault" || event.type === "exit";
   return givenUp ? settle(spend, spend.in_flight, "lost") : spend;
 }

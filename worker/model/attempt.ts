@@ -1,6 +1,7 @@
 import type { Feature, Purpose } from "../../src/formats/calls.ts";
 import { eventsOf, sinceRestart } from "../../src/formats/journal.ts";
 import { worstCostOf } from "../../src/formats/spend.ts";
+import { awakeNow } from "../docker/awake.ts";
 import type { Body, Decoded } from "./api.ts";
 import { APIS } from "./apis.ts";
 import type { Caller } from "./caller.ts";
@@ -58,12 +59,12 @@ export class Sender {
     const tie = { id: ++this.#lastId, reserved: worst_cost ?? 0 };
     signal.throwIfAborted();
     await journal.append({ type: "request", id: tie.id, purpose: call.purpose, worst_cost });
-    const started = performance.now();
+    const started = awakeNow();
     const answer = await this.#exchange(body, call.headers).catch((error) => {
       signal.throwIfAborted();
       return { failure: classify(error) };
     });
-    return { tie, body, ms: Math.round(performance.now() - started), ...answer };
+    return { tie, body, ms: Math.round(awakeNow() - started), ...answer };
   }
 
   async #exchange(body: Body, headers: Call["headers"]) {

@@ -35,7 +35,8 @@ export async function receive(
   if (error) throw errorUnder200(JSON.stringify({ error }));
   if (isDeeper(whole, DEEPEST_REPLY)) throw new Error(`it is nested more than ${DEEPEST_REPLY} deep`);
   // A key can be split over a stream's fragments, where it cannot be taken out.
-  return { whole, raw: redacted === json ? text : redacted };
+  const raw = redact(text);
+  return { whole, raw: raw === text && redacted !== json ? redacted : raw };
 }
 
 export function isJsonBody(text: string): boolean {
