@@ -1,4 +1,4 @@
-import { details } from "../report/details.ts";
+import { details, whyTrialsFail } from "../report/details.ts";
 import { toJson } from "../report/formats/json.ts";
 import { toLatex } from "../report/formats/latex.ts";
 import { toMarkdown } from "../report/formats/markdown.ts";
@@ -6,9 +6,14 @@ import { toTerminal } from "../report/formats/terminal.ts";
 import type { Report } from "../report/report.ts";
 import { comparisons, headline, record } from "../report/summary.ts";
 
-const whole = (report: Report) => [...headline(report), ...comparisons(report), ...details(report), ...record(report)];
+const whole = (report: Report) => [
+  ...headline(report),
+  ...comparisons(report),
+  ...whyTrialsFail(report),
+  ...details(report),
+  ...record(report),
+];
 
-/** `out` is the file that the text is meant for, if any. */
 export const FORMATS = {
   table: (report) => toTerminal(whole(report)),
   md: (report) => toMarkdown(whole(report)),
@@ -19,3 +24,8 @@ export const FORMATS = {
 } satisfies Record<string, (report: Report, out: string | undefined) => string | Promise<string>>;
 
 export type ReportFormat = keyof typeof FORMATS;
+
+/** `out` is the file that the text is meant for, if any: a large page keeps some trials in a folder beside it. */
+export async function renderReport(report: Report, format: ReportFormat, out?: string): Promise<string> {
+  return FORMATS[format](report, out);
+}

@@ -22,8 +22,8 @@ export interface ReportOptions extends ProjectOptions {
 /** The figures of an experiment, of a file or folder of outcomes, or of `published`. */
 export async function report(target: string, options: ReportOptions = {}): Promise<Report> {
   const source = await sourceOf(target, options);
-  const prices = options.prices?.[0] ?? source.prices;
-  return reportOf({ ...source, comparisons: withAsked(source.comparisons, options.compare ?? []), prices });
+  const comparisons = withAsked(source.comparisons, options.compare ?? []);
+  return reportOf({ ...source, comparisons, ...priceTables(source, options.prices ?? []) });
 }
 
 /** The path that `target` stands for, or undefined where it is the name of an experiment. */
@@ -64,4 +64,29 @@ function withAsked(planned: Source["comparisons"], asked: NonNullable<ReportOpti
     if (isNew) comparisons.push({ arm, baseline, margin: null, standing: "exploratory" });
   }
   return comparisons;
+}
+
+/** One model's prices are never applied to another. */
+function priceTables(
+  { rows, prices }: Source,
+  tables: NonNullable<ReportOptions["prices"]>,
+): Pick<Source, "prices" | "model_prices"> {
+  if (tables.length === 0) return { prices };
+  const models = [...new Set(rows.flatMap(({ settings }) => settings.model ?? []))];
+  const byModel = new Map<string, Prices>();
+  for (const { model: named, ...table } of tables) {
+    if (named === undefined && models.length > 1) {
+      const each = models.map((model) => `--prices ${model}:input=...,output=...`).join(" ");
+      throw new Refusal(`The arms use ${models.length} models, and each needs its own prices, or none: ${each}`);
+    }
+    if (named !== undefined && !models.includes(named)) {
+      throw new Refusal(
+        `--prices names ${named}, which no arm uses. The models are: ${models.join(", ") || "unknown"}.`,
+      );
+    }
+    const model = named ?? models[0] ?? "";
+    if (byModel.has(model)) throw new Refusal("--prices gives one model two tables. Keep one.");
+    byModel.set(model, table);
+  }
+  return models.length > 1 ? { prices: null, model_prices: byModel } : { prices: [...byModel.values()][0] ?? null };
 }

@@ -1,5 +1,6 @@
+import { existsSync } from "node:fs";
 import { extname } from "node:path";
-import { FORMATS, type ReportFormat } from "../api/render-report.ts";
+import { type ReportFormat, renderReport } from "../api/render-report.ts";
 import { fileNamedBy, type ReportOptions, report } from "../api/report.ts";
 import { Refusal } from "../formats/errors.ts";
 import { Prices } from "../formats/model.ts";
@@ -31,9 +32,12 @@ export default async function reportCommand(target: string, { compare, prices, o
   const made = await report(target, {
     ...options,
     compare: inPairs(compare ?? []),
-    prices: prices && [prices].flat().map(parsePrices),
+    prices: prices?.map(parsePrices),
   });
-  writeOutput(await FORMATS[format](made, out), out);
+  writeOutput(await renderReport(made, format, out), out);
+  if (format === "html" && out && existsSync(`${out}.trials`)) {
+    console.error(`Some trials are in ${out}.trials/: keep it beside the page.`);
+  }
   if (!made.finished) console.error("Unfinished: trials are missing, so some rows have bounds and no rate.");
 }
 
@@ -46,7 +50,7 @@ function formatFor(out: string): ReportFormat {
   );
 }
 
-function inPairs([arm, baseline, ...more]: string[]): { arm: string; baseline: string }[] {
+export function inPairs([arm, baseline, ...more]: string[]): { arm: string; baseline: string }[] {
   if (arm === undefined) return [];
   if (baseline === undefined) throw new Refusal("--compare takes two different arms: ARM BASELINE.");
   return [{ arm, baseline }, ...inPairs(more)];

@@ -1,15 +1,11 @@
 import type { Compaction } from "../analysis/compaction.ts";
 import type { Costs } from "../analysis/costs.ts";
-import { sum } from "../analysis/intervals.ts";
+import { CAUSES } from "../analysis/failures.ts";
 import * as show from "../text/figures.ts";
-import { type Block, type Column, paragraph, section, table } from "./formats/document.ts";
+import { describeImportRecord } from "../text/imports.ts";
+import { armsWithTrials, type Line, PAGE_WIDTH, tablesByArm } from "./arm-tables.ts";
+import { type Block, paragraph, section } from "./document.ts";
 import type { ArmReport, Report } from "./report.ts";
-
-/** A line of a table that has a column for each arm. */
-type Line = Column<ArmReport>;
-
-/** In characters: all the arms' columns of one table, and the least that one takes. */
-const WIDTH = { table: 110, column: 16 };
 
 const COMPACTION: [label: string, field: keyof Compaction, format: (value: number) => string][] = [
   ["Steps", "steps", show.count],
@@ -31,11 +27,12 @@ const COMPACTION: [label: string, field: keyof Compaction, format: (value: numbe
   ["Repeated work", "repeated_work", show.percent],
 ];
 
+const INTERRUPTED = { resumed: "Resumed after an interruption", restarted: "Restarted from the beginning" };
+
 /** `width` is how many characters the arms of one table may take. */
-export function details(report: Report, width = WIDTH.table): Block[] {
-  const arms = report.arms.filter(({ standing }) => standing !== "reference");
+export function details(report: Report, width = PAGE_WIDTH): Block[] {
+  const arms = armsWithTrials(report);
   const byArm = (name: string, corner: string, lines: Line[]) => section(name, tablesByArm(arms, corner, lines, width));
-  const notes = arms.flatMap(({ name, note }) => (note ? [paragraph(`${name}: ${note}`)] : []));
   return [
     ...byArm("Cost", "US dollars", [
       ...costLines("Recorded", (arm) => arm),
@@ -45,6 +42,11 @@ export function details(report: Report, width = WIDTH.table): Block[] {
       ...tallyLines(arms, "exit_reasons", (reason) => `Exit: ${show.words(reason)}`),
       ...tallyLines(arms, "outcomes", (outcome) => `Verdict: ${show.words(outcome)}`),
       ["Rerun after an overflow", ({ on_overflow, reruns }) => on_overflow && show.count(reruns)],
+      ...(["resumed", "restarted"] as const).flatMap((field): Line[] =>
+        arms.some((arm) => arm[field] > 0)
+          ? [[INTERRUPTED[field], (arm) => (arm.imported ? null : show.count(arm[field]))]]
+          : [],
+      ),
     ]),
     ...byArm("Context and compaction", "All runs", COMPACTION.map(compactionLine)),
     ...byArm("By repository", "Repository", groupLines(arms, "by_repo")),
@@ -56,26 +58,31 @@ export function details(report: Report, width = WIDTH.table): Block[] {
       ["Configuration", ({ config }) => config],
       ...tallyLines(arms, "code", (code) => `Runs under code ${code}`),
     ]),
-    ...section("What differs", notes),
+    ...section(
+      "Imports",
+      arms
+        .filter(({ import_files }) => report.provenance || import_files?.some((file) => file.counted_unresolved))
+        .flatMap(importLines),
+    ),
   ];
 }
 
-/** Many arms are spread over several tables, so that each fits a page. */
-function tablesByArm(arms: readonly ArmReport[], corner: string, lines: Line[], width: number): Block[] {
-  if (arms.length === 0) return [];
-  const widthOf = (some: readonly ArmReport[]) => sum(some.map((arm) => Math.max(WIDTH.column, header(arm).length)));
-  const tooMany = arms.findIndex((_, index) => index > 0 && widthOf(arms.slice(0, index + 1)) > width);
-  const shown = tooMany < 0 ? arms : arms.slice(0, tooMany);
-  const filled = lines.filter(([, cell]) => shown.some((arm) => cell(arm) !== null));
-  const columns = shown.map((arm): Column<Line> => [header(arm), ([, cell]) => cell(arm)]);
-  return [
-    ...table(filled, [[corner, ([label]) => label]], columns).map((one): Block => ({ ...one, armsAcross: true })),
-    ...tablesByArm(arms.slice(shown.length), corner, lines, width),
-  ];
+/** Left out where no cause is known, as for a table of outcomes. */
+export function whyTrialsFail(report: Report): Block[] {
+  const arms = armsWithTrials(report);
+  const found = Object.entries(CAUSES).filter(([cause]) => arms.some(({ failures }) => failures[cause]));
+  if (found.every(([cause]) => cause === "unknown")) return [];
+  const lines = found.map(([cause, { label }]): Line => [label, ({ failures }) => show.count(failures[cause] ?? 0)]);
+  return section("Why trials fail", [
+    ...tablesByArm(arms, "Unresolved trials", lines, PAGE_WIDTH),
+    paragraph("Each trial counts once, under the first cause that applies."),
+    ...found.map(([, { label, meaning }]) => paragraph(`${label}: ${meaning}`)),
+  ]);
 }
 
-function header({ name, missing, standing }: ArmReport): string {
-  return `${name}${standing === "post_hoc" ? ", post hoc" : ""}${missing > 0 ? ", so far" : ""}`;
+/** Each file of an imported arm, with every task that has no verdict. */
+function importLines({ name, import_files }: ArmReport): Block[] {
+  return (import_files ?? []).map((file) => paragraph(`${name}: ${describeImportRecord(file)}`));
 }
 
 function costLines(kind: string, costsFor: (arm: ArmReport) => Costs | null): Line[] {
@@ -124,7 +131,8 @@ function groupLines(arms: ArmReport[], field: "by_repo" | "by_difficulty"): Line
   ]);
 }
 
-function outputCap({ context, on_overflow }: ArmReport): string | null {
+function outputCap({ context, on_overflow, agent }: ArmReport): string | null {
+  if (agent) return null;
   const caps = [context, on_overflow].flatMap((one) =>
     one?.output_cap ? `${show.count(one.output_cap)} ${one.strategy === "structured" ? "characters" : "bytes"}` : [],
   );

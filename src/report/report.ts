@@ -1,20 +1,40 @@
+// A report is made in three steps. sources/ reads rows of trials, this folder computes their figures and lays them out
+// as a document, and formats/ writes that as text, Markdown or LaTeX.
+
 import { type Compaction, compactionOf } from "../analysis/compaction.ts";
 import { type Compared, compare } from "../analysis/comparisons.ts";
 import { type Costs, costsOf, NO_COSTS, recordedCost, repricedCost } from "../analysis/costs.ts";
+import { type Cause, causeOf } from "../analysis/failures.ts";
+import { passAtK } from "../analysis/pass-at-k.ts";
 import { type Rate, rateOf, rateOfCount, ratesBy, rateWithoutFlagged } from "../analysis/rates.ts";
+import { type Sensitivity, sensitivityOf } from "../analysis/sensitivity.ts";
 import { type FinishedTrial, groupBy, runsOf } from "../analysis/trials.ts";
+import { describeAgent } from "../formats/agent.ts";
 import { Refusal } from "../formats/errors.ts";
 import type { Experiment } from "../formats/experiment.ts";
 import type { Prices } from "../formats/model.ts";
 import { costOf } from "../formats/spend.ts";
+import { readFailingTests } from "../results/failing-tests.ts";
+import { counted } from "../text/figures.ts";
+import { describeNoVerdicts } from "../text/imports.ts";
 import { conclusionOf } from "./conclusion.ts";
+import { type Differences, differencesOf } from "./differences.ts";
 import { NO_SETTINGS, type Provenance, type Row, type Settings, type Source, type Standing } from "./sources/source.ts";
 
 type Tally = Record<string, number>;
 
-export interface ArmReport extends Rate, Costs, Settings {
+export interface ArmReport
+  extends Rate,
+    Costs,
+    Sensitivity,
+    Omit<Settings, "trial_config">,
+    Partial<ReturnType<typeof passAtK>> {
   name: string;
   standing: Standing;
+  /** An outside agent, in a few words. Null for the built-in one. */
+  agent: string | null;
+  /** Null where its settings are unknown, as for an import. */
+  differences: Differences | null;
   repeats: number;
   reruns: number;
   repriced: Costs | null;
@@ -23,6 +43,8 @@ export interface ArmReport extends Rate, Costs, Settings {
   by_difficulty: ReturnType<typeof ratesBy>;
   exit_reasons: Tally;
   outcomes: Tally;
+  /** The unresolved trials, by cause. */
+  failures: Tally;
   /** How many runs each version of the worker's code ended. */
   code: Tally;
   compaction: Compaction | null;
@@ -39,6 +61,8 @@ export interface Report {
   arms: ArmReport[];
   comparisons: (Compared & { conclusion: string })[];
   prices: Prices | null;
+  /** By model, where each was given its own prices. */
+  model_prices: Record<string, Prices> | null;
   provenance: Provenance | null;
   rows: Row[];
   experiment?: Experiment;
@@ -52,7 +76,15 @@ export function isScripted(model: string | null): boolean {
 
 export function reportOf(source: Source): Report {
   const { title, question, rows, prices, provenance } = source;
-  const arms = rows.map((row) => armReport(row, prices));
+  const model_prices = source.model_prices ? Object.fromEntries(source.model_prices) : null;
+  const differences = differencesOf(rows.map(({ settings }) => settings));
+  const arms = rows.map((row, index) => ({
+    ...armReport(row, pricesFor({ prices, model_prices }, row.settings.model), source.experiment),
+    differences: differences[index] ?? null,
+  }));
+  const references = source.references.map((reference) =>
+    referenceReport(reference, pricesFor({ prices, model_prices }, reference.settings?.model ?? null)),
+  );
   const unfinished = arms.filter(({ missing, superseded }) => missing > 0 && !superseded);
   const scripted = arms.some(({ model }) => isScripted(model));
   const pairings = source.comparisons.map((one) => ({
@@ -64,16 +96,18 @@ export function reportOf(source: Source): Report {
     version: 1,
     title,
     question,
-    finished: unfinished.length === 0,
+    finished: unfinished.length === 0 && !rows.some(({ totalUnknown }) => totalUnknown),
     scripted,
     notices: [
       ...(unfinished.length > 0 ? [unfinishedNotice(unfinished)] : []),
       ...(scripted ? [SCRIPTED_NOTICE] : []),
       ...source.notices,
+      ...new Set(rows.flatMap(importNotices)),
     ],
-    arms: [...arms, ...source.references.map((reference) => referenceReport(reference, prices))],
+    arms: [...arms, ...references],
     comparisons: compare(pairings).map((one) => ({ ...one, conclusion: conclusionOf(one) })),
     prices,
+    model_prices,
     provenance,
     rows,
     experiment: source.experiment,
@@ -86,29 +120,62 @@ export function rowNamed<Named extends Row>(rows: readonly Named[], name: string
   throw new Refusal(`No arm with trials is named "${name}". Choose from: ${rows.map((one) => one.name).join(", ")}.`);
 }
 
+/** The prices at which a model's tokens are priced again, if any. */
+export function pricesFor({ prices, model_prices }: Pick<Report, "prices" | "model_prices">, model: string | null) {
+  if (model_prices === null) return prices;
+  return model !== null && Object.hasOwn(model_prices, model) ? (model_prices[model] ?? null) : null;
+}
+
+/** Null for a resolved trial. */
+export function failureOf(trial: FinishedTrial, experiment: Experiment | undefined): Cause | null {
+  return causeOf(trial, () => (experiment && trial.id ? readFailingTests(experiment, trial.id) : null));
+}
+
+function importNotices({ name, standing, settings, trials }: Row): string[] {
+  const files = settings.import_files ?? [];
+  const late = files.filter(
+    ({ after_start, repeat = 1 }) => after_start && trials.some((trial) => trial.repeat === repeat),
+  );
+  const added = late.reduce((sum, file) => sum + file.trials, 0);
+  return [
+    ...files.flatMap((file) => describeNoVerdicts(file.counted_unresolved, 3)).map((line) => `${name}: ${line}`),
+    ...(standing === "imported" && added > 0
+      ? [`${name}: ${counted(added, "trial")} came from a file that was imported after the formal run had started.`]
+      : []),
+  ];
+}
+
 function unfinishedNotice(arms: readonly ArmReport[]): string {
   const gaps = arms.map(({ name, missing, tasks, repeats }) => `${missing} of ${tasks * repeats} in ${name}`);
   return `UNFINISHED: trials are missing (${gaps.join("; ")}). Such a row has bounds, not a rate.`;
 }
 
-function armReport(row: Row, prices: Prices | null): ArmReport {
+function armReport(row: Row, prices: Prices | null, experiment?: Experiment): ArmReport {
   const { name, standing, repeats, trials } = row;
+  const { trial_config, ...settings } = row.settings;
+  const rate = rateOf(row);
   const runs = trials.flatMap(runsOf);
   return {
     name,
     standing,
-    ...rateOf(row),
+    ...rate,
+    ...(row.totalUnknown && { rate: null, ci: null, bounds: [0, rate.bounds[1]] }),
+    ...(repeats > 1 && passAtK(row)),
     ...costsOf(row, recordedCost),
-    ...row.settings,
+    ...settings,
+    agent: trial_config?.agent ? describeAgent(trial_config.agent) : null,
+    differences: null,
     repeats,
     reruns: runs.length - trials.length,
     repriced: prices && costsOf(row, (trial) => repricedCost(trial, prices)),
     without_flagged: rateWithoutFlagged(row),
+    ...sensitivityOf(row),
     by_repo: ratesBy(row, "repo"),
     by_difficulty: ratesBy(row, "difficulty"),
-    exit_reasons: tally(trials, "exit_reason"),
-    outcomes: tally(trials, "outcome"),
-    code: tally(runs, "code"),
+    exit_reasons: tally(trials, ({ exit_reason }) => exit_reason),
+    outcomes: tally(trials, ({ outcome }) => outcome),
+    failures: tally(trials, (trial) => failureOf(trial, experiment)),
+    code: tally(runs, ({ code }) => code),
     compaction: compactionOf(runs),
   };
 }
@@ -125,7 +192,7 @@ function referenceReport(reference: Source["references"][number], prices: Prices
   };
 }
 
-function tally(trials: readonly FinishedTrial[], field: "exit_reason" | "outcome" | "code"): Tally {
-  const groups = [...groupBy(trials, (trial) => trial[field])];
+function tally(trials: readonly FinishedTrial[], keyFor: (trial: FinishedTrial) => string | null): Tally {
+  const groups = [...groupBy(trials, keyFor)];
   return Object.fromEntries(groups.flatMap(([value, group]) => (value === null ? [] : [[value, group.length]])));
 }

@@ -1,44 +1,54 @@
-import type { Rate } from "../analysis/rates.ts";
 import { describeChange } from "../ledger/difference.ts";
 import { AMENDMENT_CLASSES, type Amendment } from "../ledger/history.ts";
 import * as show from "../text/figures.ts";
-import { type Block, listing, notice, paragraph, section, table, title } from "./formats/document.ts";
+import { armsWithTrials, type Line, PAGE_WIDTH, tablesByArm } from "./arm-tables.ts";
+import { differingKeys, settingCells } from "./differences.ts";
+import { type Block, listing, notice, paragraph, section, table, title } from "./document.ts";
+import { rateTable } from "./rate-table.ts";
 import type { ArmReport, Report } from "./report.ts";
-import type { Provenance, Settings } from "./sources/source.ts";
+import type { Provenance } from "./sources/source.ts";
 
-/** A line of the main table. The sensitivity line under an arm has a rate and nothing else. */
-type Line = { name: string; rate: Rate; arm: ArmReport | null };
+/** JSON has every k. */
+const SHOWN_K = [1, 2, 3, 4, 5, 10, 20, 50, 100];
 
-export function headline(report: Report): Block[] {
-  const { provenance, question, notices, prices } = report;
-  const lines = report.arms.flatMap(linesOf);
-  const costed = report.arms.some((arm) => arm.cost_total !== null || arm.standing !== "imported");
-  const finished = (arm: ArmReport | null) => (arm?.missing === 0 ? arm : null);
-  const cost = (costs: ArmReport["repriced"]) => costs && show.dollars(costs.cost_per_task);
+/** What a reader needs first: the question, the rates, and what sets the arms apart. */
+export function headline(report: Report, width = PAGE_WIDTH): Block[] {
+  const { provenance, question, notices } = report;
   return [
     title(provenance ? `${report.title} (${provenance.split} split)` : report.title),
     ...(question ? [paragraph(question)] : []),
     ...notices.map(notice),
-    ...table(
-      lines,
-      [
-        ["Arm", ({ name }) => name],
-        ["Standing", ({ arm }) => arm && standingOf(arm)],
-        ["Context", ({ arm }) => arm && contextOf(arm)],
-      ],
-      [
-        ["Resolved", ({ rate }) => `${show.count(rate.resolved)}/${rate.tasks}`],
-        ["Missing", ({ rate }) => (rate.missing > 0 ? show.count(rate.missing) : null)],
-        ["Rate", ({ rate }) => (rate.rate === null ? "unfinished" : show.percent(rate.rate))],
-        ["95% interval", ({ rate }) => rate.ci && show.percentRange(rate.ci)],
-        ["Bounds", ({ rate }) => (rate.missing > 0 ? show.percentRange(rate.bounds) : null)],
-        ["Cost a task", ({ arm }) => (costed ? cost(finished(arm)) : null)],
-        ["Repriced", ({ arm }) => cost(finished(arm)?.repriced ?? null)],
-      ],
-    ),
-    ...legend(report.arms).map(paragraph),
-    ...(prices ? [paragraph(pricesNote(prices))] : []),
+    ...rateTable(report),
+    ...whatDiffers(armsWithTrials(report), width),
+    ...overRepeats(armsWithTrials(report), width),
   ];
+}
+
+function whatDiffers(arms: ArmReport[], width: number): Block[] {
+  const lines = differingKeys(arms).map((key): Line => {
+    const cells = settingCells(arms, key);
+    return [key, (arm) => cells[arms.indexOf(arm)] ?? null];
+  });
+  const notes = arms.flatMap(({ name, note }) => (note ? [paragraph(`${name}: ${note}`)] : []));
+  return section("What differs between the arms", [...tablesByArm(arms, "Setting", lines, width), ...notes]);
+}
+
+function overRepeats(arms: ArmReport[], width: number): Block[] {
+  const repeated = arms.filter(({ pass_at_k }) => pass_at_k);
+  if (repeated.length === 0) return [];
+  const ks = [...new Set([...SHOWN_K, ...repeated.map(({ repeats }) => repeats)])].sort((a, b) => a - b);
+  const line = (label: string, field: "pass_at_k" | "pass_all_k", k: number): Line => [
+    label,
+    (arm) => (arm[field]?.[k] === undefined ? null : show.percent(arm[field][k])),
+  ];
+  const lines = [
+    ...ks.map((k) => line(`pass@${k}`, "pass_at_k", k)),
+    ...ks.slice(1).map((k) => line(`All of ${k}`, "pass_all_k", k)),
+  ];
+  return section("Over repeats", [
+    ...tablesByArm(repeated, "Tasks resolved", lines, width),
+    paragraph("pass@k: the chance that at least one of k runs resolves a task. All of k: that every one does."),
+  ]);
 }
 
 export function comparisons(report: Report): Block[] {
@@ -62,7 +72,31 @@ export function comparisons(report: Report): Block[] {
       ],
     ),
     ...report.comparisons.map(({ conclusion }) => paragraph(conclusion)),
+    ...comparisonLegend(report).map(paragraph),
   ]);
+}
+
+function comparisonLegend({ comparisons }: Report): string[] {
+  const notes: [(one: Report["comparisons"][number]) => unknown, string][] = [
+    [
+      ({ test }) => test === "mcnemar",
+      "Only arm: tasks that the arm resolved and the baseline did not. Only baseline: the reverse.",
+    ],
+    [
+      ({ test }) => test === "t",
+      "Only arm, with repeats: tasks that the arm resolved more often than the baseline. Only baseline: the reverse.",
+    ],
+    [
+      ({ p_value }) => p_value !== null,
+      "p: how often chance alone would give a gap this large, were the two equally good.",
+    ],
+    [
+      ({ p_holm }) => p_holm !== null,
+      "Holm p: that p, raised to allow for the number of registered comparisons. Below 0.05, it shows a difference.",
+    ],
+    [({ cost_ratio }) => cost_ratio !== null, "Cost ratio: the arm's cost over the baseline's, on the same tasks."],
+  ];
+  return notes.filter(([applies]) => comparisons.some(applies)).map(([, note]) => note);
 }
 
 export function record({ provenance }: Report): Block[] {
@@ -83,47 +117,9 @@ export function record({ provenance }: Report): Block[] {
   ];
 }
 
-function standingOf({ standing, imported, superseded }: ArmReport): string {
-  const origin = imported && (standing === "imported" ? null : `imported ${imported}`);
-  return [show.words(standing), origin, superseded && "since changed"].filter(Boolean).join(", ");
-}
-
-function contextOf({ context, on_overflow }: Settings): string | null {
-  if (!context) return null;
-  const budget = ({ limit, threshold }: NonNullable<Settings["context"]>) =>
-    limit && threshold ? `${show.thousands(limit)}/${show.thousands(threshold)}` : "at the window";
-  const first = context.strategy === "none" ? "none" : `${context.strategy} ${budget(context)}`;
-  return on_overflow ? `${first}, then ${budget(on_overflow)}` : first;
-}
-
-function linesOf(arm: ArmReport): Line[] {
-  const { name, without_flagged: rate } = arm;
-  const sensitivity = rate ? [{ name: `${name}, ${rate.flagged} flagged as unresolved`, rate, arm: null }] : [];
-  return [{ name, rate: arm, arm }, ...sensitivity];
-}
-
-/** Only what the table at hand needs explained. */
-function legend(arms: readonly ArmReport[]): string[] {
-  const sources = new Set(arms.filter(({ standing }) => standing === "reference").map(({ source }) => source));
-  const notes: [(arm: ArmReport) => unknown, string][] = [
-    [(arm) => arm.missing, "Bounds: the rate if every missing trial fails, and if every one resolves."],
-    [(arm) => arm.standing === "post_hoc", "Post hoc: decided after formal trials had begun."],
-    [(arm) => arm.on_overflow, "Where a trial overflowed, its rerun's outcome replaces it and both costs count."],
-    [(arm) => arm.repeats > 1, "With repeats, each task counts once, by its mean."],
-    [(arm) => arm.imported === "outcomes", "Imported outcomes are taken as given: swetrial did not grade them."],
-    [(arm) => arm.standing === "reference", `Reference: from ${[...sources].join("; ")}; never tested as if paired.`],
-  ];
-  return notes.filter(([applies]) => arms.some(applies)).map(([, note]) => note);
-}
-
 function timingOf(amendment: Pick<Amendment, "class" | "after_imports">): string {
   const seen = amendment.class === "post_hoc" ? "" : amendment.after_imports.join(", ");
   return AMENDMENT_CLASSES[amendment.class] + (seen && ` but after the import of ${seen}`);
-}
-
-function pricesNote(prices: NonNullable<Report["prices"]>): string {
-  const each = Object.entries(prices).map(([tokens, price]) => `${show.words(tokens)} ${price}`);
-  return `Repriced: the token counts, at these US dollars a million: ${each.join(", ")}.`;
 }
 
 function spendNote({ spend }: Provenance): string {

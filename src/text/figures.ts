@@ -74,3 +74,8 @@ export function dollars(amount: number | null): string {
   if (amount < 1e-9) return "$0.00";
   return `$${(amount < 0.1 ? twoDigits : cents).format(amount)}`;
 }
+
+export function shortened(text: string, length: number): string {
+  const letters = [...text.slice(0, 2 * length + 1)];
+  return letters.length > length ? `${letters.slice(0, length).join("")}...` : text;
+}

@@ -1,39 +1,85 @@
 import { stringify } from "csv-stringify/sync";
 import { recordedCost, repricedCost } from "../../analysis/costs.ts";
+import { sum } from "../../analysis/intervals.ts";
+import { countOverRuns } from "../../analysis/sensitivity.ts";
 import { type FinishedTrial, keyOf, known, runsOf } from "../../analysis/trials.ts";
+import { Refusal } from "../../formats/errors.ts";
+import type { Experiment } from "../../formats/experiment.ts";
+import { sinceRestart } from "../../formats/journal.ts";
 import type { Prices } from "../../formats/model.ts";
+import { slotsOf } from "../../formats/plan.ts";
+import { workingSeconds } from "../../formats/working-time.ts";
+import { readTrialEvents } from "../../results/trial-events.ts";
 import { plainLine } from "../../text/terminal-text.ts";
-import { isScripted, type Report } from "../report.ts";
-import type { Row } from "../sources/source.ts";
+import { differingKeys, settingCells } from "../differences.ts";
+import { type ArmReport, failureOf, isScripted, pricesFor, type Report } from "../report.ts";
 
 const COLUMNS = `arm instance_id repeat status resolved cost repriced_cost standing split model scripted imported source
   config repo difficulty exit_reason outcome flags rerun steps compactions input_tokens cached_input_tokens
-  cache_write_tokens output_tokens reasoning_tokens code`.split(/\s+/);
+  cache_write_tokens output_tokens reasoning_tokens code agent strategy limit threshold seconds failure resumes
+  restarts`.split(/\s+/);
 
-/** A line for every planned trial, so that a missing one cannot drop out of a spreadsheet's denominator. */
+/**
+ * A line for every planned trial, so that a missing one cannot drop out of a spreadsheet's denominator. After the fixed
+ * columns comes one for each setting that differs between the arms.
+ */
 export function toCsv(report: Report): string {
-  const lines = report.rows.flatMap((row) => {
+  if (report.rows.some(({ totalUnknown }) => totalUnknown)) {
+    throw new Refusal(
+      "The file leaves out the tasks that failed, and so would the CSV. Say how many were run with --tasks.",
+    );
+  }
+  const settings = differingKeys(report.arms).map((key) => ({ key, cells: settingCells(report.arms, key) }));
+  const lines = report.rows.flatMap((row, index) => {
     const trials = new Map(row.trials.map((trial) => [keyOf(trial), trial]));
-    const ofRow = { ...row.settings, arm: row.name, standing: row.standing, scripted: isScripted(row.settings.model) };
-    return planned(row).map(({ task, repeat }) => {
+    const ofRow = { ...settingsOf(report.arms[index] as ArmReport), split: report.provenance?.split };
+    return slotsOf(row.tasks, row.repeats).map(({ task, repeat }) => {
       const trial = trials.get(keyOf({ task, repeat }));
-      const status = trial ? "finished" : "unfinished";
-      const facts = trial && factsOf(trial, report.prices);
-      return { ...ofRow, split: report.provenance?.split, instance_id: task, repeat, status, ...facts };
+      const facts = trial && factsOf(trial, pricesFor(report, row.settings.model), report.experiment);
+      const line: Record<string, unknown> = {
+        ...ofRow,
+        instance_id: task,
+        repeat,
+        status: trial ? "finished" : "unfinished",
+        ...facts,
+      };
+      return [...COLUMNS.map((column) => line[column]), ...settings.map(({ cells }) => cells[index])];
     });
   });
+  const header = [...COLUMNS, ...settings.map(({ key }) => key)];
   const cast = { boolean: String, string: (text: string) => plainLine(text).trim() };
-  return stringify(lines, { header: true, columns: COLUMNS, escape_formulas: true, quoted_match: /;/, cast });
+  return stringify([header, ...lines], { escape_formulas: true, quoted_match: /;/, cast });
 }
 
-function planned({ tasks, repeats }: Row) {
-  return tasks.flatMap((task) => Array.from({ length: repeats }, (_, index) => ({ task, repeat: index + 1 })));
+/** An outside agent manages its own context. */
+function settingsOf({ name, standing, model, imported, source, config, agent, context }: ArmReport) {
+  const { strategy, limit, threshold } = (agent === null && context) || {};
+  return {
+    arm: name,
+    standing,
+    model,
+    scripted: isScripted(model),
+    imported,
+    source,
+    config,
+    agent,
+    strategy,
+    limit,
+    threshold,
+  };
+}
+
+/** A result of version 1 does not hold its time, but its journal does. */
+function secondsOf({ measures, id, exit_reason }: FinishedTrial, experiment: Experiment | undefined): number {
+  const stored = (measures as { seconds?: number } | null)?.seconds;
+  if (stored !== undefined) return stored;
+  return experiment && id && exit_reason ? workingSeconds(sinceRestart(readTrialEvents(experiment, id))) : Number.NaN;
 }
 
 /** Counts cover both runs of a trial that was run again, as its cost does. */
-function factsOf(trial: FinishedTrial, prices: Prices | null) {
+function factsOf(trial: FinishedTrial, prices: Prices | null, experiment: Experiment | undefined) {
   const total = (countOf: (measures: NonNullable<FinishedTrial["measures"]>) => number | undefined) =>
-    known(runsOf(trial).reduce((sum, { measures }) => sum + ((measures && countOf(measures)) ?? Number.NaN), 0));
+    known(sum(runsOf(trial).map(({ measures }) => (measures && countOf(measures)) ?? Number.NaN)));
   const tokens = (["input", "cached_input", "cache_write", "output", "reasoning"] as const).map((kind) => [
     `${kind}_tokens`,
     total(({ usage }) => usage && usage.agent[kind] + usage.compaction[kind]),
@@ -47,5 +93,9 @@ function factsOf(trial: FinishedTrial, prices: Prices | null) {
     steps: total(({ steps }) => steps),
     compactions: total(({ compactions }) => compactions),
     ...Object.fromEntries(tokens),
+    seconds: known(Math.round(10 * sum(runsOf(trial).map((run) => secondsOf(run, experiment)))) / 10),
+    failure: failureOf(trial, experiment),
+    resumes: trial.resumes === undefined ? null : countOverRuns(trial, "resumes"),
+    restarts: trial.restarts === undefined ? null : countOverRuns(trial, "restarts"),
   };
 }

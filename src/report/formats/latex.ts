@@ -1,5 +1,5 @@
 import { plainLine } from "../../text/terminal-text.ts";
-import { type Block, paragraph, type Table } from "./document.ts";
+import { type Block, paragraph, type Table } from "../document.ts";
 
 const COMMANDS: Record<string, string> = {
   "\\": "\\textbackslash{}",

@@ -1,6 +1,6 @@
 import { escapeMarkup, markdownTable } from "../../text/markdown.ts";
 import { plainLine } from "../../text/terminal-text.ts";
-import type { Block } from "./document.ts";
+import type { Block } from "../document.ts";
 
 export function toMarkdown(blocks: readonly Block[]): string {
   return `${blocks.map(render).join("\n\n")}\n`;

@@ -1,6 +1,6 @@
 import stringWidth from "string-width";
 import { plain, plainLine } from "../../text/terminal-text.ts";
-import type { Block, Table } from "./document.ts";
+import type { Block, Table } from "../document.ts";
 
 export function toTerminal(blocks: readonly Block[]): string {
   const parts = blocks.map((block, index) => {

@@ -82,5 +82,7 @@ export interface Source {
   comparisons: (Comparison & { standing: "registered" | "post_hoc" | "exploratory" })[];
   /** The price table under which every row's tokens are priced again. */
   prices: Prices | null;
+  /** In its place where the rows have several models. A model that it does not name is not priced again. */
+  model_prices?: ReadonlyMap<string, Prices>;
   provenance: Provenance | null;
 }

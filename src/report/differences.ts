@@ -1,0 +1,79 @@
+import { hashValue } from "../formats/hash.ts";
+import { counted, shortened } from "../text/figures.ts";
+import type { Settings } from "./sources/source.ts";
+
+/** An arm's value for each setting that is not the same in all arms, by dotted key. Null is a setting that it lacks. */
+export type Differences = Record<string, unknown>;
+
+/** As in `tools.outline.parameters`: what lies deeper is one value. */
+const KEY_DEPTH = 3;
+/** A group with more differences than this, such as an agent's files, is one value too. */
+const MOST_IN_A_GROUP = 8;
+const CELL_LENGTH = 40;
+
+/** For each row. It walks the whole configuration, so a setting that is added later needs no line here. */
+export function differencesOf(rows: readonly Settings[]): (Differences | null)[] {
+  const configs = rows.map(({ trial_config, on_overflow }) => trial_config && { ...trial_config, on_overflow });
+  const paths = differingPaths(
+    configs.filter((config) => config !== null),
+    [],
+  );
+  return configs.map(
+    (config) => config && Object.fromEntries(paths.map((path) => [path.join("."), path.reduce(child, config)])),
+  );
+}
+
+function differingPaths(values: readonly unknown[], path: string[]): string[][] {
+  if (new Set(values.map((value) => hashValue(value))).size < 2) return [];
+  if (path.length === KEY_DEPTH || !values.every((value) => value === null || isGroup(value))) return [path];
+  const keys = new Set(values.flatMap((value) => Object.keys(value ?? {})));
+  const below = [...keys].flatMap((key) =>
+    differingPaths(
+      values.map((value) => child(value, key)),
+      [...path, key],
+    ),
+  );
+  return path.length === KEY_DEPTH - 1 && below.length > MOST_IN_A_GROUP ? [path] : below;
+}
+
+function isGroup(value: unknown): value is Record<string, unknown> {
+  return value !== null && typeof value === "object" && !Array.isArray(value);
+}
+
+function child(value: unknown, key: string): unknown {
+  return isGroup(value) && Object.hasOwn(value, key) ? (value[key] ?? null) : null;
+}
+
+export function differingKeys(arms: readonly { differences: Differences | null }[]): string[] {
+  return Object.keys(arms.find(({ differences }) => differences)?.differences ?? {});
+}
+
+/**
+ * Each arm's value of one setting, short enough for a cell. A long one is shown from where the arms' texts part, with
+ * its size and hash, so that two different values never look alike.
+ */
+export function settingCells(arms: readonly { differences: Differences | null }[], key: string): (string | null)[] {
+  const texts = arms.map(({ differences }) => textOf(differences?.[key] ?? null));
+  const from = partingPoint([...new Set(texts.filter((text) => text !== null))]);
+  return texts.map((text, index) => {
+    if (text === null) return arms[index]?.differences ? "not set" : null;
+    if (text.length <= CELL_LENGTH && /^\S+( \S+)*$/.test(text)) return text;
+    const excerpt = (from > 0 ? "..." : "") + shortened(text.slice(from).replace(/\s+/g, " ").trim(), CELL_LENGTH);
+    const lines = text.trimEnd().split("\n").length;
+    return `"${excerpt}" (${lines > 1 ? `${counted(lines, "line")}, ` : ""}hash ${hashValue(text).slice(0, 6)})`;
+  });
+}
+
+function textOf(value: unknown): string | null {
+  return value === null || typeof value === "string" ? value : JSON.stringify(value);
+}
+
+/** The start of the word in which the texts first differ, or 0 where a cell reaches that anyway. */
+function partingPoint([first = "", ...others]: string[]): number {
+  if (others.length === 0) return 0;
+  let at = 0;
+  while (at < first.length && others.every((text) => text[at] === first[at])) at++;
+  if (at < CELL_LENGTH / 2) return 0;
+  const lead = first.slice(at - CELL_LENGTH / 2, at);
+  return at - lead.length + lead.search(/\s/) + 1;
+}
