@@ -7,6 +7,7 @@ import type { Split } from "../formats/plan.ts";
 import { rowNamed } from "../report/report.ts";
 import { experimentSource, type StoredRow } from "../report/sources/experiment.ts";
 import { refuseToOverwrite, writeFile } from "./output.ts";
+import { inProject } from "./paths.ts";
 import { locate, type ProjectOptions } from "./project.ts";
 
 export interface ExportOptions extends ProjectOptions {
@@ -19,15 +20,27 @@ export interface ExportOptions extends ProjectOptions {
   out?: string;
 }
 
-/** `trials` is less than `tasks` where the arm is unfinished. Predictions with no `out` come back as `text`. */
-export type Exported = { trials: number; tasks: number } & ({ path: string } | { text: string });
+/**
+ * `trials` is less than `tasks` where the arm is unfinished. Predictions with no `out` come back as `text`.
+ * `laterRows` are the arm's post hoc rows, which were not exported.
+ */
+export type Exported = { row: string; laterRows: string[]; trials: number; tasks: number } & (
+  | { path: string }
+  | { text: string }
+);
 
 /** Writes one repeat of one arm in an outside format. */
 export async function exportArm(name: string, options: ExportOptions): Promise<Exported> {
-  const { format, out } = options;
+  const { format } = options;
+  const out = options.out === undefined ? undefined : inProject(options.out, options);
   if (out) refuseToOverwrite(out);
   const selection = select(name, options);
-  const counts = { trials: selection.trials.length, tasks: selection.row.tasks.length };
+  const { source, row, trials } = selection;
+  const later = source.rows.slice(source.rows.indexOf(row) + 1);
+  const laterRows = later
+    .filter(({ arm, standing }) => arm === row.arm && standing === "post_hoc")
+    .map(({ name }) => name);
+  const counts = { row: row.name, laterRows, trials: trials.length, tasks: row.tasks.length };
   if (format === "preds") {
     const text = predictions(selection, out ?? "");
     if (out === undefined) return { ...counts, text };
@@ -62,7 +75,7 @@ function onlyArm(rows: readonly StoredRow[]): string {
 
 /** A leaderboard allows one attempt at a task, so reruns stay out. */
 function firstRuns(rows: readonly StoredRow[], row: StoredRow): StoredRow {
-  const same = ({ arm, configs, tasks }: StoredRow) => JSON.stringify([arm, configs[0], tasks]);
+  const same = ({ arm, configs, tasks, regraded }: StoredRow) => JSON.stringify([arm, configs[0], tasks, regraded]);
   return rows.find((other) => !other.settings.on_overflow && same(other) === same(row)) ?? row;
 }
 

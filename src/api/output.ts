@@ -1,5 +1,6 @@
 import { existsSync, mkdirSync, realpathSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join, relative, resolve, sep } from "node:path";
+import { writingTo } from "../formats/disk-errors.ts";
 import { Refusal } from "../formats/errors.ts";
 
 /** Keeps a slip of `--out` off a project's record, its experiment files and the `input` that was read. */
@@ -29,6 +30,8 @@ export function writeFile(path: string, contents: string | Uint8Array): void {
   if (statSync(path, { throwIfNoEntry: false })?.isDirectory()) {
     throw new Refusal(`${path} is a folder. Give --out a file.`);
   }
-  mkdirSync(dirname(path), { recursive: true });
-  writeFileSync(path, contents);
+  writingTo(path, () => {
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(path, contents);
+  });
 }

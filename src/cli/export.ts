@@ -5,6 +5,10 @@ export default async function exportCommand(name: string, options: ExportOptions
   const exported = await exportArm(name, options);
   if ("text" in exported) writeOutput(exported.text, undefined);
   else console.error(`Wrote ${exported.path}`);
+  if (exported.laterRows.length > 0) {
+    const names = exported.laterRows.map((row) => JSON.stringify(row)).join(", ");
+    console.error(`That is the row ${exported.row}. The arm also has post hoc rows, which --arm can name: ${names}.`);
+  }
   if (exported.trials < exported.tasks) {
     console.error(`Unfinished: the export holds ${exported.trials} of ${exported.tasks} tasks.`);
     process.exitCode = 1;

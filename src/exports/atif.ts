@@ -1,8 +1,10 @@
 import { sum } from "../analysis/intervals.ts";
 import { known } from "../analysis/trials.ts";
 import type { ToolCall } from "../formats/calls.ts";
+import type { TrialConfig } from "../formats/config.ts";
+import { hashValue } from "../formats/hash.ts";
 import { VERSION } from "../formats/installation.ts";
-import { type EventOf, eventsOf, type JournalEvent } from "../formats/journal.ts";
+import { type EventOf, eventsOf, type JournalEvent, sinceRestart } from "../formats/journal.ts";
 import { parseJson } from "../formats/jsonl.ts";
 import { summarize } from "../formats/result.ts";
 import { isScripted, SCRIPTED_NOTICE } from "../report/report.ts";
@@ -10,18 +12,24 @@ import { isScripted, SCRIPTED_NOTICE } from "../report/report.ts";
 interface Step {
   source: "system" | "user" | "agent";
   message: string;
+  tool_calls?: ReturnType<typeof toolCall>[];
   observation?: { results: { source_call_id?: string; content: string }[] };
   [more: string]: unknown;
 }
 
-/** One trial in Harbor's Agent Trajectory Interchange Format. Outputs are the journal's, before any cap. */
-export function toAtif(events: readonly JournalEvent[], model: string) {
+/**
+ * One trial in Harbor's Agent Trajectory Interchange Format. Outputs are the journal's, before any cap. Of a trial that
+ * was restarted, it is the run that made the patch.
+ */
+export function toAtif(journal: readonly JournalEvent[], { model, agent }: TrialConfig) {
+  const events = sinceRestart(journal);
   const steps: (Step & { timestamp: string })[] = [];
   for (const event of events) {
     const timestamp = new Date(event.at).toISOString();
     steps.push(...stepsOf(event).map((step) => ({ timestamp, ...step })));
     if (event.type !== "action") continue;
-    const caller = steps.findLast(({ tool_calls }) => tool_calls);
+    // An outside agent's calls may overlap, so the caller need not be the last step.
+    const caller = steps.findLast((step) => step.tool_calls?.some((call) => call.tool_call_id === event.tool_call));
     if (!caller) continue;
     caller.observation ??= { results: [] };
     caller.observation.results.push({ source_call_id: event.tool_call, content: event.output });
@@ -29,12 +37,12 @@ export function toAtif(events: readonly JournalEvent[], model: string) {
   const calls = eventsOf(events, "call");
   const total = (kind: "input" | "output" | "cached_input") =>
     known(sum(calls.map(({ usage }) => usage?.[kind] ?? Number.NaN)));
-  const result = summarize(events);
+  const result = summarize(journal);
   return {
     schema_version: "ATIF-v1.8",
-    session_id: eventsOf(events, "open")[0]?.trial,
-    agent: { name: "swetrial", version: VERSION, model_name: model },
-    notes: isScripted(model) ? SCRIPTED_NOTICE : undefined,
+    session_id: eventsOf(journal, "open")[0]?.trial,
+    agent: { ...identityOf(agent), model_name: model.name },
+    notes: isScripted(model.name) ? SCRIPTED_NOTICE : undefined,
     steps: steps.map((step, index) => ({ step_id: index + 1, ...step })),
     final_metrics: {
       total_prompt_tokens: total("input"),
@@ -43,8 +51,19 @@ export function toAtif(events: readonly JournalEvent[], model: string) {
       total_cost_usd: result?.cost,
       total_steps: steps.length,
     },
-    extra: { exit_reason: result?.exit_reason, outcome: result?.outcome, resolved: result?.resolved },
+    extra: {
+      exit_reason: result?.exit_reason,
+      outcome: result?.outcome,
+      resolved: result?.resolved,
+      restarts: result?.restarts || undefined,
+    },
   };
+}
+
+function identityOf(agent: TrialConfig["agent"]) {
+  if (!agent) return { name: "swetrial", version: VERSION };
+  if ("name" in agent) return { name: agent.name, version: agent.version };
+  return { name: "command", version: hashValue(agent).slice(0, 12), extra: { command: agent.command } };
 }
 
 function stepsOf(event: JournalEvent): Step[] {
@@ -54,6 +73,8 @@ function stepsOf(event: JournalEvent): Step[] {
         { source: "system", message: event.system },
         { source: "user", message: event.task },
       ];
+    case "message":
+      return [{ source: event.role, message: event.text }];
     case "call":
       return [callStep(event)];
     case "compaction":

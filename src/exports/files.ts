@@ -9,6 +9,7 @@ import { toMarkdown } from "../report/formats/markdown.ts";
 import { type Report, reportOf } from "../report/report.ts";
 import type { ExperimentSource, StoredRow } from "../report/sources/experiment.ts";
 import { headline, record } from "../report/summary.ts";
+import { atPrices } from "../results/repricing.ts";
 import { readTrialEvents } from "../results/trial-events.ts";
 import { toAtif } from "./atif.ts";
 
@@ -24,41 +25,41 @@ export type Files = Iterable<[path: string, text: string]>;
 
 /** What the harness reads: a list in a `.json` file, and otherwise one a line. */
 export function predictions(selection: Selection, file: string): string {
-  const { model } = selection.row.settings;
-  const model_name_or_path = [model, selection.row.arm]
+  const all = Array.from(journals(selection), ([task, events]) => prediction(selection.row, task, events));
+  return /\.json$/i.test(file) ? toJson(all) : all.map((one) => toJson(one, 0)).join("");
+}
+
+function prediction({ settings, arm }: StoredRow, task: string, events: readonly JournalEvent[]) {
+  const model_name_or_path = [settings.model, arm]
     .filter(Boolean)
     .join("-")
     .replace(/[^\w.-]/g, "_");
-  const all = Array.from(journals(selection), ([instance_id, events]) => ({
-    instance_id,
-    model_name_or_path,
-    model_patch: eventsOf(events, "exit")[0]?.patch ?? "",
-  }));
-  return /\.json$/i.test(file) ? toJson(all) : all.map((prediction) => toJson(prediction, 0)).join("");
+  return { instance_id: task, model_name_or_path, model_patch: eventsOf(events, "exit")[0]?.patch ?? "" };
 }
 
 export function* trajectories(selection: Selection): Files {
-  const { model } = selection.row.settings;
-  if (model === null) return;
-  for (const [task, events] of journals(selection)) yield [`${task}.json`, toJson(toAtif(events, model))];
+  for (const [task, events] of journals(selection)) yield* trajectory(selection.row, `${task}.json`, events);
+}
+
+/** None for an imported patch. Its calls are at the row's prices, which may have been corrected since it ran. */
+function trajectory({ settings: { trial_config } }: StoredRow, path: string, events: readonly JournalEvent[]): Files {
+  return trial_config ? [[path, toJson(toAtif(atPrices(events, trial_config.model.prices), trial_config))]] : [];
 }
 
 export function* leaderboard(selection: Selection): Files {
-  const { source, row } = selection;
-  const report = reportOf({
-    ...source,
-    rows: [{ ...row, repeats: 1, trials: selection.trials }],
-    comparisons: [],
-    references: [],
-  });
-  yield ["all_preds.jsonl", predictions(selection, "all_preds.jsonl")];
+  const { source, row, trials } = selection;
+  const report = reportOf({ ...source, rows: [{ ...row, repeats: 1, trials }], comparisons: [], references: [] });
   yield ["metadata.yaml", metadata(report, row)];
   yield ["README.md", toMarkdown([...headline(report), ...record(report)]) + CHECKLIST];
-  for (const [path, text] of trajectories(selection)) yield [`trajs/${path}`, text];
+  const lines = [];
   for (const [task, events] of journals(selection)) {
-    const files = { "patch.diff": eventsOf(events, "exit")[0]?.patch ?? "", ...eventsOf(events, "verdict")[0]?.files };
+    const predicted = prediction(row, task, events);
+    lines.push(toJson(predicted, 0));
+    yield* trajectory(row, `trajs/${task}.json`, events);
+    const files = { "patch.diff": predicted.model_patch, ...eventsOf(events, "verdict")[0]?.files };
     for (const [file, text] of Object.entries(files)) yield [`logs/${task}/${basename(file)}`, text];
   }
+  yield ["all_preds.jsonl", lines.join("")];
 }
 
 const CHECKLIST = `

@@ -2,7 +2,8 @@ import type { Interval } from "../analysis/intervals.ts";
 import type { Rate } from "../analysis/rates.ts";
 import type { Prices } from "../formats/model.ts";
 import * as show from "../text/figures.ts";
-import { type Block, paragraph, table } from "./document.ts";
+import { DESIGN_COLUMNS, designNotes, stopLabel } from "./designs.ts";
+import { type Block, type Column, paragraph, table } from "./document.ts";
 import type { ArmReport, Report } from "./report.ts";
 import type { Settings } from "./sources/source.ts";
 
@@ -39,6 +40,7 @@ export function rateTable(report: Report): Block[] {
         ["Missing", ({ rate }) => (rate?.missing ? show.count(rate.missing) : null)],
         ["Rate", ({ rate }) => (rate ? (rate.missing > 0 ? "unfinished" : show.percent(rate.rate)) : null)],
         ["95% interval", ({ rate }) => (rate?.ci ? show.percentRange(rate.ci) : null)],
+        ...DESIGN_COLUMNS.map(([header, cell]): Column<Line> => [header, ({ rate }) => (rate ? cell({ rate }) : null)]),
         [
           "Bounds",
           ({ rate, bounds = rate?.missing ? rate.bounds : undefined }) => (bounds ? show.percentRange(bounds) : null),
@@ -48,7 +50,7 @@ export function rateTable(report: Report): Block[] {
       ],
     ),
     ...(models.length === 1 ? [paragraph(`Model: ${models[0]}.`)] : []),
-    ...[...contextLegend(arms), ...legend(arms), ...pricesLegend(report)].map(paragraph),
+    ...[...contextLegend(arms), ...legend(arms), ...designNotes(report), ...pricesLegend(report)].map(paragraph),
   ];
 }
 
@@ -66,9 +68,10 @@ function linesOf(arm: ArmReport): Line[] {
   ].filter((line) => line !== null);
 }
 
-function standingOf({ standing, imported, superseded }: ArmReport): string {
+function standingOf(arm: ArmReport): string {
+  const { standing, imported, superseded } = arm;
   const origin = imported && (standing === "imported" ? null : `imported ${imported}`);
-  return [show.words(standing), origin, superseded && "since changed"].filter(Boolean).join(", ");
+  return [show.words(standing), origin, stopLabel(arm), superseded && "since changed"].filter(Boolean).join(", ");
 }
 
 type Context = NonNullable<Settings["context"]>;

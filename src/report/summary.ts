@@ -2,6 +2,7 @@ import { describeChange } from "../ledger/difference.ts";
 import { AMENDMENT_CLASSES, type Amendment } from "../ledger/history.ts";
 import * as show from "../text/figures.ts";
 import { armsWithTrials, type Line, PAGE_WIDTH, tablesByArm } from "./arm-tables.ts";
+import { pLabels, plannedLooks } from "./designs.ts";
 import { differingKeys, settingCells } from "./differences.ts";
 import { type Block, listing, notice, paragraph, section, table, title } from "./document.ts";
 import { rateTable } from "./rate-table.ts";
@@ -52,7 +53,8 @@ function overRepeats(arms: ArmReport[], width: number): Block[] {
 }
 
 export function comparisons(report: Report): Block[] {
-  return section("Paired comparisons", [
+  const [ownP, correctedP] = pLabels(report);
+  const paired = section("Paired comparisons", [
     ...table(
       report.comparisons,
       [
@@ -62,8 +64,8 @@ export function comparisons(report: Report): Block[] {
       [
         ["Only arm", ({ only_arm }) => show.count(only_arm)],
         ["Only baseline", ({ only_baseline }) => show.count(only_baseline)],
-        ["p", ({ p_value }) => (p_value === null ? "unfinished" : show.pValue(p_value))],
-        ["Holm p", ({ p_holm }) => (p_holm === null ? null : show.pValue(p_holm))],
+        [ownP, ({ p_value }) => (p_value === null ? "unfinished" : show.pValue(p_value))],
+        [correctedP, ({ p_holm }) => (p_holm === null ? null : show.pValue(p_holm))],
         [
           "Cost ratio (95%)",
           ({ cost_ratio, cost_ratio_ci: ci }) =>
@@ -74,9 +76,11 @@ export function comparisons(report: Report): Block[] {
     ...report.comparisons.map(({ conclusion }) => paragraph(conclusion)),
     ...comparisonLegend(report).map(paragraph),
   ]);
+  return [...paired, ...plannedLooks(report)];
 }
 
-function comparisonLegend({ comparisons }: Report): string[] {
+function comparisonLegend(report: Report): string[] {
+  const [ownP, correctedP] = pLabels(report);
   const notes: [(one: Report["comparisons"][number]) => unknown, string][] = [
     [
       ({ test }) => test === "mcnemar",
@@ -88,15 +92,15 @@ function comparisonLegend({ comparisons }: Report): string[] {
     ],
     [
       ({ p_value }) => p_value !== null,
-      "p: how often chance alone would give a gap this large, were the two equally good.",
+      `${ownP}: how often chance alone would give a gap this large, were the two equally good.`,
     ],
     [
       ({ p_holm }) => p_holm !== null,
-      "Holm p: that p, raised to allow for the number of registered comparisons. Below 0.05, it shows a difference.",
+      `${correctedP}: that p, raised to allow for the number of registered comparisons. Below 0.05, it shows a difference.`,
     ],
     [({ cost_ratio }) => cost_ratio !== null, "Cost ratio: the arm's cost over the baseline's, on the same tasks."],
   ];
-  return notes.filter(([applies]) => comparisons.some(applies)).map(([, note]) => note);
+  return notes.filter(([applies]) => report.comparisons.some(applies)).map(([, note]) => note);
 }
 
 export function record({ provenance }: Report): Block[] {

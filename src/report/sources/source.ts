@@ -1,3 +1,4 @@
+import type { PlannedLook } from "../../analysis/looks.ts";
 import type { Sample } from "../../analysis/trials.ts";
 import type { Usage } from "../../formats/calls.ts";
 import type { TrialConfig } from "../../formats/config.ts";
@@ -8,6 +9,7 @@ import type { Prices } from "../../formats/model.ts";
 import type { Comparison, Reference, Split } from "../../formats/plan.ts";
 import type { Spend } from "../../formats/spend.ts";
 import type { Amendment } from "../../ledger/history.ts";
+import type { DesignRecord } from "./designs.ts";
 
 /** Whether a row was planned before the formal data existed; `reference` is a figure from elsewhere. */
 export type Standing = "registered" | "post_hoc" | "tuning" | "imported" | "reference";
@@ -57,7 +59,7 @@ export interface Row extends Sample {
 }
 
 /** What the ledger and the results folder say of an experiment, beyond its trials. */
-export interface Provenance {
+export interface Provenance extends DesignRecord {
   experiment: string;
   split: Split;
   dataset: string;
@@ -79,7 +81,7 @@ export interface Source {
   rows: Row[];
   references: (Reference & { settings?: Settings; usage?: Usage })[];
   /** Between rows, by name. */
-  comparisons: (Comparison & { standing: "registered" | "post_hoc" | "exploratory" })[];
+  comparisons: (Comparison & { standing: "registered" | "post_hoc" | "exploratory"; look?: PlannedLook })[];
   /** The price table under which every row's tokens are priced again. */
   prices: Prices | null;
   /** In its place where the rows have several models. A model that it does not name is not priced again. */
