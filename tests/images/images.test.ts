@@ -11,7 +11,7 @@ import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest"
 import { until } from "../../rig/until.ts";
 import { sha256 } from "../../src/formats/hash.ts";
 import { Images } from "../../worker/images/images.ts";
-import { formatReference, parseReference, throughMirror } from "../../worker/images/registry.ts";
+import { formatReference, parseReference, throughMirror } from "../../worker/images/reference.ts";
 import { docker, never, setEnv, temporaryFolder } from "../sandbox/support.ts";
 
 const PLATFORM = "linux/amd64";

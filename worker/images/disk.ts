@@ -63,9 +63,10 @@ export class ImageDisk {
   async layersById(): Promise<Map<string, Layers>> {
     const found = new Map<string, Layers>();
     for (const { Id, Size } of await this.#docker.listImages().catch(throwAsPause)) {
-      const layers = this.#layers.get(Id) ?? (await layersOf(this.#docker, Id, Size));
+      const layers = this.#layers.get(Id) ?? (await layersOf(this.#docker, Id, Size).catch(ignoreStatus(404)));
+      if (!layers) continue;
       found.set(Id, layers);
-      if (layers.size > 0) this.#layers.set(Id, layers);
+      this.#layers.set(Id, layers);
     }
     return found;
   }

@@ -9,7 +9,8 @@ import { asPause, ignoreStatus, throwAsPause } from "../docker/docker.ts";
 import { ImageDelayed } from "./delayed.ts";
 import { type DiskOptions, ImageDisk } from "./disk.ts";
 import { PullLimits } from "./pull-limit.ts";
-import { formatReference, parseReference, pull, type Reference, sourcesOf } from "./registry.ts";
+import { formatReference, parseReference, type Reference, sourcesOf } from "./reference.ts";
+import { pull } from "./registry.ts";
 import type { ImageSettings } from "./settings.ts";
 
 const PULLS_AT_ONCE = 3;

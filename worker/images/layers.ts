@@ -1,16 +1,12 @@
 import type Docker from "dockerode";
-import { ignoreStatus } from "../docker/docker.ts";
 
 /** The bytes of each layer of an image, from the lowest, by a key that images which share the layer have in common. */
 export type Layers = Map<string, number>;
 
-/** Empty for an image that is gone. `bytes` is the image's size as the engine lists it. */
+/** `bytes` is the image's size as the engine lists it. */
 export async function layersOf(docker: Docker, id: string, bytes: number): Promise<Layers> {
   const image = docker.getImage(id);
-  const [info, history] = await Promise.all(
-    [image.inspect(), image.history()].map((it) => it.catch(ignoreStatus(404))),
-  );
-  if (!info || !history) return new Map();
+  const [info, history] = await Promise.all([image.inspect(), image.history()]);
   // Only the history has sizes. It runs from the top down, and has empty steps that may or may not be layers.
   const sizes = (history as { Size: number }[]).map(({ Size }) => Size).filter((size) => size > 0);
   if (sizes.length === 0) return new Map([[id, bytes]]);

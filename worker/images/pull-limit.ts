@@ -1,14 +1,24 @@
 import { messageOf, Pause } from "../../src/formats/errors.ts";
 import { ImageDelayed } from "./delayed.ts";
-import { HUB } from "./registry.ts";
+import { HUB } from "./reference.ts";
 
-export const HUB_LIMIT = { anonymous: 100, loggedIn: 200, hours: 6 };
+const HUB_LIMIT = { anonymous: 100, loggedIn: 200, hours: 6 };
 
 const FIRST_WAIT_MS = 2000;
 const LONGEST_WAIT_MS = 120_000;
 /** Longer than Docker Hub's window. */
 const PATIENCE_HOURS = 7;
 const REFUSAL = /toomanyrequests|too many requests|rate limit|\b429\b(?![\w.-])/i;
+
+export interface Allowance {
+  pulls: number;
+  hours: number;
+  left?: number;
+}
+
+export function hubAllowance(loggedIn: boolean): Allowance {
+  return { pulls: loggedIn ? HUB_LIMIT.loggedIn : HUB_LIMIT.anonymous, hours: HUB_LIMIT.hours };
+}
 
 interface Hold {
   since: number;

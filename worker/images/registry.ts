@@ -5,43 +5,11 @@ import type Docker from "dockerode";
 import type { Platform } from "../../src/formats/config.ts";
 import { messageOf, Pause } from "../../src/formats/errors.ts";
 import { followProgress, readDockerConfig } from "../docker/docker.ts";
+import { formatReference, HUB, type Reference } from "./reference.ts";
 
-export const HUB = "docker.io";
 /** Docker Hub's name in the user's credentials. */
 const HUB_SERVER = "https://index.docker.io/v1/";
 const STALL_MS = 300_000;
-
-export interface Reference {
-  registry: string;
-  path: string;
-  /** `:TAG` or `@DIGEST`. */
-  version: string;
-}
-
-export function parseReference(name: string): Reference {
-  const [, repository = "", tag = ":latest", digest] = /^(.*?)(:[^:/@]+)?(@.*)?$/s.exec(name) ?? [];
-  const [first = "", ...rest] = repository.split("/");
-  const hasRegistry = rest.length > 0 && /[.:]|^localhost$/.test(first);
-  const registry = hasRegistry ? first.replace(/^index\.docker\.io$/, HUB) : HUB;
-  const path = hasRegistry ? rest.join("/") : repository;
-  return { registry, path: registry === HUB && !path.includes("/") ? `library/${path}` : path, version: digest ?? tag };
-}
-
-export function formatReference({ registry, path, version }: Reference): string {
-  return `${registry}/${path}${version}`;
-}
-
-/** `mirror` is a host, with or without a scheme and a path, that takes the place of the image's registry. */
-export function throughMirror(reference: Reference, mirror: string): Reference {
-  const [registry = "", ...prefix] = mirror.replace(/^https?:\/\/|\/+$/g, "").split("/");
-  return { ...reference, registry, path: [...prefix, reference.path].join("/") };
-}
-
-/** The names that an image may have on an engine. It is pulled by the first. */
-export function sourcesOf(name: string, mirror: string | undefined): [Reference, ...Reference[]] {
-  const reference = parseReference(name);
-  return mirror ? [throughMirror(reference, mirror), reference] : [reference];
-}
 
 export async function pull(docker: Docker, reference: Reference, platform: Platform): Promise<void> {
   const stalled = new AbortController();
@@ -58,8 +26,15 @@ export async function pull(docker: Docker, reference: Reference, platform: Platf
   }
 }
 
+interface Credentials {
+  serveraddress: string;
+  username?: string;
+  password?: string;
+  identitytoken?: string;
+}
+
 /** What `docker login` stored for a registry. */
-export async function credentials(registry: string): Promise<object | undefined> {
+export async function credentials(registry: string): Promise<Credentials | undefined> {
   const serveraddress = registry === HUB ? HUB_SERVER : registry;
   const { auths, credHelpers, credsStore } = readDockerConfig();
   const helper = credHelpers[serveraddress] ?? credsStore;
@@ -70,7 +45,7 @@ export async function credentials(registry: string): Promise<object | undefined>
   return { serveraddress, username, password: password.join(":"), identitytoken: stored.identitytoken };
 }
 
-async function askHelper(program: string, serveraddress: string): Promise<object | undefined> {
+async function askHelper(program: string, serveraddress: string): Promise<Credentials | undefined> {
   const asked = promisify(execFile)(program, ["get"], { timeout: 60_000 });
   asked.child.stdin?.on("error", () => {}).end(serveraddress);
   try {
