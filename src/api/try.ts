@@ -1,6 +1,5 @@
 import type { RunOptions } from "../controller/controller.ts";
 import { runTrials } from "../controller/controller.ts";
-import { Refusal } from "../formats/errors.ts";
 import { lockExperiment } from "../ledger/lock.ts";
 import { planToTry } from "../ledger/plan-to-try.ts";
 import { folderOf } from "../ledger/renames.ts";
@@ -10,6 +9,7 @@ import { splitByResult, trialsOf } from "../results/planned-trials.ts";
 import { ResultStore } from "../results/result-store.ts";
 import { TrialFinder } from "../results/trial-finder.ts";
 import { withCorrectedBudget } from "./budget.ts";
+import { chosenArms } from "./chosen-arms.ts";
 import type { ProjectOptions } from "./project.ts";
 import { locate } from "./project.ts";
 
@@ -26,9 +26,7 @@ export async function tryTasks(name: string, ids: readonly string[], options: Tr
   const experiment = locate(name, options);
   await using _lock = await lockExperiment(experiment);
   const { plan, tasks } = await planToTry(experiment, ids);
-  const names = plan.arms.map((arm) => arm.name);
-  const unknown = options.arms?.find((arm) => !names.includes(arm));
-  if (unknown !== undefined) throw new Refusal(`There is no arm ${unknown}. The arms are ${names.join(", ")}.`);
+  chosenArms(plan, options.arms);
   const store = new ResultStore(experiment);
   const finder = new TrialFinder(store, plan, "try");
   const work = trialsOf(finder, { ...plan, repeats: 1 }, [...tasks.keys()], options.arms);

@@ -1,10 +1,9 @@
-import type { ContextConfig } from "../formats/context.ts";
 import { type Entry, isFrozen, latest, latestDraw } from "../formats/ledger-entry.ts";
-import type { Prices } from "../formats/model.ts";
-import { type Arm, type Plan, Split, tasksOf } from "../formats/plan.ts";
-import { describeImportRecord } from "../text/imports.ts";
+import { type Plan, Split, tasksOf } from "../formats/plan.ts";
+import { words } from "../text/figures.ts";
 import { markdownTable as table, markdownText as text } from "../text/markdown.ts";
 import { plainLine } from "../text/terminal-text.ts";
+import { armsSection, exactDollars, filesSection } from "./arm-settings.ts";
 import { controlsGap } from "./controls.ts";
 import { type Change, describeChange, difference, textDiff } from "./difference.ts";
 import { AMENDMENT_CLASSES, amendments, seenElsewhereNotices, upToStart } from "./history.ts";
@@ -18,12 +17,13 @@ export function renderDocument(ledger: readonly Entry[]): string {
     status(ledger),
     ...section("Question", plan.question && text(plan.question)),
     ...section("Sample", ...sample(registered)),
-    ...section("Arms", ...arms(plan)),
+    ...section("Arms", ...armsSection(plan)),
     ...section("Comparisons", ...comparisons(plan)),
     ...section("Outside references", references(plan)),
     ...section("Exclusions", ...exclusions(registered)),
     ...section("Changes made at the freeze", changesAtFreeze(ledger)),
     ...section("Amendments", ...amendmentList(ledger)),
+    ...section("Prompts, tools and strategies", ...filesSection(plan)),
     ...section("Software", software(latest(ledger).plan)),
     ...section("Ledger", ...history(ledger)),
   ];
@@ -66,60 +66,6 @@ function sample(ledger: readonly Entry[]): string[] {
   ];
 }
 
-const dollars = (amount: number | null) => (amount === null ? "none" : `$${amount}`);
-
-const SETTINGS: Record<string, (arm: Arm) => string | number> = {
-  Model: ({ config: { model } }) => `${model.name} (${model.provider}, ${model.api})`,
-  "Reasoning effort": ({ config }) => config.model.reasoning_effort ?? "the server's",
-  Temperature: ({ config }) => config.model.temperature ?? "the server's",
-  "Output tokens a reply": ({ config }) => config.model.max_output_tokens,
-  "Prices a million tokens": ({ config }) => prices(config.model.prices),
-  Context: ({ config }) => context(config.context),
-  "Rerun on overflow": ({ on_overflow }) => (on_overflow ? context(on_overflow) : "no"),
-  Steps: ({ config }) => config.limits.steps,
-  "Cost limit a task": ({ config }) => dollars(config.limits.cost_per_task),
-  "Seconds a command": ({ config }) => config.limits.command_seconds,
-  "Minutes a trial": ({ config }) => config.limits.trial_minutes,
-  "Malformed replies in a row": ({ config }) => config.limits.format_errors,
-  Container: ({ config: { sandbox } }) => `${sandbox.memory_gb} GB, ${sandbox.processes} processes`,
-  Instructions: ({ config }) => config.instructions ?? "none",
-};
-
-function arms(plan: Plan): string[] {
-  const settings = Object.entries(SETTINGS).map(([label, read]) => [label, ...plan.arms.map(read)]);
-  const shared = settings.filter(([, ...values]) => new Set(values).size === 1);
-  const differing = settings.filter((row) => !shared.includes(row));
-  const byArm = plan.arms.map(({ name }, index) => [name, ...differing.map((row) => row[index + 1] ?? "")]);
-  const { seconds, network, sys_admin, memory_gb, processes } = plan.grading;
-  const grading =
-    `${seconds} s, ${memory_gb} GB, ${processes} processes, ` +
-    `${network ? "with" : "no"} network, ${sys_admin ? "with" : "no"} SYS_ADMIN`;
-  const common = [
-    ...shared.map((row) => row.slice(0, 2)),
-    ["Platform", plan.platform],
-    ["Grading", grading],
-    ["Budget, both splits", dollars(plan.budget)],
-  ];
-  return [
-    table(["Arm", ...differing.map(([label]) => String(label))], byArm),
-    table(["In every arm", "Value"], common),
-    ...plan.imports.flatMap(({ name, split, kind, sha256, files = [] }) => [
-      `Imported: ${text(name)}, ${split} ${kind}, \`${sha256}\`.`,
-      ...files.map((file) => text(describeImportRecord(file))),
-    ]),
-  ];
-}
-
-function prices(table: Prices | null): string {
-  if (!table) return "unknown";
-  return `input $${table.input}, cached $${table.cached_input}, cache write $${table.cache_write}, output $${table.output}`;
-}
-
-function context({ strategy, limit, threshold, output_cap }: ContextConfig): string {
-  const window = `limit ${limit ?? "the server's window"}, threshold ${threshold ?? "by the limit"}, `;
-  return `${strategy}: ${strategy === "none" ? "" : window}output cap ${output_cap}`;
-}
-
 function comparisons({ comparisons }: Plan): string[] {
   if (comparisons.length === 0) return ["None is registered, so every comparison is exploratory."];
   const rows = comparisons.map(({ arm, baseline, margin }) => [
@@ -137,7 +83,7 @@ function references({ references }: Plan): string | false {
   const rows = references.map(({ name, resolved, tasks, cost_per_task, source }) => [
     name,
     `${resolved} of ${tasks}`,
-    cost_per_task === null ? "unknown" : dollars(cost_per_task),
+    cost_per_task === null ? "unknown" : exactDollars(cost_per_task),
     source,
   ]);
   return rows.length > 0 && table(["Name", "Resolved", "Cost a task", "Source"], rows);
@@ -191,6 +137,7 @@ function software({ fingerprint, pins }: Plan): string {
     [
       ["swetrial", `${fingerprint.release} (code ${fingerprint.code}, prompts ${fingerprint.prompts})`],
       ["Harness", `swebench ${fingerprint.harness}`],
+      ...Object.entries(fingerprint.parts ?? {}).map(([part, hash]) => [`Code: ${words(part)}`, hash]),
       ["Images", `${Object.keys(pins.images).length} digests, which the ledger lists`],
       ...Object.entries(pins.windows).map(([model, window]) => [`Window of ${model}`, window ?? "none given"]),
     ],
