@@ -19,6 +19,7 @@ const SETTINGS: Record<string, (arm: Arm) => string | number | undefined> = {
   Temperature: ({ config }) => config.model.temperature ?? "the server's",
   "Output tokens a reply": ({ config }) => config.model.max_output_tokens,
   "Prices a million tokens": ({ config }) => prices(config.model.prices),
+  "Added to each request": ({ config }) => config.model.extra_body && JSON.stringify(config.model.extra_body),
   Context: ({ config }) => context(config.context),
   "Rerun on overflow": ({ on_overflow }) => (on_overflow ? context(on_overflow) : "no"),
   Steps: ({ config }) => config.limits.steps,

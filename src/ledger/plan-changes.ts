@@ -14,6 +14,7 @@ import type { Draft } from "./draft.ts";
 import { draftPlan } from "./draft.ts";
 import { importConfigFile } from "./imported-arms.ts";
 import { appendEntry, writeCopies } from "./ledger.ts";
+import { refuseAmendedLooks } from "./looks.ts";
 import { refuseDrift, refuseRedraw } from "./plan-to-run.ts";
 import { seenElsewhere } from "./seen-elsewhere.ts";
 
@@ -94,6 +95,7 @@ export async function recordAmendment(
     throw new Refusal(`There is nothing to amend: the plan is as the ledger has it. Edit ${experiment.file} first.`);
   }
   refuseNoFormalTask(plan);
+  refuseAmendedLooks(experiment, ledger, plan);
   const without_controls = waives ? true : undefined;
   return appendEntry(experiment, ledger, {
     kind: "amend",

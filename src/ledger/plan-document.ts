@@ -5,6 +5,7 @@ import { markdownTable as table, markdownText as text } from "../text/markdown.t
 import { plainLine } from "../text/terminal-text.ts";
 import { armsSection, exactDollars, filesSection } from "./arm-settings.ts";
 import { controlsGap } from "./controls.ts";
+import { lookBlocks, strataBlocks } from "./design-sections.ts";
 import { type Change, describeChange, difference, textDiff } from "./difference.ts";
 import { AMENDMENT_CLASSES, amendments, seenElsewhereNotices, upToStart } from "./history.ts";
 
@@ -16,9 +17,10 @@ export function renderDocument(ledger: readonly Entry[]): string {
     `# ${text(plan.title)}`,
     status(ledger),
     ...section("Question", plan.question && text(plan.question)),
-    ...section("Sample", ...sample(registered)),
+    ...section("Sample", ...sample(registered), ...strataBlocks(plan)),
     ...section("Arms", ...armsSection(plan)),
     ...section("Comparisons", ...comparisons(plan)),
+    ...section("Planned looks", ...lookBlocks(ledger)),
     ...section("Outside references", references(plan)),
     ...section("Exclusions", ...exclusions(registered)),
     ...section("Changes made at the freeze", changesAtFreeze(ledger)),
@@ -66,7 +68,7 @@ function sample(ledger: readonly Entry[]): string[] {
   ];
 }
 
-function comparisons({ comparisons }: Plan): string[] {
+function comparisons({ comparisons, looks }: Plan): string[] {
   if (comparisons.length === 0) return ["None is registered, so every comparison is exploratory."];
   const rows = comparisons.map(({ arm, baseline, margin }) => [
     arm,
@@ -75,7 +77,7 @@ function comparisons({ comparisons }: Plan): string[] {
   ]);
   return [
     table(["Arm", "Baseline", "Non-inferiority margin"], rows),
-    "Each is paired by task, with Holm's correction over them all. A margin is tested one-sided at 0.025.",
+    `Each is paired by task, with ${looks ? "the error rate split equally among" : "Holm's correction over"} them all. A margin is tested one-sided at 0.025.`,
   ];
 }
 

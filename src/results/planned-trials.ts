@@ -6,6 +6,8 @@ import { slotsOf } from "../formats/plan.ts";
 import type { Result } from "../formats/result.ts";
 import type { Task } from "../formats/task.ts";
 import type { TrialId } from "../formats/trial-id.ts";
+import { readLedger } from "../ledger/ledger.ts";
+import { Looks } from "../ledger/looks.ts";
 import { shuffled, taskOrder } from "../tasks/sample.ts";
 import { trialPath } from "./folders.ts";
 import type { Finished, PlannedTrial } from "./trial-finder.ts";
@@ -16,7 +18,9 @@ import { TrialFinder } from "./trial-finder.ts";
  * spent budget hits all arms alike.
  */
 export function plannedTrials(store: Finished, plan: Plan, split: Split, names?: readonly string[]): PlannedTrial[] {
-  return trialsOf(new TrialFinder(store, plan, split), plan, taskOrder(plan, split), names);
+  const looks = split === "formal" && plan.looks ? Looks.of(readLedger(store.experiment)) : undefined;
+  const trials = trialsOf(new TrialFinder(store, plan, split), plan, taskOrder(plan, split), names);
+  return trials.filter(({ id }) => !looks?.leavesOut(id.arm, id.task));
 }
 
 export function trialsOf(

@@ -7,7 +7,7 @@ import type { JournalEvent } from "../formats/journal.ts";
 import { eventsOf, sinceRestart } from "../formats/journal.ts";
 import type { Prices } from "../formats/model.ts";
 import type { Result } from "../formats/result.ts";
-import { costOf } from "../formats/spend.ts";
+import { costDue } from "../formats/spend.ts";
 import { readTrialEvents } from "./trial-events.ts";
 
 export interface PricedResult extends Result {
@@ -17,9 +17,7 @@ export interface PricedResult extends Result {
 
 /** A journal's events with each call at these prices, which may not be those that it ran under. */
 export function atPrices(events: readonly JournalEvent[], prices: Prices | null): JournalEvent[] {
-  return events.map((event) =>
-    event.type === "call" ? { ...event, cost: event.usage && prices && costOf(event.usage, prices) } : event,
-  );
+  return events.map((event) => (event.type === "call" ? { ...event, cost: costDue(event, prices) } : event));
 }
 
 /** A result at the prices of `wanted`. Prices may have tiers, so each call is priced by itself. */

@@ -9,7 +9,7 @@ import type { IndexEntry } from "../formats/index-entry.ts";
 import { eventsOf, type JournalEvent } from "../formats/journal.ts";
 import { hashTextFile, parseJson, parseStored } from "../formats/jsonl.ts";
 import { Result, summarize } from "../formats/result.ts";
-import { costOf, NO_SPEND, spendAfter } from "../formats/spend.ts";
+import { costDue, isAnswered, NO_SPEND, spendAfter } from "../formats/spend.ts";
 import type { TrialId } from "../formats/trial-id.ts";
 import { FromNewerRelease, refuseNewer } from "../formats/version.ts";
 import { readJournal, trialFile, trialPath } from "../results/folders.ts";
@@ -79,8 +79,10 @@ function journalProblem(events: JournalEvent[], entry: IndexEntry, configFile: C
   if (eventsOf(events, "exit").length > 1 || eventsOf(events, "verdict").length > 1) return "ends more than once";
   if (!isDeepStrictEqual(events.reduce(spendAfter, NO_SPEND), entry.spend)) return "does not give the index's spend";
   const prices = pricesOf(configFile);
-  const mispriced = eventsOf(events, "call").some(({ usage, cost }) => {
-    const due = usage && prices && costOf(usage, prices);
+  const mispriced = events.filter(isAnswered).some((event) => {
+    const { cost } = event;
+    if (cost === undefined) return false;
+    const due = costDue(event, prices);
     return due === null || cost === null ? due !== cost : Math.abs(due - cost) > 1e-9;
   });
   return mispriced ? "has a call whose cost does not follow from its usage and the plan's prices" : undefined;

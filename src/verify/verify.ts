@@ -19,6 +19,7 @@ import { someOf } from "../text/lists.ts";
 import { AllowedTrials, taskProblem } from "./allowed-trials.ts";
 import { checkControls } from "./controls.ts";
 import { checkDataset, ledgerProblems } from "./ledger.ts";
+import { lookProblems } from "./looks.ts";
 import { noteDeletedRuns, noteEditedFile, noteOpenTrials } from "./notes.ts";
 import { reuseProblem } from "./reuse.ts";
 import { checkStrata } from "./strata.ts";
@@ -53,6 +54,7 @@ export async function checkRecord(experiment: Experiment): Promise<Verification>
   const controls = checkControls(experiment, { ...found, configFiles });
   found.problems.push(...controls.problems);
   found.notes.push(...controls.notes);
+  found.problems.push(...lookProblems(experiment, index, found));
   noteOpenTrials(experiment, index, found);
   noteDeletedRuns(experiment, found);
   noteEditedFile(experiment, found);

@@ -15,6 +15,7 @@ import { readAnchoredLedger } from "../../results/anchors.ts";
 import { defaultSplit } from "../../results/default-split.ts";
 import { listConfigs, readConfigFile, trialPath } from "../../results/folders.ts";
 import { ResultStore } from "../../results/result-store.ts";
+import { Designs } from "./designs.ts";
 import { formalNotices, regradeNote, tuningNotices } from "./notices.ts";
 import type { Provenance, Source, Standing } from "./source.ts";
 import type { StoredRow, UnnamedRow } from "./stored-rows.ts";
@@ -38,7 +39,8 @@ export function experimentSource(experiment: Experiment, wanted: Split | undefin
   if (plans.some((one) => tasksOf(one, split).length === 0)) {
     throw new Refusal(`The ${split} split of ${experiment} has no tasks. Choose the other with --split.`);
   }
-  const { rows, comparisons } = rowsOf(plans, store, ledger, split);
+  const designs = new Designs(ledger, split);
+  const { rows, comparisons } = rowsOf(plans, store, ledger, split, designs);
   if (split === "tuning") rows.push(...earlierPasses(store, plan, rows));
   const { source, revision } = plan.dataset;
   return {
@@ -58,6 +60,7 @@ export function experimentSource(experiment: Experiment, wanted: Split | undefin
       exclusions: plan.exclusions.filter(({ task }) => plan.sample[split].includes(task)),
       amendments: amendments(ledger),
       spend: store.spend(),
+      ...designs.record,
     },
   };
 }
@@ -65,8 +68,11 @@ export function experimentSource(experiment: Experiment, wanted: Split | undefin
 /** The plan that the report leads with, and those that followed it. */
 type Plans = [Plan, ...Plan[]];
 
-function rowsOf(plans: Plans, store: ResultStore, ledger: readonly Entry[], split: Split) {
-  const byPlan = plans.map((plan) => ({ plan, ofPlan: new RowReader(store, plan, split).rows(ledger) }));
+function rowsOf(plans: Plans, store: ResultStore, ledger: readonly Entry[], split: Split, designs: Designs) {
+  const byPlan = plans.map((plan) => ({
+    plan,
+    ofPlan: new RowReader(store, plan, split).rows(ledger).map((row) => designs.row(row, plan)),
+  }));
   const current = byPlan.at(-1)?.ofPlan ?? [];
   const rows = new Map<string, StoredRow>();
   const comparisons = new Map<string, Source["comparisons"][number]>();
@@ -96,7 +102,13 @@ function rowsOf(plans: Plans, store: ResultStore, ledger: readonly Entry[], spli
       // Two imported arms' results were both known before they could be named in a comparison.
       const planned = split === "formal" && !(arm.settings.imported && baseline.settings.imported);
       const standing = later ? "post_hoc" : planned ? "registered" : "exploratory";
-      comparisons.set(key, { arm: arm.name, baseline: baseline.name, margin, standing });
+      comparisons.set(key, {
+        arm: arm.name,
+        baseline: baseline.name,
+        margin,
+        standing,
+        look: designs.lookOf(arm, baseline),
+      });
     }
   }
   return { rows: [...rows.values()], comparisons: [...comparisons.values()] };
@@ -157,5 +169,3 @@ function changesSince(then: AgentConfigFile, plan: Plan, { name, config }: Arm):
     : then.prompts === plan.version_1_prompts;
   return [...changes, ...(sameCode ? [] : ["swetrial's code or prompts changed"])];
 }
-
-export { defaultSplit };
