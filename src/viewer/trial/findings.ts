@@ -1,0 +1,57 @@
+import { CAUSES, type Cause } from "../../analysis/failures.ts";
+import type { EventOf, Verdict } from "../../formats/journal.ts";
+import { failingTestsIn } from "../../results/failing-tests.ts";
+import { count } from "../../text/figures.ts";
+import type { Part, Section } from "../data/trial.ts";
+import { note, quoted, shortened } from "./parts.ts";
+
+const MAX_LOG_CHARACTERS = 200_000;
+const MAX_NAMED_TESTS = 100;
+
+/** The harness's markers, as the traced script prints them around the tests' own output. */
+const TESTS_START = /^.*>>>>> Start Test Output.*\n/m;
+const TESTS_END = /^.*>>>>> End Test Output/m;
+/** The harness logs the patch tool's words after this, up to its next entry or its own traceback. */
+const APPLY_FAILURE = />>>>> Patch Apply Failed:\n([\s\S]*?)(?=^\d{4}-\d\d-\d\d \d\d:|(?![\s\S]))/m;
+
+/** Why the trial failed, in the words of the harness and of the tests. */
+export function gradingSection({ files }: Verdict, cause: Cause | null): Section {
+  const failing = failingTestsIn(files["report.json"] ?? "");
+  const [output = "", log = ""] = [files["test_output.txt"], files["run_instance.log"]];
+  const rejection = APPLY_FAILURE.exec(log)?.[1] ?? "";
+  const stored = (label: string, text: string, file: string, folded: boolean) =>
+    quoted("output", shortened(text, MAX_LOG_CHARACTERS, `grading/${file}`), { label, folded });
+  return {
+    kind: "grading",
+    title: cause ? `Why it failed: ${CAUSES[cause].label.toLowerCase()}` : "Grading",
+    parts: [
+      note(cause ? CAUSES[cause].meaning : "Every target test passes, and no other test broke."),
+      ...testNames("Target tests that still fail (FAIL_TO_PASS)", failing?.target),
+      ...testNames("Tests that passed before and now fail (PASS_TO_PASS)", failing?.other),
+      ...stored("Why the patch was rejected", rejection, "run_instance.log", false),
+      ...stored("Test output", failing ? testsOwn(output) : output, "test_output.txt", cause === null),
+      ...stored("The harness's log", log, "run_instance.log", output !== "" || rejection !== ""),
+    ],
+  };
+}
+
+export function patchSection({ patch, left_out }: EventOf<"exit">): Section {
+  const leftOut = left_out.length > 0 ? [note(`Left out: ${left_out.join(", ")}`)] : [];
+  return {
+    kind: "patch",
+    title: "Patch",
+    parts: [patch === "" ? note("Empty.") : { kind: "diff", text: patch }, ...leftOut],
+  };
+}
+
+function testNames(label: string, tests: readonly string[] = []): Part[] {
+  const more = tests.length > MAX_NAMED_TESTS ? [`and ${count(tests.length - MAX_NAMED_TESTS)} more`] : [];
+  return quoted("output", [...tests.slice(0, MAX_NAMED_TESTS), ...more].join("\n"), { label });
+}
+
+/** Without the set-up before the tests, which is long and seldom the reason. */
+function testsOwn(output: string): string {
+  const start = TESTS_START.exec(output);
+  const rest = start ? output.slice(start.index + start[0].length) : output;
+  return rest.slice(0, TESTS_END.exec(rest)?.index);
+}
