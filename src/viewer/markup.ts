@@ -1,34 +1,33 @@
-import type { Block, Table } from "../report/formats/document.ts";
-import { plain } from "../text/terminal-text.ts";
+import { readFileSync } from "node:fs";
+import { sha256 } from "../formats/hash.ts";
+import { packagePath } from "../formats/installation.ts";
+import { plainLine } from "../text/terminal-text.ts";
+import type { Start } from "./data/page.ts";
+import { escaped } from "./figures/svg.ts";
 
-const TAGS = { title: "h1", heading: "h2", notice: "strong", paragraph: "p" };
-
-export function toMarkup(blocks: readonly Block[]): string {
-  return blocks.map(render).join("\n");
-}
-
-/** Safe between tags and in a quoted attribute. */
-export function escaped(text: string): string {
-  return plain(text).replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`);
-}
-
-/** A value as JavaScript that cannot end the script element that holds it. */
-export function scriptValue(value: unknown): string {
-  return JSON.stringify(value).replaceAll("<", "\\u003c");
-}
-
-function render(block: Block): string {
-  if (block.kind === "table") return table(block);
-  // A browser drops the first newline after <pre>, which must not be the text's own.
-  if (block.kind === "listing") return `<pre>\n${escaped(block.text)}</pre>`;
-  return `<${TAGS[block.kind]} class="${block.kind}">${escaped(block.text)}</${TAGS[block.kind]}>`;
-}
-
-function table({ header, rows, labels }: Table): string {
-  const line = (tag: string, cells: string[]) => {
-    const markup = cells.map((cell, at) => `<${tag}${at < labels ? "" : ' class="figure"'}>${escaped(cell)}</${tag}>`);
-    return `<tr>${markup.join("")}</tr>`;
-  };
-  const body = rows.map((row) => line("td", row)).join("\n");
-  return `<div class="scrolls"><table><thead>${line("th", header)}</thead><tbody>${body}</tbody></table></div>`;
+/** The page. `packs` are elements to put after its script, where they do not hold up the first screen. */
+export function pageMarkup(start: Start, packs = ""): string {
+  const bundled = (file: string) => readFileSync(packagePath("dist/src/viewer/bundle", file), "utf8");
+  const script = bundled("main.js");
+  const hash = `'sha256-${Buffer.from(sha256(script), "hex").toString("base64")}'`;
+  const sources = "live" in start ? `script-src ${hash}; connect-src 'self'` : `script-src ${hash} 'self' file:`;
+  return `<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'; ${sources}">
+<link rel="icon" href="data:,">
+<title>${escaped(plainLine(start.data.title))}</title>
+<style>${bundled("main.css")}</style>
+</head>
+<body>
+<noscript>This page needs JavaScript. The same tables come from: swetrial report NAME --format md</noscript>
+<div id="app"></div>
+<script type="application/json" id="start">${JSON.stringify(start).replaceAll("<", "\\u003c")}</script>
+<script>${script}</script>
+${packs}
+</body>
+</html>
+`;
 }

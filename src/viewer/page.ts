@@ -1,76 +1,68 @@
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
-import { createRequire } from "node:module";
-import { basename, dirname, join } from "node:path";
+/**
+ * The one page, which `report --format html` writes to a file and `view` serves.
+ * data/ has what the page is given, trial/ tells a journal as a story, figures/ draws, live/ serves,
+ * and browser/ is the page itself, which the build bundles. This file makes the offline page.
+ */
+import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { basename, join } from "node:path";
 import { gzipSync } from "node:zlib";
-import { runsOf } from "../analysis/trials.ts";
 import { sha256 } from "../formats/hash.ts";
-import { packagePath } from "../formats/installation.ts";
-import { details } from "../report/details.ts";
+import { notice } from "../report/formats/document.ts";
 import type { Report } from "../report/report.ts";
-import { comparisons, headline, record } from "../report/summary.ts";
-import { trialPath } from "../results/folders.ts";
-import { contextChart, overviewCharts } from "./charts.ts";
-import { grid } from "./grid.ts";
-import { escaped, scriptValue, toMarkup } from "./markup.ts";
-import { readTrialPage } from "./trial-page.ts";
+import { someOf } from "../text/lists.ts";
+import type { Pack } from "./data/page.ts";
+import { pageMarkup } from "./markup.ts";
+import { journalledRuns, pageData } from "./page-data.ts";
+import { readJournalHashes, readStory } from "./trial/stories.ts";
 
 /** Small enough to send by mail, and to open at once. */
 const MAX_EMBEDDED_BYTES = 15e6;
+/** Large enough that a search opens few files, and small enough that one trial opens at once. */
+const PACK_CHARACTERS = 1e6;
+const PACK_FILE = /^[0-9a-f]{16}\.js$/;
 
-/** One page that needs no network. Trials past its size limit go into a folder beside `out`. */
-export function toHtml(report: Report, out: string | undefined): string {
-  const echarts = dirname(createRequire(import.meta.url).resolve("echarts/package.json"));
-  const shipped = (file: string) => readFileSync(packagePath("src/viewer", file), "utf8");
-  const scripts = [
-    `window.trials = ${scriptValue(packedTrials(report, out))};`,
-    readFileSync(join(echarts, "dist/echarts.common.min.js"), "utf8"),
-    shipped("page.js"),
-  ].map((script) => script.replaceAll("\r", ""));
-  const allowed = scripts.map((script) => `'sha256-${Buffer.from(sha256(script), "hex").toString("base64")}'`);
-  return `<!doctype html>
-<html lang="en">
-<head>
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; script-src 'self' file: ${allowed.join(" ")}">
-<title>${escaped(report.title)}</title>
-<style>${shipped("page.css")}</style>
-</head>
-<body>
-<main>
-${toMarkup(headline(report))}
-${overviewCharts(report.arms)}
-${toMarkup(comparisons(report))}
-${grid(report.rows)}
-${toMarkup([...details(report), ...record(report)])}
-</main>
-<dialog aria-label="Trial" closedby="any"><form method="dialog"><button>Close</button></form><article></article></dialog>
-${scripts.map((script) => `<script>${script}</script>`).join("\n")}
-</body>
-</html>
-`;
-}
-
-/** From each trial's path to its compressed markup, or to the script that holds it. */
-function packedTrials({ rows, experiment }: Report, out: string | undefined) {
-  const packed: Record<string, { gzip: string } | { file: string }> = {};
-  if (!experiment) return packed;
-  const ids = rows.flatMap(({ trials }) => trials.flatMap(runsOf)).flatMap(({ id }) => id ?? []);
+/** One page that needs no network. Trials past its size limit go into the folder `OUT.trials`. */
+export async function toHtml(report: Report, out: string | undefined): Promise<string> {
+  const data = pageData(report);
+  const [packs, embedded, altered]: [Pack[], string[], string[]] = [[], [], []];
   let bytes = 0;
-  for (const [path, id] of new Map(ids.map((id) => [trialPath(id), id]))) {
-    const { top, sizes, rest } = readTrialPage(experiment, id);
-    const markup = toMarkup(top) + contextChart(sizes) + toMarkup(rest);
-    const page = { gzip: gzipSync(markup, { level: 3 }).toString("base64") };
-    bytes += page.gzip.length;
-    packed[path] = out && bytes > MAX_EMBEDDED_BYTES ? { file: writeBeside(out, path, page) } : page;
+  if (out) removeOldPacks(`${out}.trials`);
+  for await (const { paths, base64 } of packedStories(report, (path) => altered.push(path))) {
+    const id = sha256(base64).slice(0, 16);
+    bytes += base64.length;
+    const file = out && bytes > MAX_EMBEDDED_BYTES ? writeBeside(out, id, base64) : undefined;
+    if (!file) embedded.push(`<script type="text/plain" id="${id}">${base64}</script>`);
+    packs.push({ id, paths, file });
   }
-  if (out && bytes > MAX_EMBEDDED_BYTES) console.error(`Some trials are in ${out}.trials/: keep it beside the page.`);
-  return packed;
+  if (altered.length > 0) {
+    data.headline.push(notice(`Journals were edited or lost, and do not match the index: ${someOf(altered)}.`));
+  }
+  return pageMarkup({ data, packs }, embedded.join("\n"));
 }
 
-function writeBeside(out: string, path: string, page: object): string {
-  const file = `${sha256(path).slice(0, 16)}.js`;
+async function* packedStories({ experiment, rows }: Report, onAltered: (path: string) => void) {
+  if (!experiment) return;
+  const hashes = readJournalHashes(experiment);
+  const ids = journalledRuns(rows);
+  let pack = { paths: [] as string[], json: "" };
+  for (const id of ids) {
+    const { story, intact } = await readStory(experiment, id, hashes);
+    if (!intact) onAltered(story.path);
+    pack.paths.push(story.path);
+    pack.json += `,${JSON.stringify(story)}`;
+    if (pack.json.length < PACK_CHARACTERS && id !== ids.at(-1)) continue;
+    yield { paths: pack.paths, base64: gzipSync(`[${pack.json.slice(1)}]`, { level: 3 }).toString("base64") };
+    pack = { paths: [], json: "" };
+  }
+}
+
+/** A page opened from disk may not fetch a file, but it may load one as a script. */
+function writeBeside(out: string, id: string, base64: string): string {
   mkdirSync(`${out}.trials`, { recursive: true });
-  writeFileSync(join(`${out}.trials`, file), `trials[${scriptValue(path)}] = ${scriptValue(page)};\n`);
-  return `${encodeURIComponent(basename(out))}.trials/${file}`;
+  writeFileSync(join(`${out}.trials`, `${id}.js`), `document.currentScript.dataset.pack = "${base64}";\n`);
+  return `${encodeURIComponent(basename(out))}.trials/${id}.js`;
+}
+
+function removeOldPacks(folder: string): void {
+  for (const name of existsSync(folder) ? readdirSync(folder) : []) if (PACK_FILE.test(name)) rmSync(join(folder, name));
 }

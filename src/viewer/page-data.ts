@@ -1,0 +1,66 @@
+import { causeOf } from "../analysis/failures.ts";
+import { type FinishedTrial, groupBy, runsOf } from "../analysis/trials.ts";
+import type { TrialId } from "../formats/result.ts";
+import { details } from "../report/details.ts";
+import type { Report } from "../report/report.ts";
+import type { Row } from "../report/sources/source.ts";
+import { comparisons, headline, record } from "../report/summary.ts";
+import { readFailingTests } from "../results/failing-tests.ts";
+import { trialPath } from "../results/folders.ts";
+import type { Column, FigureData, PageData, Run } from "./data/page.ts";
+
+export function pageData(report: Report): PageData {
+  const tasks = [...new Set(report.rows.flatMap((row) => row.tasks))].sort();
+  return {
+    title: report.title,
+    headline: headline(report),
+    comparisons: comparisons(report),
+    details: [...details(report, Infinity), ...record(report)],
+    figures: figureData(report),
+    tasks,
+    columns: report.rows.map((row) => columnOf(report, row, tasks)),
+  };
+}
+
+export function figureData({ arms, comparisons, scripted, provenance }: Report): FigureData {
+  return {
+    caveats: [
+      ...(scripted ? ["Scripted model: this says nothing about any real model."] : []),
+      ...(provenance?.split === "tuning" ? ["Tuning split: exploratory, and not the registered result."] : []),
+    ],
+    // A file that gives no total has neither a rate nor bounds worth drawing.
+    arms: arms
+      .filter(({ rate, missing }) => rate !== null || missing > 0)
+      .map(({ name, standing, tasks, rate, ci, bounds, cost_per_task }) => ({
+        ...{ name, standing, tasks },
+        ...{ rate, ci, bounds, cost_per_task },
+      })),
+    comparisons,
+  };
+}
+
+/** Every run of the rows that has a journal, once each, with a task's runs together. */
+export function journalledRuns(rows: readonly Row[]): TrialId[] {
+  const ids = rows.flatMap(({ trials }) => trials.flatMap(runsOf)).flatMap(({ id }) => id ?? []);
+  const distinct = new Map(ids.map(({ split, arm, config, task, repeat }) => {
+    const id = { split, arm, config, task, repeat };
+    return [trialPath(id), id];
+  }));
+  return [...distinct.values()].sort((a, b) => (a.task < b.task ? -1 : Number(a.task > b.task)));
+}
+
+function columnOf({ experiment }: Report, { name, standing, repeats, ...row }: Row, tasks: string[]): Column {
+  const planned = new Set(row.tasks);
+  const byTask = groupBy(row.trials.toSorted((a, b) => a.repeat - b.repeat), ({ task }) => task);
+  const runOf = (run: FinishedTrial, counted: FinishedTrial): Run => ({
+    repeat: run.repeat,
+    cause: causeOf(run, () => (experiment && run.id ? readFailingTests(experiment, run.id) : null)) ?? undefined,
+    path: run.id ? trialPath(run.id) : undefined,
+    cost: run.cost ?? undefined,
+    flagged: run.flags.length > 0 || undefined,
+    replaced: run !== counted || undefined,
+  });
+  const runsFor = (task: string) => (byTask.get(task) ?? []).flatMap((trial) => runsOf(trial).map((run) => runOf(run, trial)));
+  const cells = tasks.map((task) => (planned.has(task) ? runsFor(task) : null));
+  return { name, postHoc: standing === "post_hoc", repeats, cells };
+}
