@@ -42,16 +42,21 @@ export function figureData({ arms, comparisons, scripted, provenance }: Report):
 /** Every run of the rows that has a journal, once each, with a task's runs together. */
 export function journalledRuns(rows: readonly Row[]): TrialId[] {
   const ids = rows.flatMap(({ trials }) => trials.flatMap(runsOf)).flatMap(({ id }) => id ?? []);
-  const distinct = new Map(ids.map(({ split, arm, config, task, repeat }) => {
-    const id = { split, arm, config, task, repeat };
-    return [trialPath(id), id];
-  }));
+  const distinct = new Map(
+    ids.map(({ split, arm, config, task, repeat }) => {
+      const id = { split, arm, config, task, repeat };
+      return [trialPath(id), id];
+    }),
+  );
   return [...distinct.values()].sort((a, b) => (a.task < b.task ? -1 : Number(a.task > b.task)));
 }
 
 function columnOf({ experiment }: Report, { name, standing, repeats, ...row }: Row, tasks: string[]): Column {
   const planned = new Set(row.tasks);
-  const byTask = groupBy(row.trials.toSorted((a, b) => a.repeat - b.repeat), ({ task }) => task);
+  const byTask = groupBy(
+    row.trials.toSorted((a, b) => a.repeat - b.repeat),
+    ({ task }) => task,
+  );
   const runOf = (run: FinishedTrial, counted: FinishedTrial): Run => ({
     repeat: run.repeat,
     cause: causeOf(run, () => (experiment && run.id ? readFailingTests(experiment, run.id) : null)) ?? undefined,
@@ -60,7 +65,8 @@ function columnOf({ experiment }: Report, { name, standing, repeats, ...row }: R
     flagged: run.flags.length > 0 || undefined,
     replaced: run !== counted || undefined,
   });
-  const runsFor = (task: string) => (byTask.get(task) ?? []).flatMap((trial) => runsOf(trial).map((run) => runOf(run, trial)));
+  const runsFor = (task: string) =>
+    (byTask.get(task) ?? []).flatMap((trial) => runsOf(trial).map((run) => runOf(run, trial)));
   const cells = tasks.map((task) => (planned.has(task) ? runsFor(task) : null));
   return { name, postHoc: standing === "post_hoc", repeats, cells };
 }

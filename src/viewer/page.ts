@@ -64,5 +64,6 @@ function writeBeside(out: string, id: string, base64: string): string {
 }
 
 function removeOldPacks(folder: string): void {
-  for (const name of existsSync(folder) ? readdirSync(folder) : []) if (PACK_FILE.test(name)) rmSync(join(folder, name));
+  for (const name of existsSync(folder) ? readdirSync(folder) : [])
+    if (PACK_FILE.test(name)) rmSync(join(folder, name));
 }

@@ -14,6 +14,13 @@ export interface Match {
   excerpt: [before: string, found: string, after: string];
 }
 
+/** One stretch of a search, which is done once `searched` reaches `total`. Both count trials. */
+export interface Found {
+  matches: Match[];
+  searched: number;
+  total: number;
+}
+
 /** Matches the query as it is written, in any letter case. */
 export function patternOf(query: string): RegExp {
   return new RegExp(query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "i");
@@ -34,4 +41,9 @@ function excerptOf({ input, index, 0: found }: RegExpExecArray): Match["excerpt"
   const before = input.slice(Math.max(0, index - AROUND.before), index);
   const [after = ""] = input.slice(end, end + AROUND.after).split("\n");
   return [before.slice(before.lastIndexOf("\n") + 1), found, after];
+}
+
+/** A quick test of JSON, which spares parsing most of it. */
+export function mayHold(json: string, query: string): boolean {
+  return patternOf(JSON.stringify(query).slice(1, -1)).test(json);
 }

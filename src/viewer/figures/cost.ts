@@ -29,7 +29,10 @@ export function costFigure({ arms, caveats }: FigureData, paper: Paper): Drawing
   const intervals = rows.map((row) => rangeOf(row).map((end) => place(row.cost, end)));
   if (withIntervals) for (const interval of intervals) drawing.line(interval, INTERVAL);
 
-  const obstacles = [...points.map((point) => around([point], MARKER_RADIUS)), ...intervals.map((one) => around(one, 0.5))];
+  const obstacles = [
+    ...points.map((point) => around([point], MARKER_RADIUS)),
+    ...intervals.map((one) => around(one, 0.5)),
+  ];
   const placeAll = (texts: string[]) => placeLabels(texts.map(drawing.measure), points, obstacles, box);
   const [names, numbers] = [rows.map(({ label }) => label), rows.map((_, index) => String(index + 1))];
   const named = placeAll(names);

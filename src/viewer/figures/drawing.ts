@@ -122,7 +122,10 @@ export class Drawing {
   #wrapped(text: string, width: number): string[] {
     const split = (at: RegExp | "") => (piece: string) =>
       this.measure(piece) <= width ? [piece] : at === "" ? [...piece] : piece.split(at);
-    const pieces = [text].flatMap(split(/(?<= )/)).flatMap(split(/(?<=[-_/,])/)).flatMap(split(""));
+    const pieces = [text]
+      .flatMap(split(/(?<= )/))
+      .flatMap(split(/(?<=[-_/,])/))
+      .flatMap(split(""));
     const lines: string[] = [];
     for (const piece of pieces) {
       const last = lines.at(-1);

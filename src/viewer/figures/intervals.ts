@@ -35,7 +35,10 @@ export function ratesFigure({ arms, caveats }: FigureData, paper: Paper): Drawin
   }));
   drawLines(drawing, lines, rateAxis(lines.flatMap(({ range }) => range)));
   const finished = arms.filter(({ rate }) => rate !== null);
-  const bounds: KeyEntry = { label: "if all missing trials fail, or resolve", stroke: { ink: "muted", dashes: BOUNDS_DASHES } };
+  const bounds: KeyEntry = {
+    label: "if all missing trials fail, or resolve",
+    stroke: { ink: "muted", dashes: BOUNDS_DASHES },
+  };
   const key = [...keyOf(finished), ...(finished.length > 0 ? [INTERVAL] : [])];
   const sizes = [...new Set(arms.map(({ tasks }) => count(tasks)))];
   const notes = [`Tasks in each row: ${sizes.join(" or ")}.`, ...caveats];
@@ -74,7 +77,8 @@ function drawLines(drawing: Drawing, lines: readonly Line[], axis: Axis, stresse
     const [top, bottom] = [drawing.height, drawing.height + (beside ? 13 : 9)];
     const y = (top + bottom) / 2;
     const marker = markerOf(standing);
-    for (const tick of axis.ticks) drawing.line(down(x(tick), top, bottom), tick === stressed ? { ink: "faint" } : GRID);
+    for (const tick of axis.ticks)
+      drawing.line(down(x(tick), top, bottom), tick === stressed ? { ink: "faint" } : GRID);
     if (beside) drawing.text([left - 8, y], label, "end");
     if (margin) drawing.line(down(x(margin), top + 0.5, bottom - 0.5), MARGIN);
     if (range) {

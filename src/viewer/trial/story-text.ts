@@ -21,7 +21,8 @@ export function follower(): (story: TrialStory) => string {
     const steps = story.timeline.flatMap((one, index) => {
       // A command is known by its place, since its text may be put more exactly once it has run.
       const commands = one.parts.filter(({ kind }) => kind === "command");
-      const keyOf = (part: Part) => (part.kind === "command" ? commands.indexOf(part) : [part.label, part.text.slice(0, 200)]);
+      const keyOf = (part: Part) =>
+        part.kind === "command" ? commands.indexOf(part) : [part.label, part.text.slice(0, 200)];
       const parts = one.parts.filter((part) => isNew(index, keyOf(part)));
       return isNew(index) ? sectionBlocks(one, parts) : parts.flatMap(partBlocks);
     });

@@ -176,6 +176,8 @@ function partlyShown({ id, output }: Action, shown: string): string {
 function figuresOf(calls: readonly Call[]): string {
   const tokens = (side: "input" | "output") => count(calls.reduce((sum, { usage }) => sum + (usage?.[side] ?? 0), 0));
   const cost = costOfCalls(calls);
-  const used = calls.every(({ usage }) => usage) ? `${tokens("input")} tokens in, ${tokens("output")} out` : "tokens unknown";
+  const used = calls.every(({ usage }) => usage)
+    ? `${tokens("input")} tokens in, ${tokens("output")} out`
+    : "tokens unknown";
   return cost === null ? used : `${used}, ${dollars(cost)}`;
 }
