@@ -1,6 +1,5 @@
 import { causeOf } from "../analysis/failures.ts";
 import { type FinishedTrial, groupBy, runsOf } from "../analysis/trials.ts";
-import type { TrialId } from "../formats/result.ts";
 import { details } from "../report/details.ts";
 import type { Report } from "../report/report.ts";
 import type { Row } from "../report/sources/source.ts";
@@ -37,18 +36,6 @@ export function figureData({ arms, comparisons, scripted, provenance }: Report):
       })),
     comparisons,
   };
-}
-
-/** Every run of the rows that has a journal, once each, with a task's runs together. */
-export function journalledRuns(rows: readonly Row[]): TrialId[] {
-  const ids = rows.flatMap(({ trials }) => trials.flatMap(runsOf)).flatMap(({ id }) => id ?? []);
-  const distinct = new Map(
-    ids.map(({ split, arm, config, task, repeat }) => {
-      const id = { split, arm, config, task, repeat };
-      return [trialPath(id), id];
-    }),
-  );
-  return [...distinct.values()].sort((a, b) => (a.task < b.task ? -1 : Number(a.task > b.task)));
 }
 
 function columnOf({ experiment }: Report, { name, standing, repeats, ...row }: Row, tasks: string[]): Column {

@@ -6,17 +6,20 @@
 import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { gzipSync } from "node:zlib";
+import { Refusal } from "../formats/errors.ts";
 import { sha256 } from "../formats/hash.ts";
 import { notice } from "../report/formats/document.ts";
 import type { Report } from "../report/report.ts";
 import { someOf } from "../text/lists.ts";
 import type { Pack } from "./data/page.ts";
 import { pageMarkup } from "./markup.ts";
-import { journalledRuns, pageData } from "./page-data.ts";
-import { readJournalHashes, readStory } from "./trial/stories.ts";
+import { pageData } from "./page-data.ts";
+import { finishedIn, readJournalHashes, readStory } from "./trial/stories.ts";
 
 /** Small enough to send by mail, and to open at once. */
 const MAX_EMBEDDED_BYTES = 15e6;
+/** Below the longest string that JavaScript can hold. */
+const MAX_PAGE_BYTES = 400e6;
 /** Large enough that a search opens few files, and small enough that one trial opens at once. */
 const PACK_CHARACTERS = 1e6;
 const PACK_FILE = /^[0-9a-f]{16}\.js$/;
@@ -30,6 +33,7 @@ export async function toHtml(report: Report, out: string | undefined): Promise<s
   for await (const { paths, base64 } of packedStories(report, (path) => altered.push(path))) {
     const id = sha256(base64).slice(0, 16);
     bytes += base64.length;
+    if (!out && bytes > MAX_PAGE_BYTES) throw new Refusal("The trials are too large for one file. Give --out.");
     const file = out && bytes > MAX_EMBEDDED_BYTES ? writeBeside(out, id, base64) : undefined;
     if (!file) embedded.push(`<script type="text/plain" id="${id}">${base64}</script>`);
     packs.push({ id, paths, file });
@@ -43,14 +47,14 @@ export async function toHtml(report: Report, out: string | undefined): Promise<s
 async function* packedStories({ experiment, rows }: Report, onAltered: (path: string) => void) {
   if (!experiment) return;
   const hashes = readJournalHashes(experiment);
-  const ids = journalledRuns(rows);
+  const trials = finishedIn(rows);
   let pack = { paths: [] as string[], json: "" };
-  for (const id of ids) {
-    const { story, intact } = await readStory(experiment, id, hashes);
+  for (const trial of trials) {
+    const { story, intact } = await readStory(experiment, trial, hashes);
     if (!intact) onAltered(story.path);
     pack.paths.push(story.path);
     pack.json += `,${JSON.stringify(story)}`;
-    if (pack.json.length < PACK_CHARACTERS && id !== ids.at(-1)) continue;
+    if (pack.json.length < PACK_CHARACTERS && trial !== trials.at(-1)) continue;
     yield { paths: pack.paths, base64: gzipSync(`[${pack.json.slice(1)}]`, { level: 3 }).toString("base64") };
     pack = { paths: [], json: "" };
   }

@@ -1,5 +1,5 @@
 import type { Pack } from "../data/page.ts";
-import { type Found, matchIn, mayHold, patternOf } from "../data/search.ts";
+import { type Found, matchIn, patternOf, patternOfJson } from "../data/search.ts";
 import type { TrialStory } from "../data/trial.ts";
 
 /** Where the page gets its trials: from its own file, or from `view`. */
@@ -35,7 +35,7 @@ export function packedStories(packs: readonly Pack[]): Stories {
     async search(query, from) {
       const first = packs.indexOf(packOfTrial[from] as Pack);
       const next = packs.slice(first, first + PACKS_AT_ONCE);
-      const texts = (await Promise.all(next.map(unpack))).filter((json) => mayHold(json, query));
+      const texts = (await Promise.all(next.map(unpack))).filter((json) => patternOfJson(query).test(json));
       const stories = texts.flatMap((json): TrialStory[] => JSON.parse(json));
       return {
         matches: stories.flatMap((story) => matchIn(story, patternOf(query))),

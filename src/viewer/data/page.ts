@@ -88,7 +88,7 @@ export interface UnfinishedTrial {
   label: string;
   events: number;
   steps: number;
-  cost: number;
+  cost: number | null;
   /** What it is doing, or did last. */
   doing: string;
 }

@@ -43,7 +43,7 @@ function excerptOf({ input, index, 0: found }: RegExpExecArray): Match["excerpt"
   return [before.slice(before.lastIndexOf("\n") + 1), found, after];
 }
 
-/** A quick test of JSON, which spares parsing most of it. */
-export function mayHold(json: string, query: string): boolean {
-  return patternOf(JSON.stringify(query).slice(1, -1)).test(json);
+/** Matches the query as JSON writes it, which spares parsing what cannot hold it. */
+export function patternOfJson(query: string): RegExp {
+  return patternOf(JSON.stringify(query).slice(1, -1));
 }

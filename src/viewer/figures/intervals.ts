@@ -21,7 +21,8 @@ interface Line {
   margin?: number | null;
 }
 
-export function ratesFigure({ arms, caveats }: FigureData, paper: Paper): Drawing {
+export function ratesFigure({ arms, caveats }: FigureData, paper: Paper): Drawing | null {
+  if (arms.length === 0) return null;
   const drawing = new Drawing("Share of tasks resolved, by arm", paper);
   // An experiment's arms keep the plan's order. A table's have none worth keeping.
   const isTable = arms.every(({ standing }) => standing === "imported");

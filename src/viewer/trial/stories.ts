@@ -1,15 +1,26 @@
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync } from "node:fs";
+import { isDeepStrictEqual } from "node:util";
+import { runsOf } from "../../analysis/trials.ts";
 import type { TrialConfig } from "../../formats/config.ts";
 import { Refusal } from "../../formats/errors.ts";
 import type { Experiment } from "../../formats/experiment.ts";
-import { hashText } from "../../formats/hash.ts";
 import { eventsOf, type JournalEvent } from "../../formats/journal.ts";
-import type { TrialId } from "../../formats/result.ts";
-import { readConfigFile, trialFile, trialPath } from "../../results/folders.ts";
+import { hashTextFile } from "../../formats/jsonl.ts";
+import type { Prices } from "../../formats/model.ts";
+import type { TrialId } from "../../formats/trial-id.ts";
+import type { Row } from "../../report/sources/source.ts";
+import { eachEvent, readConfigFile, trialFile, trialPath } from "../../results/folders.ts";
+import { atPrices } from "../../results/repricing.ts";
 import { readIndex } from "../../results/results-index.ts";
 import { readTrialEvents } from "../../results/trial-events.ts";
 import type { TrialStory } from "../data/trial.ts";
 import { storyOf } from "./story.ts";
+
+/** A trial to tell of. `prices` are its row's, which may have been corrected since it ran. */
+export interface StoredTrial {
+  id: TrialId;
+  prices?: Prices | null;
+}
 
 /** From each finished trial's path to the hash that the index has of its journal. */
 export type JournalHashes = ReadonlyMap<string, string | undefined>;
@@ -18,20 +29,46 @@ export function readJournalHashes(experiment: Experiment): JournalHashes {
   return new Map(readIndex(experiment).map(({ trial, files }) => [trialPath(trial), files["journal.jsonl"]]));
 }
 
-/** A journal that was edited or cannot be read is still told of, under a warning. `intact` says which it is. */
-export async function readStory(experiment: Experiment, id: TrialId, hashes: JournalHashes) {
-  const config = readTrialConfig(experiment, id);
-  const problems = journalProblems(experiment, id, hashes);
-  let events: readonly JournalEvent[] = [];
+export function inRow({ settings }: Row, id: TrialId): StoredTrial {
+  return { id, prices: settings.trial_config?.model.prices };
+}
+
+/** Once each, though rows may share a trial, and with a task's trials together. */
+export function distinct(trials: readonly StoredTrial[]): StoredTrial[] {
+  const byPath = new Map(trials.map((trial) => [trialPath(trial.id), trial]));
+  return [...byPath.values()].sort((a, b) => (a.id.task < b.id.task ? -1 : Number(a.id.task > b.id.task)));
+}
+
+/** The rows' finished runs that have a journal. */
+export function finishedIn(rows: readonly Row[]): StoredTrial[] {
+  return distinct(rows.flatMap((row) => row.trials.flatMap(runsOf).flatMap(({ id }) => (id ? inRow(row, id) : []))));
+}
+
+/** A journal that was edited or cannot be read is still told of, under a warning, and is not `intact`. */
+export async function readStory(experiment: Experiment, { id, prices }: StoredTrial, hashes: JournalHashes) {
+  const problems = editsOf(experiment, id, hashes);
+  let told: TrialStory;
   try {
-    events = await withWhatWasShown(config, readTrialEvents(experiment, id));
+    const run = runOf(experiment, id);
+    if (run !== id) problems.push(...editsOf(experiment, run, hashes));
+    const config = readTrialConfig(experiment, run);
+    const events = await withWhatWasShown(config, readTrialEvents(experiment, id));
+    const corrected = prices !== undefined && !isDeepStrictEqual(prices, config?.model.prices);
+    told = storyOf(id, config, corrected ? atPrices(events, prices) : events);
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     problems.push(error.message);
+    told = storyOf(id, null, []);
   }
-  const told = storyOf(id, config, events);
-  const story: TrialStory = { ...told, warnings: [...problems, ...told.warnings] };
-  return { story, intact: problems.length === 0 };
+  return { story: { ...told, warnings: [...problems, ...told.warnings] }, intact: problems.length === 0 };
+}
+
+/** Where the agent's run is stored: a regraded trial's journal opens by naming another's. */
+export function runOf(experiment: Experiment, id: TrialId): TrialId {
+  for (const event of eachEvent(experiment, id)) {
+    if (event.type !== "open") return event.type === "reuse" ? event.trial : id;
+  }
+  return id;
 }
 
 export function readTrialConfig(experiment: Experiment, id: TrialId): TrialConfig | null {
@@ -39,17 +76,17 @@ export function readTrialConfig(experiment: Experiment, id: TrialId): TrialConfi
   return configFile.source === "agent" ? configFile.config : null;
 }
 
-function journalProblems(experiment: Experiment, id: TrialId, hashes: JournalHashes): string[] {
+function editsOf(experiment: Experiment, id: TrialId, hashes: JournalHashes): string[] {
   const [file, due] = [trialFile(experiment, id, "journal.jsonl"), hashes.get(trialPath(id))];
   // A tuning trial may be deleted and run again, and until it ends the index has the earlier run's hash.
   if (due === undefined || !existsSync(trialFile(experiment, id, "result.json"))) return [];
-  const problem = !existsSync(file) ? "is missing" : hashText(readFileSync(file, "utf8")) !== due && "was edited";
+  const problem = existsSync(file) ? hashTextFile(file) !== due && "was edited" : "is missing";
   const advice = `It does not match the index, so do not trust what follows. Run: swetrial verify ${experiment}`;
-  return problem ? [`This trial's journal ${problem}. ${advice}`] : [];
+  return problem ? [`The journal of ${trialPath(id)} ${problem}. ${advice}`] : [];
 }
 
-/** Version 1 did not record clipped outputs or malformed replies. It had only built-in strategies, so a replay is safe. */
-async function withWhatWasShown(config: TrialConfig | null, events: readonly JournalEvent[]) {
-  if (!config || eventsOf(events, "open")[0]?.version !== 1) return events;
+/** Version 1 did not record clipped outputs or malformed replies. Its strategies were all built in, so a replay is safe. */
+async function withWhatWasShown(config: TrialConfig | null, events: JournalEvent[]): Promise<JournalEvent[]> {
+  if (!config || config.context.source !== undefined || eventsOf(events, "open")[0]?.version !== 1) return events;
   return (await import("../../../worker/agents/builtin/replay.ts")).withWhatWasShown(config, events);
 }

@@ -13,11 +13,11 @@ export function storyText(story: TrialStory): string {
   return toTerminal([...opening(story), ...story.summary.map(paragraph), ...sparkline(story.context), ...sections]);
 }
 
-/** Tells one trial while it runs: each call gives the text of what is new since the last. */
+/** Tells trials while they run: each call gives the text of what is new in that story. */
 export function follower(): (story: TrialStory) => string {
   const told = new Set<string>();
-  const isNew = (...key: unknown[]) => told.size < told.add(JSON.stringify(key)).size;
   return (story) => {
+    const isNew = (...key: unknown[]) => told.size < told.add(JSON.stringify([story.path, key])).size;
     const steps = story.timeline.flatMap((one, index) => {
       // A command is known by its place, since its text may be put more exactly once it has run.
       const commands = one.parts.filter(({ kind }) => kind === "command");

@@ -4,8 +4,10 @@ import { parseJson } from "../../formats/jsonl.ts";
 import { count, counted, dollars } from "../../text/figures.ts";
 import { someOf } from "../../text/lists.ts";
 import type { Part, Section } from "../data/trial.ts";
-import { note, quoted, warning } from "./parts.ts";
+import { note, quoted, shortened, warning } from "./parts.ts";
 import { stateLines } from "./state-lines.ts";
+
+const MAX_OUTPUT_CHARACTERS = 100_000;
 
 type Call = EventOf<"call">;
 type Action = EventOf<"action">;
@@ -120,7 +122,12 @@ class Run {
     command.text = action.command ?? command.text;
     if (!awaited) parts.push(command);
     const results: Part[] = [
-      { kind: "output", label: `Action ${id}: ${tool}${ending}`, text: output, shown },
+      {
+        kind: "output",
+        label: `Action ${id}: ${tool}${ending}`,
+        text: shortened(output, MAX_OUTPUT_CHARACTERS, "journal.jsonl"),
+        shown,
+      },
       ...(shown === undefined ? [] : [warning(partlyShown(action, shown))]),
       ...(changed.length > 0 ? [note(`Action ${id} changed ${someOf(changed, 10)}.`)] : []),
     ];

@@ -1,0 +1,106 @@
+import { existsSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { Refusal } from "../formats/errors.ts";
+import type { Experiment } from "../formats/experiment.ts";
+import { latest } from "../formats/ledger-entry.ts";
+import { Split } from "../formats/plan.ts";
+import { readLedger } from "../ledger/ledger.ts";
+import { isLocked } from "../ledger/lock.ts";
+import { rowNamed } from "../report/report.ts";
+import { experimentSource } from "../report/sources/experiment.ts";
+import { trialFile } from "../results/folders.ts";
+import type { TrialStory } from "../viewer/data/trial.ts";
+import { stampOfFile } from "../viewer/live/snapshot.ts";
+import { distinct, inRow, readJournalHashes, readStory, type StoredTrial } from "../viewer/trial/stories.ts";
+import { locate, type ProjectOptions } from "./project.ts";
+
+export interface TrialOptions extends ProjectOptions {
+  split?: Split;
+  /** An arm's name, or any row's. */
+  arm?: string;
+  repeat?: number;
+}
+
+export interface FollowOptions extends TrialOptions {
+  signal?: AbortSignal;
+  /** Called with a trial's story so far, whenever its journal has grown. */
+  onStory(story: TrialStory): void;
+  /** Called once for each wait on an experiment that no command is running. */
+  onIdle?(): void;
+}
+
+const POLL_MS = 200;
+
+/** Every run of the task that the options leave: in each arm, and before and after an overflow. */
+export async function show(name: string, task: string, options: TrialOptions = {}): Promise<TrialStory[]> {
+  const experiment = locate(name, options);
+  const trials = trialsOf(experiment, task, options).begun;
+  if (trials.length === 0) throw noJournal(task);
+  const hashes = readJournalHashes(experiment);
+  return Promise.all(trials.map(async (trial) => (await readStory(experiment, trial, hashes)).story));
+}
+
+/** Tells the same runs as they go, one after another, until each has its verdict. It waits for any that is to come. */
+export async function follow(name: string, task: string, options: FollowOptions): Promise<void> {
+  const experiment = locate(name, options);
+  const told = new Set<string>();
+  for (let idle = false; ; await sleep(POLL_MS, undefined, { signal: options.signal })) {
+    const { begun, awaited } = trialsOf(experiment, task, options);
+    const next = begun.find((trial) => !told.has(journalOf(experiment, trial)));
+    if (next) {
+      await followOne(experiment, next, options);
+      told.add(journalOf(experiment, next));
+    } else if (!awaited || (told.size > 0 && !isLocked(experiment))) {
+      if (told.size === 0) throw noJournal(task);
+      return;
+    } else if (!idle && !isLocked(experiment)) {
+      idle = true;
+      options.onIdle?.();
+    }
+  }
+}
+
+async function followOne(experiment: Experiment, trial: StoredTrial, { signal, onStory, onIdle }: FollowOptions) {
+  const hashes = readJournalHashes(experiment);
+  for (let last = "", idle = false; ; await sleep(POLL_MS, undefined, { signal })) {
+    const [locked, stamp] = [isLocked(experiment), stampOfFile(journalOf(experiment, trial))];
+    if (stamp !== last) {
+      const { story, intact } = await readStory(experiment, trial, hashes);
+      onStory(story);
+      if (story.resolved !== null || !intact) return;
+    }
+    if (!locked && !idle) onIdle?.();
+    [last, idle] = [stamp, !locked];
+  }
+}
+
+/** The task's runs that have a journal, with the rows that they are of, and whether any run is still to come. */
+export function trialsOf(experiment: Experiment, task: string, { split: wanted, arm, repeat = 1 }: TrialOptions) {
+  const { sample } = latest(readLedger(experiment)).plan;
+  const split = wanted ?? Split.options.find((one) => sample[one].includes(task));
+  if (!split || !sample[split].includes(task)) {
+    const place = wanted ? `${wanted} split` : "sample";
+    throw new Refusal(`${task} is not in the ${place}. See preregistration/${experiment}/sample.json.`);
+  }
+  const all = experimentSource(experiment, split).rows;
+  const ofArm = all.filter((row) => (arm ?? row.arm) === row.arm);
+  const rows = ofArm.length > 0 ? ofArm : [rowNamed(all, arm ?? "")];
+  const trials = distinct(rows.flatMap((row) => row.idsOf(task, repeat).map((id) => inRow(row, id))));
+  const awaited = rows.some(
+    ({ settings, tasks, repeats, trials: finished }) =>
+      !settings.superseded &&
+      !settings.imported &&
+      tasks.includes(task) &&
+      repeat <= repeats &&
+      !finished.some((one) => one.task === task && one.repeat === repeat),
+  );
+  return { rows, awaited, begun: trials.filter((trial) => existsSync(journalOf(experiment, trial))) };
+}
+
+function journalOf(experiment: Experiment, { id }: StoredTrial): string {
+  return trialFile(experiment, id, "journal.jsonl");
+}
+
+function noJournal(task: string): Refusal {
+  return new Refusal(`${task} has no journal there: it has not run, or only its outcome was imported.`);
+}

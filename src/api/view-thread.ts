@@ -1,0 +1,35 @@
+// The thread in which `view` keeps its figures up to date. A large report takes seconds, which must not delay the steps.
+import { setTimeout as sleep } from "node:timers/promises";
+import { parentPort, workerData } from "node:worker_threads";
+import { messageOf, Refusal } from "../formats/errors.ts";
+import { type Snapshot, stampOf, stampOfFile, takeSnapshot } from "../viewer/live/snapshot.ts";
+import { locate } from "./project.ts";
+import { fileNamedBy, type ReportOptions, report } from "./report.ts";
+
+export interface ThreadInput {
+  target: string;
+  options: ReportOptions;
+  isExperiment: boolean;
+}
+
+export type ThreadOutput = { snapshot: Snapshot } | { problem: string; refused: boolean };
+
+const PAUSE_MS = 200;
+
+const { target, options, isExperiment }: ThreadInput = workerData;
+const post = (output: ThreadOutput) => parentPort?.postMessage(output);
+
+for (let last: string | undefined; ; ) {
+  const began = Date.now();
+  try {
+    const experiment = isExperiment ? locate(target, options) : null;
+    const stamp = experiment ? stampOf(experiment) : stampOfFile(fileNamedBy(target, options) ?? "");
+    if (stamp !== last) post({ snapshot: await takeSnapshot(experiment, () => report(target, options)) });
+    last = stamp;
+  } catch (error) {
+    post({ problem: messageOf(error), refused: error instanceof Refusal });
+    last = undefined;
+  }
+  // The run needs this machine more than its viewer does.
+  await sleep(PAUSE_MS + 2 * (Date.now() - began));
+}

@@ -1,0 +1,68 @@
+import { statSync } from "node:fs";
+import type { Experiment } from "../../formats/experiment.ts";
+import { latest } from "../../formats/ledger-entry.ts";
+import { slotsOf } from "../../formats/plan.ts";
+import { NO_SPEND, type Spend } from "../../formats/spend.ts";
+import { planFile, readLedger } from "../../ledger/ledger.ts";
+import { isLocked } from "../../ledger/lock.ts";
+import type { Report } from "../../report/report.ts";
+import type { StoredRow } from "../../report/sources/stored-rows.ts";
+import { listTrials, trialPath } from "../../results/folders.ts";
+import { ResultStore } from "../../results/result-store.ts";
+import { indexFile } from "../../results/results-index.ts";
+import type { PageData } from "../data/page.ts";
+import { pageData } from "../page-data.ts";
+import {
+  distinct,
+  finishedIn,
+  inRow,
+  type JournalHashes,
+  readJournalHashes,
+  type StoredTrial,
+} from "../trial/stories.ts";
+
+/** All that is slow to work out, as it stood when the last trial finished. */
+export interface Snapshot {
+  data: PageData;
+  split: string | undefined;
+  finished: StoredTrial[];
+  /** The trials whose journals may grow: those that have begun, in any split, and those that the rows still lack. */
+  unfinished: StoredTrial[];
+  /** Of every finished trial. The unfinished ones' spend is read as it comes. */
+  spend: Spend;
+  budget: number | null;
+  hashes: JournalHashes;
+}
+
+export async function takeSnapshot(
+  experiment: Experiment | null,
+  makeReport: () => Promise<Report>,
+): Promise<Snapshot> {
+  // First, so that a trial that finishes meanwhile is in both lists and not in neither.
+  const store = experiment && new ResultStore(experiment);
+  const report = await makeReport();
+  const shown = { data: pageData(report), split: report.provenance?.split, finished: finishedIn(report.rows) };
+  if (!store) return { ...shown, unfinished: [], spend: NO_SPEND, budget: null, hashes: new Map() };
+  const planned = (report.rows as StoredRow[]).flatMap((row) =>
+    slotsOf(row.tasks, row.repeats).flatMap(({ task, repeat }) => row.idsOf(task, repeat).map((id) => inRow(row, id))),
+  );
+  const all = distinct([...store.unfinished().map((id) => ({ id })), ...planned]);
+  return {
+    ...shown,
+    unfinished: all.filter(({ id }) => !store.results.has(trialPath(id))),
+    spend: store.finishedSpend,
+    budget: latest(readLedger(experiment)).plan.budget,
+    hashes: readJournalHashes(experiment),
+  };
+}
+
+/** Changes whenever a new snapshot would differ from the last. */
+export function stampOf(experiment: Experiment): string {
+  const files = [experiment.file, planFile(experiment, "ledger.jsonl"), indexFile(experiment)];
+  return JSON.stringify([files.map(stampOfFile), isLocked(experiment) && listTrials(experiment).length]);
+}
+
+export function stampOfFile(file: string): string {
+  const stats = statSync(file, { throwIfNoEntry: false });
+  return `${stats?.size} ${stats?.mtimeMs}`;
+}
