@@ -30,6 +30,8 @@ export interface FollowOptions extends TrialOptions {
 }
 
 const POLL_MS = 200;
+/** Finding the next run reads all results, so it is done less often. */
+const FIND_MS = 1000;
 
 /** Every run of the task that the options leave: in each arm, and before and after an overflow. */
 export async function show(name: string, task: string, options: TrialOptions = {}): Promise<TrialStory[]> {
@@ -44,19 +46,20 @@ export async function show(name: string, task: string, options: TrialOptions = {
 export async function follow(name: string, task: string, options: FollowOptions): Promise<void> {
   const experiment = locate(name, options);
   const told = new Set<string>();
-  for (let idle = false; ; await sleep(POLL_MS, undefined, { signal: options.signal })) {
+  for (let idle = false; ; ) {
     const { begun, awaited } = trialsOf(experiment, task, options);
     const next = begun.find((trial) => !told.has(journalOf(experiment, trial)));
     if (next) {
       await followOne(experiment, next, options);
       told.add(journalOf(experiment, next));
-    } else if (!awaited || (told.size > 0 && !isLocked(experiment))) {
-      if (told.size === 0) throw noJournal(task);
-      return;
-    } else if (!idle && !isLocked(experiment)) {
-      idle = true;
-      options.onIdle?.();
+      continue;
     }
+    const locked = isLocked(experiment);
+    if (told.size > 0 && !(awaited && locked)) return;
+    if (!awaited) throw noJournal(task);
+    if (!locked && !idle) options.onIdle?.();
+    idle = !locked;
+    await sleep(FIND_MS, undefined, { signal: options.signal });
   }
 }
 
