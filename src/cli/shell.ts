@@ -13,7 +13,8 @@ export default async function shellCommand(name: string, task: string, options: 
     stderr,
     signal: interrupt.signal,
     onReady({ trial, empty, rejection }) {
-      const state = rejection === undefined ? (empty ? "is empty." : "is applied.") : `does not apply:\n${rejection.trim()}`;
+      const state =
+        rejection === undefined ? (empty ? "is empty." : "is applied.") : `does not apply:\n${rejection.trim()}`;
       console.error(plain(`The patch of ${trial} ${state}`));
       console.error("This container has no network, and goes when the shell ends. No result is changed.");
     },

@@ -12,7 +12,12 @@ export interface Streams {
 }
 
 /** Runs bash in a container's repository until it ends, and gives its exit code. */
-export async function runBash(docker: Docker, containerId: string, streams: Streams, signal: AbortSignal): Promise<number> {
+export async function runBash(
+  docker: Docker,
+  containerId: string,
+  streams: Streams,
+  signal: AbortSignal,
+): Promise<number> {
   const { stdin, stdout, stderr } = streams;
   const Tty = Boolean(stdin.isTTY && stdout.isTTY);
   const exec = await docker.getContainer(containerId).exec({
