@@ -1,9 +1,8 @@
-import { useContext, useLayoutEffect, useMemo } from "preact/hooks";
+import { useLayoutEffect, useMemo } from "preact/hooks";
 import { plainLine } from "../../text/terminal-text.ts";
 import type { Start } from "../data/page.ts";
 import { filtersOf, useAddress } from "./address.ts";
 import { LiveContext, useLive } from "./live.tsx";
-import { Printing } from "./printing.ts";
 import { Report } from "./report.tsx";
 import type { Stories } from "./stories.ts";
 import { TaskView } from "./task-view.tsx";
@@ -12,11 +11,10 @@ import { TaskView } from "./task-view.tsx";
 export function App({ start, stories }: { start: Start; stories: Stories }) {
   const address = useAddress();
   const { data, live } = useLive(start);
-  const printing = useContext(Printing);
   const filters = filtersOf(address);
   const report = useMemo(
     () => <Report data={data} filters={filters} stories={stories} />,
-    [data, JSON.stringify(filters), printing],
+    [data, JSON.stringify(filters)],
   );
   useLayoutEffect(() => {
     document.title = plainLine(address.task ? `${address.task} · ${data.title}` : data.title);

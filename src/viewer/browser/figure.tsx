@@ -26,7 +26,7 @@ export function Figure<Data>({ name, data, draw }: Props<Data>) {
   const place = useRef<HTMLDivElement>(null);
   const [pixels, setPixels] = useState(0);
   const width = useContext(Printing) ? PRINTED_WIDTH : Math.max(COLUMN_WIDTH, Math.round(pixels / ZOOM));
-  const drawing = useMemo(() => draw(data, { width, measure }), [data, draw, width]);
+  const drawing = useMemo(() => draw(data, { width, measure, onPage: true }), [data, draw, width]);
   useLayoutEffect(() => {
     const element = place.current;
     if (!element) return;

@@ -1,10 +1,9 @@
 import type { ComponentChildren } from "preact";
-import { useContext, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { messageOf } from "../../formats/errors.ts";
 import { plainLine } from "../../text/terminal-text.ts";
 import type { TrialStory } from "../data/trial.ts";
 import { amend, currentAddress } from "./address.ts";
-import { Printing } from "./printing.ts";
 import { Select } from "./select.tsx";
 import type { Stories } from "./stories.ts";
 import { Story } from "./story.tsx";
@@ -66,8 +65,7 @@ export function Pane({ path, name, side, section, search, events, stories, child
     if (scrolling.current.atEnd && story?.resolved === null) box.current?.scrollTo(0, box.current.scrollHeight);
   }, [story]);
 
-  const printing = useContext(Printing);
-  const body = useMemo(() => story && <Story story={story} search={search} />, [story, search, printing]);
+  const body = useMemo(() => story && <Story story={story} search={search} />, [story, search]);
   const titles = [...(story?.findings ?? []), ...(story?.timeline ?? [])].map(({ title }) => plainLine(title));
   return (
     <article class="pane" aria-label={name}>

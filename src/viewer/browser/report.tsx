@@ -14,6 +14,8 @@ import type { Stories } from "./stories.ts";
 import { Blocks, Table } from "./table.tsx";
 import { hasResult, nameOf } from "./tasks.ts";
 
+const MAX_ARMS_IN_HALF_WIDTH = 12;
+
 const scrollTo = (id: string) => document.getElementById(id)?.scrollIntoView();
 
 export function Report({ data, filters, stories }: { data: PageData; filters: Filters; stories: Stories }) {
@@ -49,7 +51,7 @@ export function Report({ data, filters, stories }: { data: PageData; filters: Fi
           <LivePanel data={data} filters={filters} />
           <Blocks blocks={headline.slice(firstTable)} />
           <Terms />
-          <div class="figures">
+          <div class={figures.arms.length > MAX_ARMS_IN_HALF_WIDTH ? undefined : "figures"}>
             <Figure name="rates" data={figures} draw={ratesFigure} />
             <Figure name="cost" data={figures} draw={costFigure} />
           </div>
@@ -116,9 +118,10 @@ function Failures({ data: { columns } }: { data: PageData }) {
     label: nameOf(column),
     runs: column.cells.flatMap((runs) => runs ?? []).filter((run) => hasResult(run, "unresolved")),
   }));
-  // Two rows may share a trial, which then counts once.
+  // Two rows may share a trial. Its path says so, and without paths there is no true total.
   const all = [...new Map(arms.flatMap(({ runs }) => runs).map((run) => [run.path ?? run, run])).values()];
-  const lines = arms.length > 1 ? [...arms, { arm: "", label: "All arms", runs: all }] : arms;
+  const lines =
+    arms.length > 1 && all.every(({ path }) => path) ? [...arms, { arm: "", label: "All arms", runs: all }] : arms;
   const causes = (Object.keys(CAUSES) as Cause[]).filter((cause) => all.some((run) => run.cause === cause));
   const results = ["unresolved", ...causes];
   const countOf = (runs: Run[], result: string) => count(runs.filter((run) => hasResult(run, result)).length);

@@ -2,7 +2,7 @@ import { useContext, useState } from "preact/hooks";
 import { counted } from "../../text/figures.ts";
 import { plain, plainLine } from "../../text/terminal-text.ts";
 import { patternOf } from "../data/search.ts";
-import type { Part, TrialStory } from "../data/trial.ts";
+import type { Part, Section, TrialStory } from "../data/trial.ts";
 import { contextFigure } from "../figures/context.ts";
 import type { Paper } from "../figures/drawing.ts";
 import { Figure } from "./figure.tsx";
@@ -10,17 +10,16 @@ import { Printing } from "./printing.ts";
 import { verdictOf } from "./tasks.ts";
 
 /** How many lines of a long text are shown until the reader asks for the rest. */
-const LINES = { step: 24, finding: 120, printed: 400 };
+const LINES = { step: 24, other: 120, printed: 400 };
 const LINE_CHARACTERS = 120;
 const MAX_MARKS = 200;
 
-const drawContext = ({ context }: TrialStory, paper: Paper) =>
-  contextFigure([{ name: null, trials: [context] }], [], paper);
+const drawContext = ({ context, title, warnings }: TrialStory, paper: Paper) =>
+  contextFigure([{ name: null, trials: [context] }], [`${title}.`, ...warnings], paper);
 
 export function Story({ story, search }: { story: TrialStory; search: string }) {
   const { warnings, resolved, cause, summary, findings, timeline } = story;
   const pattern = search.trim() === "" ? null : patternOf(search);
-  const printing = useContext(Printing);
   return (
     <div class="story">
       {warnings.map((warning) => (
@@ -34,22 +33,34 @@ export function Story({ story, search }: { story: TrialStory; search: string }) 
       {summary.map((line) => (
         <p key={line}>{plainLine(line)}</p>
       ))}
+      {findings.map((section) => (
+        <SectionView key={section.kind} {...{ section, pattern }} />
+      ))}
       <Figure name="context" data={story} draw={drawContext} />
-      {[...findings, ...timeline].map(({ kind, title, figures, parts }, index) => {
-        const isFinding = index < findings.length;
-        const lines = printing ? LINES.printed : isFinding || kind !== "step" ? LINES.finding : LINES.step;
-        return (
-          <section class={`section ${kind}`} key={isFinding ? kind : index - findings.length}>
-            <h3>
-              {plainLine(title)} {figures && <small>{figures}</small>}
-            </h3>
-            {parts.map((part, at) => (
-              <PartView key={at} {...{ part, pattern, lines }} />
-            ))}
-          </section>
-        );
-      })}
+      {timeline.map((section, index) => (
+        <SectionView key={index} {...{ section, pattern }} />
+      ))}
     </div>
+  );
+}
+
+function SectionView({
+  section: { kind, title, figures, parts },
+  pattern,
+}: {
+  section: Section;
+  pattern: RegExp | null;
+}) {
+  const lines = useContext(Printing) ? LINES.printed : kind === "step" ? LINES.step : LINES.other;
+  return (
+    <section class={`section ${kind}`}>
+      <h3>
+        {plainLine(title)} {figures && <small>{figures}</small>}
+      </h3>
+      {parts.map((part, at) => (
+        <PartView key={at} {...{ part, pattern, lines }} />
+      ))}
+    </section>
   );
 }
 

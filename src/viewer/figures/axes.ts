@@ -31,11 +31,17 @@ export function linearAxis(title: string, values: readonly number[], label: Axis
   return { title, ticks, label, share: (value) => (value / step - from) / (to - from) };
 }
 
-/** For positive values that span powers of ten. */
+/** For positive values that span powers of ten. The ticks are at 1, 2 and 5 times each. */
 export function logAxis(title: string, values: readonly number[], label: Axis["label"]): Axis {
-  const [least, most] = extent(values.map(Math.log10));
-  const [from, to] = [Math.floor(least), Math.ceil(most)];
-  const ticks = Array.from({ length: to - from + 1 }, (_, index) => Number(`1e${from + index}`));
+  const [least, most] = extent(values);
+  const first = Math.floor(Math.log10(least));
+  const powers = Array.from({ length: Math.ceil(Math.log10(most)) - first + 1 }, (_, index) => first + index);
+  const all = powers.flatMap((power) => [1, 2, 5].map((factor) => Number(`${factor}e${power}`)));
+  const ticks = all.slice(
+    all.findLastIndex((tick) => tick <= least),
+    all.findIndex((tick) => tick >= most) + 1,
+  );
+  const [from, to] = extent(ticks.map(Math.log10));
   return { title: `${title}, log scale`, ticks, label, share: (value) => (Math.log10(value) - from) / (to - from) };
 }
 

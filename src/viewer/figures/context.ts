@@ -25,7 +25,7 @@ export function contextFigure(all: readonly Panel[], caveats: readonly string[],
     .map(({ name, trials }) => ({ name, trials: trials.filter(({ tokens }) => tokens.length > 0) }))
     .filter(({ trials }) => trials.length > 0);
   if (panels.length === 0) return null;
-  const drawing = new Drawing("Input tokens at each step", paper);
+  const drawing = new Drawing("Input tokens at each step", caveats, paper);
   const everyTrial = panels.flatMap(({ trials }) => trials);
   const sizes = everyTrial.flatMap(({ tokens, threshold, limit }) => [...tokens, threshold ?? 0, limit ?? 0]);
   const x = linearAxis("Step", [0, ...everyTrial.map(({ tokens }) => tokens.length)], count, 1);
@@ -58,7 +58,11 @@ export function contextFigure(all: readonly Panel[], caveats: readonly string[],
     }
   }
   const entries = [...key].map(([label, sample]) => ({ label, ...sample }));
-  return drawing.finish(entries, caveats);
+  const compacts = everyTrial.some(({ threshold }) => threshold !== null);
+  return drawing.finish(
+    entries,
+    compacts ? ["The threshold is checked after a step's output is added to its input."] : [],
+  );
 }
 
 function medians(trials: readonly ContextSizes[]): number[] {

@@ -20,7 +20,7 @@ export function costFigure({ arms, caveats }: FigureData, paper: Paper): Drawing
   );
   if (priced.length === 0) return null;
   const rows = priced.toSorted((a, b) => b.rate - a.rate);
-  const drawing = new Drawing("Tasks resolved against cost", paper);
+  const drawing = new Drawing("Tasks resolved against cost", caveats, paper);
   const withIntervals = rows.length <= MAX_INTERVALS;
   const rangeOf = ({ ci, rate }: (typeof rows)[number]) => (withIntervals && ci) || ([rate, rate] as const);
   const x = costAxis(rows.map(({ cost }) => cost));
@@ -52,7 +52,7 @@ export function costFigure({ arms, caveats }: FigureData, paper: Paper): Drawing
   const leftOut = arms.length - rows.length;
   const notes = leftOut > 0 ? [`Left out: ${counted(leftOut, "row")} with no final rate or no known cost.`] : [];
   const key = [...keyOf(rows), ...(withIntervals ? [{ label: "95% interval", stroke: INTERVAL }] : [])];
-  return drawing.finish(key, [...notes, ...caveats]);
+  return drawing.finish(key, notes);
 }
 
 function costAxis(costs: number[]) {
@@ -61,7 +61,9 @@ function costAxis(costs: number[]) {
   if (least > 0 && most / least > LOG_SCALE_FROM) return logAxis(title, costs, String);
   // The spare room keeps points off the edges, and leaves some for their labels.
   const spare = Math.max(most - least, most / 10) / 8;
-  return linearAxis(title, [Math.max(0, least - spare), most + spare], String);
+  const axis = linearAxis(title, [Math.max(0, least - spare), most + spare], String);
+  const decimals = Math.max(...axis.ticks.map((tick) => String(tick).split(".")[1]?.length ?? 0));
+  return { ...axis, label: (tick: number) => tick.toFixed(decimals) };
 }
 
 /** Gives each label the nearest place that covers nothing. One with no such place is left to the list. */

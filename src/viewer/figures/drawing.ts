@@ -45,6 +45,8 @@ export interface Paper {
   width: number;
   /** The width of a text at `FONT_SIZE`. */
   measure(text: string): number;
+  /** The figure is on the page, which gives the caveats itself. */
+  onPage?: boolean;
 }
 
 const OUTLINES: Record<Marker["shape"], string> = {
@@ -61,9 +63,11 @@ export class Drawing {
   readonly width: number;
   readonly measure: Paper["measure"];
   readonly shapes: Shape[] = [];
+  readonly #caveats: readonly string[];
   height = PADDING;
 
-  constructor(title: string, { width, measure }: Paper) {
+  constructor(title: string, caveats: readonly string[], { width, measure, onPage }: Paper) {
+    this.#caveats = onPage ? [] : caveats;
     this.title = title;
     this.width = width;
     this.measure = (text) => measure(plainLine(text));
@@ -113,7 +117,7 @@ export class Drawing {
       x += width + 9;
     }
     if (key.length > 0) this.height += LINE_HEIGHT + 1;
-    for (const note of notes) this.paragraph(note, "muted");
+    for (const note of [...notes, ...this.#caveats]) this.paragraph(note, "muted");
     this.height += PADDING;
     return this;
   }

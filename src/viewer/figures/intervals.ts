@@ -23,7 +23,7 @@ interface Line {
 
 export function ratesFigure({ arms, caveats }: FigureData, paper: Paper): Drawing | null {
   if (arms.length === 0) return null;
-  const drawing = new Drawing("Share of tasks resolved, by arm", paper);
+  const drawing = new Drawing("Share of tasks resolved, by arm", caveats, paper);
   // An experiment's arms keep the plan's order. A table's have none worth keeping.
   const isTable = arms.every(({ standing }) => standing === "imported");
   const ordered = isTable ? arms.toSorted((a, b) => b.bounds[0] - a.bounds[0]) : arms;
@@ -42,13 +42,13 @@ export function ratesFigure({ arms, caveats }: FigureData, paper: Paper): Drawin
   };
   const key = [...keyOf(finished), ...(finished.length > 0 ? [INTERVAL] : [])];
   const sizes = [...new Set(arms.map(({ tasks }) => count(tasks)))];
-  const notes = [`Tasks in each row: ${sizes.join(" or ")}.`, ...caveats];
+  const notes = [`Tasks in each row: ${sizes.join(" or ")}.`];
   return drawing.finish(finished.length < arms.length ? [...key, bounds] : key, notes);
 }
 
 export function differencesFigure({ comparisons, caveats }: FigureData, paper: Paper): Drawing | null {
   if (comparisons.length === 0) return null;
-  const drawing = new Drawing("Paired differences in tasks resolved", paper);
+  const drawing = new Drawing("Paired differences in tasks resolved", caveats, paper);
   const lines = comparisons.map(({ arm, baseline, standing, difference, ci, margin }) => ({
     label: labelOf(`${arm} − ${baseline}`, standing),
     standing,
@@ -62,7 +62,7 @@ export function differencesFigure({ comparisons, caveats }: FigureData, paper: P
   const axis = linearAxis("Difference in tasks resolved (percentage points)", [-0.01, 0.01, ...values], label);
   drawLines(drawing, lines, axis, 0);
   const margins = lines.some(({ margin }) => margin) ? [{ label: "non-inferiority margin", stroke: MARGIN }] : [];
-  const notes = ["Right of zero, the first arm resolves more.", ...caveats];
+  const notes = ["Right of zero, the first arm resolves more."];
   return drawing.finish([...keyOf(comparisons), INTERVAL, ...margins], notes);
 }
 
@@ -73,9 +73,10 @@ function drawLines(drawing: Drawing, lines: readonly Line[], axis: Axis, stresse
   const beside = right - widest("label") - 12 >= drawing.width * LEAST_PLOT_SHARE;
   const left = PADDING + 8 + (beside ? widest("label") : 0);
   const x = placeOn(axis, left, right);
-  for (const { label, standing, value, range, figure, margin } of lines) {
+  for (const line of lines) {
+    const { label, standing, value, range, figure, margin } = line;
     if (!beside) drawing.paragraph(label);
-    const [top, bottom] = [drawing.height, drawing.height + (beside ? 13 : 9)];
+    const [top, bottom] = [drawing.height, drawing.height + (beside ? 13 : 8)];
     const y = (top + bottom) / 2;
     const marker = markerOf(standing);
     for (const tick of axis.ticks)
@@ -90,6 +91,10 @@ function drawLines(drawing: Drawing, lines: readonly Line[], axis: Axis, stresse
     if (value !== null) drawing.marker([x(value), y], marker);
     drawing.text([drawing.width - PADDING, y], figure, "end");
     drawing.height = bottom;
+    if (beside || line === lines.at(-1)) continue;
+    // Without a rule, a label would lie as near the line above as its own.
+    drawing.line(across(PADDING, drawing.width - PADDING, bottom), { ink: "faint", width: 0.3 });
+    drawing.height += 1;
   }
   drawBottomAxis(drawing, axis, left, right);
 }
