@@ -80,13 +80,16 @@ function placeLabels(widths: number[], points: readonly Point[], obstacles: read
     const places = DISTANCES.flatMap((distance) =>
       DIRECTIONS.map((angle) => {
         const [dx, dy] = [Math.round(Math.cos(angle)), Math.round(Math.sin(angle))];
-        const end: Point = [x + dx * distance, y + dy * distance];
+        const reach = dx && dy ? distance * 0.82 : distance;
+        const end: Point = [x + dx * reach, y + dy * reach];
         const [left, top] = [end[0] + ((dx - 1) * width) / 2, end[1] + ((dy - 1) * FONT_SIZE) / 2];
         const leader: Point[] = [[x, y], end];
         return { distance, leader, box: { left, top, right: left + width, bottom: top + FONT_SIZE } };
       }),
     );
-    const found = places.find(({ box }) => isFree(box));
+    // A label with no leader must not lie as near another point as its own.
+    const others = points.filter((_, other) => other !== index).map((point) => around([point], 2 * MARKER_RADIUS));
+    const found = places.find(({ box }) => isFree(box) && !others.some((other) => overlap(box, other)));
     if (found) taken.push({ ...found.box, left: found.box.left - 2, right: found.box.right + 2 });
     return found;
   });

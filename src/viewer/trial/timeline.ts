@@ -1,3 +1,4 @@
+import { withReruns } from "../../formats/actions.ts";
 import type { ToolCall } from "../../formats/calls.ts";
 import { type EventOf, eventsOf, type JournalEvent } from "../../formats/journal.ts";
 import { parseJson } from "../../formats/jsonl.ts";
@@ -15,7 +16,7 @@ type Action = EventOf<"action">;
 /** The prompts, steps and compactions of a journal. A run that was given up comes before the one that counts. */
 export function timelineOf(events: readonly JournalEvent[]): Section[] {
   const restarts = events.flatMap(({ type }, index) => (type === "restart" ? index : []));
-  return [0, ...restarts].flatMap((start, run) => new Run(events.slice(start, restarts[run])).sections);
+  return [0, ...restarts].flatMap((start, run) => new Run(withReruns(events.slice(start, restarts[run]))).sections);
 }
 
 /** A shell call as its command line, and any other as its name and arguments. */
