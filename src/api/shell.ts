@@ -1,5 +1,6 @@
 import { connectDocker } from "../../worker/docker/docker.ts";
 import { Images } from "../../worker/images/images.ts";
+import { imageSettings } from "../../worker/images/settings.ts";
 import { openSandbox } from "../../worker/sandbox/container.ts";
 import { runBash, type Streams } from "../../worker/sandbox/terminal.ts";
 import { Refusal } from "../formats/errors.ts";
@@ -30,7 +31,7 @@ export async function shell(name: string, task: string, options: ShellOptions): 
   if (!imageName) throw new Refusal(`The dataset no longer has ${task}. Restore the one that was registered.`);
 
   const docker = connectDocker();
-  const images = new Images(docker, { mirror: process.env.SWETRIAL_REGISTRY_MIRROR || undefined });
+  const images = new Images(docker, imageSettings());
   using image = await images.use(imageName, pin ?? plan.pins.images[imageName], plan.platform, signal);
   const limits = row.settings.trial_config?.sandbox ?? plan.grading;
   await using sandbox = await openSandbox(docker, { image: image.id, limits, labels: {}, signal });

@@ -6,7 +6,7 @@ import { Printing } from "./printing.ts";
 
 /** Pixels to a point, which makes the figure's text as large as the page's small text. */
 const ZOOM = 1.7;
-const PRINTED_WIDTH = 420;
+const PRINTED_WIDTH = 480;
 /** Small text is measured coarsely, so it is measured large. */
 const ENLARGED = 20;
 

@@ -104,9 +104,13 @@ export function SortHeader(props: {
 }) {
   return (
     <th scope="col" class={props.class} aria-sort={props.direction}>
-      <button type="button" onClick={props.onSort}>
-        {props.children}
-      </button>
+      {useContext(Printing) ? (
+        <span>{props.children}</span>
+      ) : (
+        <button type="button" onClick={props.onSort}>
+          {props.children}
+        </button>
+      )}
     </th>
   );
 }

@@ -51,7 +51,7 @@ export function contextFigure(all: readonly Panel[], caveats: readonly string[],
     const main = pointsOf(medians(trials));
     drawing.line(main, MAIN);
     if (main.length === 1) for (const point of main) drawing.marker(point, { ink: "main", shape: "circle" });
-    key.set(only ? "the trial" : "median of trials still running", { stroke: MAIN });
+    key.set(only ? "the trial" : "median of those that reach the step", { stroke: MAIN });
     for (const point of only?.compactions.flatMap((step) => main.slice(step - 1, step)) ?? []) {
       drawing.marker(point, COMPACTION);
       key.set("compacted after this step", { marker: COMPACTION });
