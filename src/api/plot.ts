@@ -7,9 +7,8 @@ import { costFigure } from "../viewer/figures/cost.ts";
 import type { Drawing } from "../viewer/figures/drawing.ts";
 import { differencesFigure, ratesFigure } from "../viewer/figures/intervals.ts";
 import { columnOfPaper, toPdf } from "../viewer/figures/pdf.ts";
-import { labelOf } from "../viewer/figures/standings.ts";
 import { toSvg } from "../viewer/figures/svg.ts";
-import { figureData } from "../viewer/page-data.ts";
+import { figureData, labelOf } from "../viewer/page-data.ts";
 import { readTrialConfig, runOf } from "../viewer/trial/stories.ts";
 import { contextSizes } from "../viewer/trial/story.ts";
 import { type ReportOptions, report } from "./report.ts";
@@ -57,16 +56,16 @@ function draw(made: Report, kind: keyof typeof NOTHING_TO_DRAW, { arms, task }: 
   return contextFigure(panelsOf(made, isChosen, task), notes, columnOfPaper());
 }
 
-function panelsOf({ experiment, rows }: Report, isChosen: (name: string) => boolean, task?: string): Panel[] {
+function panelsOf({ experiment, rows, arms }: Report, isChosen: (name: string) => boolean, task?: string): Panel[] {
   if (!experiment) return [];
   if (task !== undefined && !rows.some(({ tasks }) => tasks.includes(task))) {
     throw new Refusal(`${task} is not among this split's tasks. See preregistration/${experiment}/sample.json.`);
   }
-  return rows
+  return arms
     .filter(({ name }) => isChosen(name))
-    .map(({ name, standing, trials }) => ({
-      name: labelOf(name, standing),
-      trials: trials
+    .map((arm) => ({
+      name: labelOf(arm),
+      trials: (rows.find(({ name }) => name === arm.name)?.trials ?? [])
         .flatMap(({ id }) => (id && (task ?? id.task) === id.task ? id : []))
         .map((id) => contextSizes(readTrialConfig(experiment, runOf(experiment, id)), readTrialEvents(experiment, id))),
     }));

@@ -1,4 +1,5 @@
 import { connectDocker } from "../../worker/docker/docker.ts";
+import { ImageDelayed } from "../../worker/images/delayed.ts";
 import { Images } from "../../worker/images/images.ts";
 import { imageSettings } from "../../worker/images/settings.ts";
 import { openSandbox } from "../../worker/sandbox/container.ts";
@@ -32,7 +33,11 @@ export async function shell(name: string, task: string, options: ShellOptions): 
 
   const docker = connectDocker();
   const images = new Images(docker, imageSettings());
-  using image = await images.use(imageName, pin ?? plan.pins.images[imageName], plan.platform, signal);
+  using image = await images
+    .use(imageName, pin ?? plan.pins.images[imageName], plan.platform, signal)
+    .catch((error) => {
+      throw error instanceof ImageDelayed ? new Error([error.message, ...images.notices()].join(" ")) : error;
+    });
   const limits = row.settings.trial_config?.sandbox ?? plan.grading;
   await using sandbox = await openSandbox(docker, { image: image.id, limits, labels: {}, signal });
   const rejection = patch === "" ? undefined : await sandbox.apply(patch);

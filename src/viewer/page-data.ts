@@ -1,7 +1,8 @@
 import { causeOf } from "../analysis/failures.ts";
 import { type FinishedTrial, groupBy, runsOf } from "../analysis/trials.ts";
+import { stopLabel } from "../report/designs.ts";
 import { details } from "../report/details.ts";
-import type { Report } from "../report/report.ts";
+import type { ArmReport, Report } from "../report/report.ts";
 import type { Row } from "../report/sources/source.ts";
 import { comparisons, headline, record } from "../report/summary.ts";
 import { readFailingTests } from "../results/failing-tests.ts";
@@ -30,15 +31,22 @@ export function figureData({ arms, comparisons, scripted, provenance }: Report):
     // A file that gives no total has neither a rate nor bounds worth drawing.
     arms: arms
       .filter(({ rate, missing }) => rate !== null || missing > 0)
-      .map(({ name, standing, tasks, rate, ci, bounds, cost_per_task }) => ({
-        ...{ name, standing, tasks },
-        ...{ rate, ci, bounds, cost_per_task },
-      })),
-    comparisons,
+      .map((arm) => {
+        const { name, standing, tasks, rate, ci, bounds, cost_per_task } = arm;
+        return { name, label: labelOf(arm), standing, tasks, rate, ci, bounds, cost_per_task };
+      }),
+    comparisons: comparisons.map(({ arm, baseline, standing, difference, ci, margin, look }) => {
+      return { arm, baseline, standing, difference, ci, margin, repeated: look !== undefined };
+    }),
   };
 }
 
-function columnOf({ experiment }: Report, { name, standing, repeats, ...row }: Row, tasks: string[]): Column {
+/** What qualifies a row stands beside its name, as a reader may skip the key. */
+export function labelOf(arm: ArmReport): string {
+  return [arm.name, arm.standing === "post_hoc" && "post hoc", stopLabel(arm)].filter(Boolean).join(", ");
+}
+
+function columnOf({ experiment, arms }: Report, { name, repeats, ...row }: Row, tasks: string[]): Column {
   const planned = new Set(row.tasks);
   const byTask = groupBy(
     row.trials.toSorted((a, b) => a.repeat - b.repeat),
@@ -55,5 +63,6 @@ function columnOf({ experiment }: Report, { name, standing, repeats, ...row }: R
   const runsFor = (task: string) =>
     (byTask.get(task) ?? []).flatMap((trial) => runsOf(trial).map((run) => runOf(run, trial)));
   const cells = tasks.map((task) => (planned.has(task) ? runsFor(task) : null));
-  return { name, postHoc: standing === "post_hoc", repeats, cells };
+  const [label = name] = arms.filter((arm) => arm.name === name).map(labelOf);
+  return { name, label, repeats, cells };
 }

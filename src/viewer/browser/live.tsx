@@ -67,9 +67,10 @@ export function LivePanel({ data, filters }: { data: PageData; filters: Filters 
           </label>
         ))}
       </div>
-      {workers.map(({ id, concurrency, doing }) => (
+      {workers.map(({ id, concurrency, doing, notices }) => (
         <p class="hint" key={id}>
-          Worker {plainLine(id)}, {concurrency} at a time: {doing.length > 0 ? counted(doing.length, "job") : "idle"}
+          Worker {plainLine(id)}, {concurrency} at a time: {doing.length > 0 ? counted(doing.length, "job") : "idle"}.{" "}
+          <b>{plainLine(notices.join(" "))}</b>
         </p>
       ))}
       {trials.length > 0 && (

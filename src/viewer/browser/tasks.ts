@@ -5,8 +5,8 @@ import type { Filters } from "./address.ts";
 
 export const OTHER_RESULTS = { resolved: "Resolved", unresolved: "Unresolved", flagged: "Flagged" };
 
-export function nameOf({ name, postHoc }: Column): string {
-  return plainLine(postHoc ? `${name}, post hoc` : name);
+export function nameOf({ label }: Column): string {
+  return plainLine(label);
 }
 
 export function verdictOf(cause: Cause | null | undefined): string {

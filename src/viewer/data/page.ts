@@ -21,6 +21,7 @@ export interface FigureData {
   caveats: string[];
   arms: {
     name: string;
+    label: string;
     standing: string;
     tasks: number;
     rate: number | null;
@@ -35,13 +36,16 @@ export interface FigureData {
     difference: number | null;
     ci: Interval | null;
     margin: number | null;
+    /** Its interval allows for planned looks. */
+    repeated: boolean;
   }[];
 }
 
 /** One row of the report, as a column of the grid. */
 export interface Column {
   name: string;
-  postHoc: boolean;
+  /** Its name, and what a reader must not miss, such as "post hoc". */
+  label: string;
   repeats: number;
   /** In the order of `tasks`; null where the task is not planned for this row. */
   cells: (Run[] | null)[];
@@ -77,7 +81,7 @@ export interface Live {
   /** Whether a command is running the experiment; null where there is no experiment. */
   active: boolean | null;
   spend: string;
-  workers: { id: string; concurrency: number; doing: string[] }[];
+  workers: { id: string; concurrency: number; doing: string[]; notices: string[] }[];
   trials: UnfinishedTrial[];
 }
 

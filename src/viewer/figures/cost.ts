@@ -2,7 +2,7 @@ import { counted, dollars, percent } from "../../text/figures.ts";
 import type { FigureData } from "../data/page.ts";
 import { type Box, drawFrame, linearAxis, logAxis } from "./axes.ts";
 import { Drawing, FONT_SIZE, LINE_HEIGHT, PADDING, type Paper, type Point, type Stroke } from "./drawing.ts";
-import { keyOf, labelOf, markerOf, rateAxis } from "./standings.ts";
+import { keyOf, markerOf, rateAxis } from "./standings.ts";
 
 /** Costs that differ by more than this factor would crowd at one end of a linear axis. */
 const LOG_SCALE_FROM = 20;
@@ -16,7 +16,7 @@ const INTERVAL: Stroke = { ink: "faint", width: 0.6 };
 
 export function costFigure({ arms, caveats }: FigureData, paper: Paper): Drawing | null {
   const priced = arms.flatMap(({ rate, cost_per_task: cost, ...arm }) =>
-    rate === null || cost === null ? [] : [{ ...arm, rate, cost, label: labelOf(arm.name, arm.standing) }],
+    rate === null || cost === null ? [] : [{ ...arm, rate, cost }],
   );
   if (priced.length === 0) return null;
   const rows = priced.toSorted((a, b) => b.rate - a.rate);

@@ -2,7 +2,7 @@ import { count, percent, points } from "../../text/figures.ts";
 import type { FigureData } from "../data/page.ts";
 import { type Axis, drawBottomAxis, GRID, linearAxis, placeOn } from "./axes.ts";
 import { across, Drawing, down, type KeyEntry, PADDING, type Paper, type Stroke } from "./drawing.ts";
-import { keyOf, labelOf, markerOf, rateAxis } from "./standings.ts";
+import { keyOf, markerOf, rateAxis } from "./standings.ts";
 
 /** Labels stand beside their lines if they leave them this share of the width, and otherwise above them. */
 const LEAST_PLOT_SHARE = 0.36;
@@ -27,8 +27,8 @@ export function ratesFigure({ arms, caveats }: FigureData, paper: Paper): Drawin
   // An experiment's arms keep the plan's order. A table's have none worth keeping.
   const isTable = arms.every(({ standing }) => standing === "imported");
   const ordered = isTable ? arms.toSorted((a, b) => b.bounds[0] - a.bounds[0]) : arms;
-  const lines = ordered.map(({ name, standing, rate, ci, bounds }) => ({
-    label: labelOf(name, standing),
+  const lines = ordered.map(({ label, standing, rate, ci, bounds }) => ({
+    label,
     standing,
     value: rate,
     range: ci ?? bounds,
@@ -50,7 +50,7 @@ export function differencesFigure({ comparisons, caveats }: FigureData, paper: P
   if (comparisons.length === 0) return null;
   const drawing = new Drawing("Paired differences in tasks resolved", caveats, paper);
   const lines = comparisons.map(({ arm, baseline, standing, difference, ci, margin }) => ({
-    label: labelOf(`${arm} − ${baseline}`, standing),
+    label: `${arm} − ${baseline}${standing === "post_hoc" ? ", post hoc" : ""}`,
     standing,
     value: difference,
     range: ci,
@@ -62,7 +62,10 @@ export function differencesFigure({ comparisons, caveats }: FigureData, paper: P
   const axis = linearAxis("Difference in tasks resolved (percentage points)", [-0.01, 0.01, ...values], label);
   drawLines(drawing, lines, axis, 0);
   const margins = lines.some(({ margin }) => margin) ? [{ label: "non-inferiority margin", stroke: MARGIN }] : [];
-  const notes = ["Right of zero, the first arm resolves more."];
+  const looks = comparisons.some(({ repeated }) => repeated)
+    ? ["At a planned look, the interval is a repeated one."]
+    : [];
+  const notes = ["Right of zero, the first arm resolves more.", ...looks];
   return drawing.finish([...keyOf(comparisons), INTERVAL, ...margins], notes);
 }
 

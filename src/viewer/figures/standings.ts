@@ -14,11 +14,6 @@ export function markerOf(standing: string): Marker {
   return MARKERS[standing] ?? PLANNED;
 }
 
-/** A post hoc row says so beside its name, as a reader may skip the key. */
-export function labelOf(name: string, standing: string): string {
-  return standing === "post_hoc" ? `${name}, post hoc` : name;
-}
-
 export function keyOf(rows: readonly { standing: string }[]): KeyEntry[] {
   const standings = new Set(rows.map(({ standing }) => standing));
   return [...standings].map((standing) => ({ label: words(standing), marker: markerOf(standing) }));
