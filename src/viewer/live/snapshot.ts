@@ -28,8 +28,9 @@ export interface Snapshot {
   finished: StoredTrial[];
   /** The trials whose journals may grow: those that have begun, in any split, and those that the rows still lack. */
   unfinished: StoredTrial[];
-  /** Of every finished trial. The unfinished ones' spend is read as it comes. */
-  spend: Spend;
+  finishedSpend: Spend;
+  /** By path. A journal that grows overtakes this, and one that was lost does not. */
+  unfinishedSpends: ReadonlyMap<string, Spend>;
   budget: number | null;
   hashes: JournalHashes;
 }
@@ -42,7 +43,15 @@ export async function takeSnapshot(
   const store = experiment && new ResultStore(experiment);
   const report = await makeReport();
   const shown = { data: pageData(report), split: report.provenance?.split, finished: finishedIn(report.rows) };
-  if (!store) return { ...shown, unfinished: [], spend: NO_SPEND, budget: null, hashes: new Map() };
+  if (!store)
+    return {
+      ...shown,
+      unfinished: [],
+      finishedSpend: NO_SPEND,
+      unfinishedSpends: new Map(),
+      budget: null,
+      hashes: new Map(),
+    };
   const planned = (report.rows as StoredRow[]).flatMap((row) =>
     slotsOf(row.tasks, row.repeats).flatMap(({ task, repeat }) => row.idsOf(task, repeat).map((id) => inRow(row, id))),
   );
@@ -50,7 +59,8 @@ export async function takeSnapshot(
   return {
     ...shown,
     unfinished: all.filter(({ id }) => !store.results.has(trialPath(id))),
-    spend: store.finishedSpend,
+    finishedSpend: store.finishedSpend,
+    unfinishedSpends: store.unfinishedSpends(),
     budget: latest(readLedger(experiment)).plan.budget,
     hashes: readJournalHashes(experiment),
   };

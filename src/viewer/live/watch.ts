@@ -49,13 +49,17 @@ export class Watch {
     const experiment = this.#experiment;
     const state = { version: this.#version, problem: this.#problem ?? this.#workers.problem };
     if (!experiment) return { ...state, active: null, spend: "", workers: [], trials: [] };
-    const { unfinished, spend, budget } = this.snapshot;
+    const { unfinished, finishedSpend, unfinishedSpends, budget } = this.snapshot;
     const tails = unfinished.map(({ id }) => {
       const path = trialPath(id);
       return { id, path, tail: readOn(trialFile(experiment, id, "journal.jsonl"), this.#tails.get(path) ?? NOT_BEGUN) };
     });
     this.#tails = new Map(tails.map(({ path, tail }) => [path, tail]));
-    const spent = describeSpend(sumSpend([spend, ...tails.map(({ tail }) => tail.spend)]));
+    const spends = new Map(unfinishedSpends);
+    for (const { path, tail } of tails) {
+      if (tail.events > 0 && tail.spend.confirmed >= (spends.get(path)?.confirmed ?? 0)) spends.set(path, tail.spend);
+    }
+    const spent = describeSpend(sumSpend([finishedSpend, ...spends.values()]));
     this.#askForWorkers(experiment);
     return {
       ...state,
