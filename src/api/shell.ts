@@ -3,7 +3,6 @@ import { ImageDelayed } from "../../worker/images/delayed.ts";
 import { Images } from "../../worker/images/images.ts";
 import { imageSettings } from "../../worker/images/settings.ts";
 import { openSandbox } from "../../worker/sandbox/container.ts";
-import { runBash, type Streams } from "../../worker/sandbox/terminal.ts";
 import { Refusal } from "../formats/errors.ts";
 import type { Experiment } from "../formats/experiment.ts";
 import { eventsOf } from "../formats/journal.ts";
@@ -13,6 +12,7 @@ import { readLedger } from "../ledger/ledger.ts";
 import { trialPath } from "../results/folders.ts";
 import { readTrialEvents } from "../results/trial-events.ts";
 import { locate } from "./project.ts";
+import { runBash, type Streams } from "./shell-terminal.ts";
 import { type TrialOptions, trialsOf } from "./show.ts";
 
 export interface ShellOptions extends TrialOptions, Streams {

@@ -101,6 +101,7 @@ class Run {
     const parts = [
       ...quoted("prose", reasoning, { label: "Reasoning" }),
       ...quoted("prose", text),
+      ...quoted("output", call.unreadable ?? "", { label: "The server could not read the reply" }),
       ...(cut_off ? [warning("The reply was cut off at the output limit.")] : []),
     ];
     const step = this.#add("step", `Step ${this.#steps.length + 1}`, parts, figuresOf([call]));

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import type { Duplex, Readable, Writable } from "node:stream";
 import type { ReadStream, WriteStream } from "node:tty";
 import type Docker from "dockerode";
-import { abortable } from "../docker/abortable.ts";
+import { abortable } from "../../worker/docker/abortable.ts";
 
 /** A person's terminal, or a script's pipes. */
 export interface Streams {
