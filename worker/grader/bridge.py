@@ -1,7 +1,8 @@
 """Calls the official harness, which is imported once.
 
 Each line of input names a folder that holds request.json. The bridge grades it in a process of its own, writes
-ending.json there, and prints the line back. The container is the worker's, which starts it and removes it.
+ending.json there, and prints the line back. The container is the worker's, which starts it, times its tests and
+removes it.
 """
 
 import collections
@@ -9,7 +10,6 @@ import contextlib
 import json
 import math
 import os
-import re
 import shutil
 import signal
 import sys
@@ -24,25 +24,16 @@ sys.modules["swebench.harness.modal_eval"] = SimpleNamespace(run_instances_modal
 
 import docker
 from docker.models.containers import Container, ContainerCollection, ExecResult
-from swebench.harness import constants
+from swebench.harness import constants, run_evaluation
+from swebench.harness.docker_utils import exec_run_with_timeout
 from swebench.harness.grading import get_eval_report
 from swebench.harness.log_parsers import PARSER_REGISTRY
-from swebench.harness.run_evaluation import run_instance
 from swebench.harness.utils import make_test_spec
 
 MODEL = "swetrial"
 OUTPUT_HALF_BYTES = 32_000_000
 FULL_DISK = "No space left on device"
 FULL_DISK_BYTES = 100_000_000
-# Two for each version of cgroups.
-MEMORY_FILES = [
-    "/sys/fs/cgroup/memory.events",
-    "/sys/fs/cgroup/memory.peak",
-    "/sys/fs/cgroup/memory/memory.oom_control",
-    "/sys/fs/cgroup/memory/memory.max_usage_in_bytes",
-    "/proc/meminfo",
-]
-MEMORY_FIGURES = [r"^oom_kill [1-9]", r"^(\d+)$", r"^MemTotal: +(\d+)"]
 
 
 class GradingContainer(Container):
@@ -62,12 +53,6 @@ class GradingContainer(Container):
     def disk_is_full(self):
         status, output = self.exec_run("stat -f -c '%a %S' /")
         return status == 0 and math.prod(map(int, output.split())) < FULL_DISK_BYTES
-
-    def was_starved(self, limit):
-        """Whether a process was killed for memory that the machine lacked, while the tests used little of it."""
-        text = self.exec_run(["cat", *MEMORY_FILES]).output.decode()
-        kills, peak, total = (re.search(pattern, text, re.MULTILINE) for pattern in MEMORY_FIGURES)
-        return bool(kills and peak and total) and int(peak[1]) < min(limit, int(total[1]) * 1024) / 2
 
 
 class Api(docker.APIClient):
@@ -97,13 +82,30 @@ class Containers(ContainerCollection):
 class Client(docker.DockerClient):
     """Hands the harness the worker's container when it asks for a new one."""
 
-    def __init__(self, container_id, timeout):
-        self.api = Api(timeout=timeout, **docker.utils.kwargs_from_env())
+    def __init__(self, container_id):
+        self.api = Api(timeout=None, **docker.utils.kwargs_from_env())
         self.container = self.containers.get(container_id)
 
     @property
     def containers(self):
         return Containers(client=self)
+
+
+def run_tests(container, command, _seconds):
+    """Stands in for the harness's timer, which counts time that the tests were not given, and needs a `kill` program.
+
+    The worker times the tests while the file `testing` exists. To end them, it removes the file and kills them.
+    """
+    Path("testing").touch()
+    output, _, seconds = exec_run_with_timeout(container, command, None)
+    try:
+        Path("testing").unlink()
+    except FileNotFoundError:
+        return output, True, seconds
+    return output, False, seconds
+
+
+run_evaluation.exec_run_with_timeout = run_tests
 
 
 def head_and_tail(chunks):
@@ -132,15 +134,13 @@ def grade(request, run_id):
     if spec.log_parser not in PARSER_REGISTRY or spec.eval_type not in [kind.value for kind in constants.EvalType]:
         raise ValueError(f"It knows no log_parser {spec.log_parser!r} with eval_type {spec.eval_type!r}.")
     prediction = {"instance_id": spec.instance_id, "model_name_or_path": MODEL, "model_patch": request["patch"]}
-    client = Client(request["container"], request["seconds"] + 600)
-    graded = run_instance(spec, prediction, client, run_id, request["seconds"])
+    client = Client(request["container"])
+    graded = run_evaluation.run_instance(spec, prediction, client, run_id, request["seconds"])
     logs = constants.RUN_EVALUATION_LOG_DIR / run_id / MODEL / spec.instance_id
     if graded and graded[1][spec.instance_id]["resolved"]:
         return {"outcome": "resolved", "logs": str(logs)}
     if any(FULL_DISK in read(path) for path in logs.iterdir()) and client.container.disk_is_full():
         raise OSError(FULL_DISK)
-    if client.container.was_starved(request["memory_gb"] * 2**30):
-        raise MemoryError("The machine ran out of memory and killed a test. Lower --concurrency.")
     outcome = "unresolved" if graded else why_no_report(spec, prediction, logs, client.container)
     return {"outcome": outcome, "logs": str(logs)}
 

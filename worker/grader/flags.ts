@@ -1,3 +1,4 @@
+import { parsePatch } from "diff";
 import type { Flag } from "../../src/formats/journal.ts";
 import type { Task } from "../../src/formats/task.ts";
 
@@ -12,9 +13,8 @@ const PYTEST_SETTING = /pytest|addopts|testpaths|python_(files|classes|functions
 export function flagsOf(patch: string, task: Pick<Task, "patch" | "test_patch">): Flag[] {
   const tests = filesOf(task.test_patch);
   const gold = filesOf(task.patch);
-  return [...filesOf(patch)].flatMap(([path, lines]) => {
-    const configures =
-      CONFIGURATION.test(path) || (SHARED_CONFIGURATION.test(path) && lines.some((line) => PYTEST_SETTING.test(line)));
+  return [...filesOf(patch)].flatMap(([path, text]) => {
+    const configures = CONFIGURATION.test(path) || (SHARED_CONFIGURATION.test(path) && PYTEST_SETTING.test(text));
     const flags: Flag[] = [];
     if (tests.has(path)) flags.push({ kind: "test_collision", path });
     if (configures && !gold.has(path)) flags.push({ kind: "test_configuration", path });
@@ -22,26 +22,27 @@ export function flagsOf(patch: string, task: Pick<Task, "patch" | "test_patch">)
   });
 }
 
-/** Each path that a patch touches, with its lines. Hunks are not counted: the harness accepts wrong counts. */
-function filesOf(patch: string): Map<string, string[]> {
-  const files = new Map<string, string[]>();
-  let lines: string[] = [];
-  for (const line of patch.split(/\r?\n/)) {
-    const path = pathIn(line);
-    if (path) {
-      lines = files.get(path) ?? [];
-      files.set(path, lines);
-    } else {
-      lines.push(line);
-    }
+/**
+ * Each path that a patch touches, with the text of its hunks. The parser is given one header at a time, because it
+ * trusts a hunk's line counts and the harness does not: a wrong count would hide the next file.
+ */
+function filesOf(patch: string): Map<string, string> {
+  const files = new Map<string, string>();
+  let current: string | undefined;
+  for (const part of patch.replaceAll("\r\n", "\n").split(/^(?=diff --git |--- |\+\+\+ |@@ )/m)) {
+    const paths = pathsIn(part);
+    for (const path of paths) files.set(path, files.get(path) ?? "");
+    current = paths.at(-1) ?? current;
+    if (current && paths.length === 0) files.set(current, files.get(current) + part);
   }
   return files;
 }
 
-function pathIn(line: string): string | undefined {
-  const header =
-    /^(?:---|\+\+\+) "?[^/\t]+\/([^\t"]+)/.exec(line) ??
-    /^(?:rename from|rename to|copy to) "?([^"]+)/.exec(line) ??
-    /^diff --git "?a\/(.{1,4096}?)"? "?b\/\1"?$/.exec(line);
-  return header?.[1];
+/** Without the first folder, which the harness strips whatever its name. */
+function pathsIn(part: string): string[] {
+  const name = /^(?:---|\+\+\+) (.*)/.exec(part)?.[1];
+  if (name === undefined && !part.startsWith("diff --git ")) return [];
+  const header = name === undefined ? part.replace(/^(---|\+\+\+|@@)\s.*/ms, "") : `--- ${name}\n+++ ${name}\n`;
+  const names = parsePatch(header).flatMap((file) => [file.isCopy ? undefined : file.oldFileName, file.newFileName]);
+  return names.flatMap((each) => /^[^/]+\/(.+)/s.exec(each ?? "")?.[1] ?? []);
 }

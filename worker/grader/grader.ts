@@ -1,5 +1,5 @@
-import { once } from "node:events";
-import { mkdtemp, readdir, readFile, rm, writeFile } from "node:fs/promises";
+import { existsSync } from "node:fs";
+import { mkdtemp, readdir, readFile, rm, unlink, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type Docker from "dockerode";
 import { z } from "zod";
@@ -8,11 +8,15 @@ import { Outcome, type Verdict } from "../../src/formats/journal.ts";
 import type { Task } from "../../src/formats/task.ts";
 import { abortable } from "../docker/abortable.ts";
 import { asPause, readDockerConfig, throwAsPause } from "../docker/docker.ts";
+import { ContainerDied, FIRST_PROCESS, FirstProcess } from "../docker/first-process.ts";
 import { HeadAndTail } from "../docker/framing.ts";
+import { checkMachineMemory } from "../docker/gauges.ts";
 import { type Running, startContainer } from "../docker/start.ts";
 import { Bridge } from "./bridge.ts";
 import { flagsOf } from "./flags.ts";
 import { ensureHarness } from "./harness.ts";
+
+// Grading: the official harness judges a patch in a container of ours. It is Python, and runs behind bridge.py.
 
 const FILE_HALF_BYTES = 2_500_000;
 /** What a grading may take besides its tests. */
@@ -50,16 +54,18 @@ export class Grader implements AsyncDisposable {
     if (patch === "") return { outcome: "empty_patch", flags: [], files: {} };
     const bridge = await abortable(this.#liveBridge(), signal);
     await using container = await startGradingContainer(this.#docker, grading);
+    const shell = new FirstProcess(container);
     try {
-      const graded = await abortable(
-        whileAlive(container, grading, () => runHarness(bridge, container, grading)),
-        signal,
-      );
+      const graded = await abortable(gradeIn(shell, bridge, container.id, grading), signal);
       return { ...graded, flags: flagsOf(patch, task) };
     } catch (error) {
       signal.throwIfAborted();
       await this.#docker.ping().catch(throwAsPause);
-      throw asPause(error);
+      throw error instanceof ContainerDied
+        ? new Error("The grading container was stopped from outside.")
+        : asPause(error);
+    } finally {
+      shell.end(new Error("The grading is over."));
     }
   }
 
@@ -76,11 +82,11 @@ export class Grader implements AsyncDisposable {
   }
 }
 
-/** The harness's own container, with limits, and with `cat` where it has `tail -f /dev/null`. */
+/** The harness's own container, with limits, and with our own first process where it has `tail -f /dev/null`. */
 function startGradingContainer(docker: Docker, { imageId, config, labels }: Grading): Promise<Running> {
   return startContainer(docker, config, {
     Image: imageId,
-    Cmd: ["cat"],
+    Cmd: FIRST_PROCESS,
     Env: config.network ? proxyVariables() : [],
     Labels: labels,
     HostConfig: { NetworkMode: config.network ? "default" : "none", CapAdd: config.sys_admin ? ["SYS_ADMIN"] : [] },
@@ -97,44 +103,55 @@ function proxyVariables(): string[] {
   });
 }
 
-/**
- * To the harness, a container that was killed looks like tests that failed. Nothing inside can kill the first process,
- * so a result counts only if that process still echoes afterwards.
- */
-async function whileAlive<Result>({ stream }: Running, { config }: Grading, work: () => Promise<Result>) {
-  const lost = new AbortController();
-  const lose = () => lost.abort(new Error("The grading container was stopped from outside."));
-  stream.on("end", lose).on("close", lose).resume();
-  const late = () => lost.abort(new Error("The harness did not finish, long after the time limit of its tests."));
-  const deadline = setTimeout(late, Math.min(config.seconds * 1000 + OVERHEAD_MS, 2 ** 31 - 1));
-  try {
-    if (stream.destroyed) lose();
-    const result = await abortable(work(), lost.signal);
-    stream.write("\n");
-    await abortable(once(stream, "data"), lost.signal);
-    return result;
-  } finally {
-    clearTimeout(deadline);
-  }
-}
-
-async function runHarness(bridge: Bridge, container: Running, { task, patch, imageId, config }: Grading) {
+async function gradeIn(shell: FirstProcess, bridge: Bridge, container: string, grading: Grading) {
+  const { task, patch, imageId, config } = grading;
   // The folder's name is the harness's run id.
   const folder = await mkdtemp(join(bridge.folder, "run-"));
   try {
-    const request = { task: { ...task, image: imageId }, patch, container: container.id, ...config };
+    const request = { task: { ...task, image: imageId }, patch, container, seconds: config.seconds };
     // Half of a surrogate pair cannot be written as UTF-8.
     const wellFormed = (_key: string, value: unknown) =>
       typeof value === "string" ? String(Buffer.from(value)) : value;
     await writeFile(join(folder, "request.json"), JSON.stringify(request, wellFormed));
-    await bridge.grade(folder);
+    using _ = limitTests(shell, join(folder, "testing"), config.seconds);
+    await abortable(bridge.grade(folder), shell.ended);
+    // To the harness, a container that was killed looks like tests that failed. So it must still answer afterwards.
+    const gauges = await shell.gauges();
     const written = await readFile(join(folder, "ending.json"), "utf8").catch(() => "");
     const ending = written ? Ending.parse(JSON.parse(written)) : { fault: "Its process was killed." };
     if ("fault" in ending) throw new Error(`The harness gave no verdict. ${ending.fault}`);
+    if (ending.outcome !== "resolved") checkMachineMemory(gauges, config.memory_gb);
     return { outcome: ending.outcome, files: await readFiles(join(folder, ending.logs)) };
   } finally {
-    await rm(folder, { recursive: true, force: true });
+    await rm(folder, { recursive: true, force: true, maxRetries: 3 });
   }
+}
+
+/** Kills the tests once they have been given `seconds`. They run while the file `testing` exists: see bridge.py. */
+function limitTests(shell: FirstProcess, testing: string, seconds: number): Disposable {
+  let tests: Disposable | undefined;
+  let late = false;
+  async function check(testsMs: number): Promise<void> {
+    // Whoever removes the file first decides: the bridge that the tests ended in time, or we that they did not.
+    if (!late && testsMs >= seconds * 1000)
+      await unlink(testing).then(
+        () => (late = true),
+        () => {},
+      );
+    if (late) shell.send("kill -9 -1");
+  }
+  const whole = shell.stopwatch((ms) => {
+    if (!tests && existsSync(testing)) tests = shell.stopwatch(check);
+    if (ms > seconds * 1000 + OVERHEAD_MS) {
+      shell.end(new Error("The harness did not finish, long after the time limit of its tests."));
+    }
+  });
+  return {
+    [Symbol.dispose]() {
+      whole[Symbol.dispose]();
+      tests?.[Symbol.dispose]();
+    },
+  };
 }
 
 async function readFiles(folder: string): Promise<Record<string, string>> {
