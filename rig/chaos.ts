@@ -1,12 +1,10 @@
 import pLimit from "p-limit";
-import { ensureDemoImage } from "../src/demo/image.ts";
 import { type Answer, type ModelRequest, type ScriptedReply, startModelServer } from "../src/demo/model-server.ts";
-import { playCommands, taskOf } from "../src/demo/model-server-script.ts";
-import { demoFixes, demoTasks } from "../src/demo/tasks.ts";
 import { sha256 } from "../src/formats/hash.ts";
-import { eventsOf } from "../src/formats/journal.ts";
+import { eventsOf, sinceRestart } from "../src/formats/journal.ts";
 import { costOf, NO_SPEND, spendAfter, sumSpend } from "../src/formats/spend.ts";
 import { connectDocker } from "../worker/docker/docker.ts";
+import { type Play, scriptedTasks } from "./chaos-script.ts";
 import { Fleet } from "./fleet.ts";
 import { fleetRedis } from "./redis.ts";
 import { frozenExperiment, type Trial } from "./swetrial.ts";
@@ -14,9 +12,12 @@ import { until } from "./until.ts";
 
 export interface ChaosOptions {
   seed: number;
-  /** Each runs in three arms. */
+  /** Each runs in every arm. */
   tasks: number;
   faults: number;
+  /** In place of the built-in agent under three strategies. */
+  arms?: Record<string, object>;
+  play?: Play;
 }
 
 const PRICES = { input: 4, cached_input: 0.4, cache_write: 5, output: 20 };
@@ -30,13 +31,6 @@ const SETTINGS = {
     structured: { context: { strategy: "structured", ...TIGHT } },
   },
 };
-// The second command's output differs at every run, and the last checks an effect outside the repository.
-const EXPLORE = [
-  "echo note > /tmp/note",
-  "date +%N; echo $RANDOM",
-  ...Array(4).fill("seq 1000 1700"),
-  "cp /tmp/note .",
-];
 
 /** Runs one experiment undisturbed and again through seeded faults. `problems` is empty where no harm was done. */
 export async function chaos(options: ChaosOptions) {
@@ -64,12 +58,16 @@ export async function chaos(options: ChaosOptions) {
   const journals = storm.trials.map((trial) => trial.events());
   const { confirmed, possibly_billed } = sumSpend(journals.map((events) => events.reduce(spendAfter, NO_SPEND)));
   const injected = Object.values(storm.faults).reduce((sum, count) => sum + count, 0);
+  const restarts = eventsOf(journals.flat(), "restart").length;
   const checks = {
-    "a trial has no result, or more than one": storm.trials.length === 3 * options.tasks,
+    "a trial has no result, or more than one":
+      storm.trials.length === Object.keys(options.arms ?? SETTINGS.arms).length * options.tasks,
     "not every fault was injected": injected === options.faults,
     "the server billed less than we confirmed": storm.billed >= confirmed - 1e-9,
     "the server billed more than we allowed for": storm.billed <= confirmed + possibly_billed + 1e-9,
-    "a call was journalled twice": eventsOf(journals.flat(), "call").length === calm.requests,
+    "a call was journalled twice": eventsOf(journals.flatMap(sinceRestart), "call").length === calm.requests,
+    // Only a container that dies before an action's files are saved can cost the built-in agent its run.
+    "a trial restarted that could have resumed": "arms" in options || restarts <= (storm.faults.container_killed ?? 0),
     "containers were left": storm.containers === 0,
     "processes were left": storm.processes === 0,
   };
@@ -80,6 +78,8 @@ export async function chaos(options: ChaosOptions) {
     ],
     trials: storm.trials.length,
     resolved: storm.trials.filter((trial) => trial.resolved).length,
+    resumed: storm.trials.filter((trial) => trial.resumes).length,
+    restarts,
     faults: storm.faults,
     unfinished_runs: storm.unfinished,
     dollars: { undisturbed: calm.billed, confirmed, billed: storm.billed, at_most: confirmed + possibly_billed },
@@ -95,7 +95,7 @@ interface Moment {
 }
 
 async function runOnFleet(options: ChaosOptions, moments: Moment[]) {
-  const { tasks, play } = await scriptedTasks(options.tasks);
+  const { tasks, play } = await scriptedTasks(options.tasks, options.play);
   const docker = connectDocker();
   const keys = new Set<string>();
   const containers = async () =>
@@ -151,7 +151,7 @@ async function runOnFleet(options: ChaosOptions, moments: Moment[]) {
 
   await using redis = await fleetRedis();
   await using server = await startModelServer(answer);
-  const experiment = await frozenExperiment(tasks, server.url, SETTINGS);
+  const experiment = await frozenExperiment(tasks, server.url, { ...SETTINGS, arms: options.arms ?? SETTINGS.arms });
   const fleet: Fleet = new Fleet(experiment.cwd, { ...experiment.env, SWETRIAL_REDIS_URL: redis.url }, 2);
   const started = performance.now();
   let seconds: number;
@@ -176,24 +176,4 @@ async function runOnFleet(options: ChaosOptions, moments: Moment[]) {
     seconds,
     folder: experiment.cwd,
   };
-}
-
-/** Copies of the demo's tasks. The scripted model fixes every third one wrongly. */
-async function scriptedTasks(count: number) {
-  const originals = demoTasks(await ensureDemoImage());
-  const fixes = demoFixes();
-  const copies = Array.from({ length: count }, () => originals)
-    .flat()
-    .slice(0, count);
-  const tasks = copies.map((task, index) => ({
-    ...task,
-    instance_id: `${task.instance_id}-${index}`,
-    problem_statement: `Copy ${index}. ${task.problem_statement}`,
-  }));
-  function play(request: ModelRequest): ScriptedReply {
-    const index = Number(/Copy (\d+)\./.exec(taskOf(request))?.[1]);
-    const fix = fixes[copies[index]?.instance_id ?? ""]?.[index % 3 === 1 ? "wrong" : "right"];
-    return playCommands(request, [...EXPLORE, fix ?? "false"]);
-  }
-  return { tasks, play };
 }

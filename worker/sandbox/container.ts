@@ -11,12 +11,13 @@ import type { ByteStore } from "./byte-store.ts";
 import { Disk } from "./disk.ts";
 import { type ReadOriginals, Repository } from "./repository.ts";
 import { restoreDisk } from "./restore.ts";
-import type { CommandResult, Mount, Sandbox } from "./sandbox.ts";
+import type { Mount, Sandbox } from "./sandbox.ts";
 import { execute, runCommand } from "./shell.ts";
 
 /** What root needs to own, edit and run files as any user. */
 const CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "SETGID", "SETUID", "NET_BIND_SERVICE"];
 const SCRIPTS = ["shell.sh", "history.sh", "repository.sh", "disk.sh"];
+const FULL_DISK = "No space left on device";
 /** How long Ctrl-C waits for the last command's files to be saved. */
 const SAVING_GRACE_MS = 3000;
 
@@ -40,10 +41,10 @@ export async function openSandbox(docker: Docker, options: SandboxOptions): Prom
   const queue = pLimit(1);
   const inTurn = <Result>(work: () => Promise<Result>) => queue(work).catch((error) => explain(docker, error));
 
-  /** The model must not be shown a failure that is the machine's. */
-  async function checkMachine({ output, exit_code }: CommandResult): Promise<void> {
-    if (output.includes("No space left on device")) await shell.call(["check_disk"]);
-    if (exit_code !== 0 || output.includes("Killed")) checkMachineMemory(await shell.gauges(), limits.memory_gb);
+  /** A failure that is the machine's must be neither shown to the model nor scored. */
+  async function checkMachine(suspects: { disk: boolean; memory: boolean }): Promise<void> {
+    if (suspects.disk) await shell.call(["check_disk"]);
+    if (suspects.memory) checkMachineMemory(await shell.gauges(), limits.memory_gb);
   }
 
   async function save(store: ByteStore) {
@@ -69,11 +70,16 @@ export async function openSandbox(docker: Docker, options: SandboxOptions): Prom
       inTurn(async () => {
         signal.throwIfAborted();
         const result = await runCommand(shell, command, seconds, outputBytes);
-        await checkMachine(result);
+        const { output, exit_code } = result;
+        await checkMachine({ disk: output.includes(FULL_DISK), memory: exit_code !== 0 || output.includes("Killed") });
         return result;
       }),
     launch: (command, { onOutput, signal: stop }) =>
-      inTurn(async () => (await execute(shell, command, onOutput, () => stop.aborted)).exit_code),
+      inTurn(async () => {
+        const { exit_code } = await execute(shell, command, onOutput, () => stop.aborted);
+        await checkMachine({ disk: true, memory: true });
+        return exit_code;
+      }),
     clock: () => shell.stopwatch(),
     save(store) {
       const saved = inTurn(() => save(store));
@@ -83,7 +89,7 @@ export async function openSandbox(docker: Docker, options: SandboxOptions): Prom
     restore: (snapshots, read) =>
       inTurn(async () => {
         const problems = await restoreDisk(shell, snapshots, read);
-        if (problems.some((problem) => problem.includes("No space left on device"))) await shell.call(["check_disk"]);
+        await checkMachine({ disk: problems.some((problem) => problem.includes(FULL_DISK)), memory: false });
         await disk.markSaved();
         await repository.changes();
         return problems[0];
