@@ -23,6 +23,7 @@ echo "From a tarball"
 npm pack --pack-destination "$scratch" >/dev/null
 npm install --global --prefix "$scratch/global" "$scratch"/swetrial-*.tgz
 try "$scratch/global/lib/node_modules/swetrial" "$scratch/global/bin/swetrial"
+PATH=$scratch/global/bin:$PATH scripts/check-tutorial.sh
 
 echo "From a git URL"
 mkdir "$scratch/project"

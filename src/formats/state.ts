@@ -53,7 +53,7 @@ function operation<Name extends string, Shape extends z.ZodRawShape>(name: Name,
   return z.strictObject({ op: z.literal(name), ...shape });
 }
 
-// Every field is required and has no bounds, as servers' strict schemas demand. The validator does the rest.
+/** One part of the update that the model sends at a compaction. This is only its shape; the strategy checks its sense. */
 export const Operation = z.discriminatedUnion("op", [
   operation("add_condition", { text }),
   operation("add_constraint", { text, reason: text }),
@@ -69,6 +69,3 @@ export const Operation = z.discriminatedUnion("op", [
   operation("remove", { id }),
 ]);
 export type Operation = z.infer<typeof Operation>;
-
-/** What the model sends at a compaction. */
-export const StateUpdate = z.strictObject({ base_version: z.number(), operations: z.array(Operation) });

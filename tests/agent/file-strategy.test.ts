@@ -1,8 +1,7 @@
-import { buildSync } from "esbuild";
 import { expect, test, vi } from "vitest";
+import { bundledStrategy } from "../../rig/bundled-strategy.ts";
 import { playCommands } from "../../src/demo/model-server-script.ts";
 import { Pause } from "../../src/formats/errors.ts";
-import { packagePath } from "../../src/formats/installation.ts";
 import { measure } from "../../src/formats/measures.ts";
 import { counterFor } from "../../worker/agents/builtin/meter.ts";
 import { withWhatWasShown } from "../../worker/agents/builtin/replay.ts";
@@ -26,13 +25,6 @@ const bodies = ({ requests }) => requests.map(({ body }) => body);
 
 const fromFile = (source, context = SMALL) => ({ strategy: "strategies/mine.ts", context: { ...context, source } });
 
-/** One of the built-in strategies as a single file, with all that it imports. */
-function bundled(name) {
-  const contents = name === "none" ? "export default {}" : `export { ${name} as default } from "./${name}.ts"`;
-  const stdin = { contents, resolveDir: packagePath("worker/agents/builtin/strategies") };
-  return buildSync({ stdin, bundle: true, format: "esm", minify: true, write: false }).outputFiles[0].text;
-}
-
 test.each(["none", "mask", "handoff", "structured"])(
   "%s, loaded from a file into the sandbox, sends the bytes that it does built in",
   async (strategy) => {
@@ -45,7 +37,7 @@ test.each(["none", "mask", "handoff", "structured"])(
       return run(script, settings, { count });
     };
     const builtIn = await play({ strategy, context });
-    const loaded = await play(fromFile(bundled(strategy), context));
+    const loaded = await play(fromFile(bundledStrategy(strategy), context));
     expect([loaded.error, loaded.exit.reason]).toEqual([undefined, "submitted"]);
     expect(bodies(loaded)).toEqual(bodies(builtIn));
     if (strategy === "none") return;

@@ -2,18 +2,7 @@ import { describe, expect, test } from "vitest";
 import { playCommands } from "../../src/demo/model-server-script.ts";
 import { measure } from "../../src/formats/measures.ts";
 import { counterFor } from "../../worker/agents/builtin/meter.ts";
-import {
-  asksForPatch,
-  bash,
-  filler,
-  isCompaction,
-  OVERFLOW,
-  patchFor,
-  refusal,
-  run,
-  submit,
-  TIGHT,
-} from "./support.ts";
+import { asksForPatch, bash, filler, isCompaction, OVERFLOW, patchFor, run, submit, TIGHT } from "./support.ts";
 
 const count = await counterFor("handoff");
 const lastText = (request) => request.messages.at(-1).text;
@@ -175,13 +164,6 @@ describe("structured", () => {
     const trial = await play("structured", commands, [sends(constraint, fact), bad, bad, null, sends(fact)]);
     const asked = trial.requests.filter(isCompaction);
     expect(asked.map(asksForPatch)).toEqual([true, true, true, false, true]);
-    expect(asked.map((request) => request.schema)).toEqual([
-      "state_patch",
-      "state_patch",
-      "state_patch",
-      null,
-      "state_patch",
-    ]);
     expect(lastText(asked[2])).toMatch(/Operation 3 \(remove f9\).*\nOperation 4 .*99/);
     expect(asked[2].messages.slice(0, -1)).toEqual(asked[1].messages.slice(0, -1));
     const [first, second, third] = trial.of("compaction");
@@ -208,21 +190,6 @@ describe("structured", () => {
     expect(lastText(trial.requests.filter(isCompaction)[1])).toContain("gone stale since: f1");
     expect(trial.of("compaction")[1].rejections).toEqual([expect.stringContaining("from action 4 or later")]);
     expect(measure(trial.journal.events)).toMatchObject({ stale_entries: 1, revived_entries: 1 });
-  });
-
-  test("a server that refuses the schema is asked without it from then on", async () => {
-    const trial = await play("structured", reads(4), [refusal(400, "This response_format type is unavailable now")]);
-    expect(trial.requests.filter(isCompaction).map((request) => request.schema)).toEqual(["state_patch", null, null]);
-    expect(measure(trial.journal.events)).toMatchObject({ compactions: 2, first_try: 2 });
-  });
-
-  test("the schema is one that strict mode accepts", async () => {
-    const { requests } = await play("structured", reads(2));
-    const { schema } = JSON.parse(requests.find(isCompaction).body).text.format;
-    for (const object of [schema, ...schema.properties.operations.items.anyOf]) {
-      expect(object).toMatchObject({ additionalProperties: false, required: Object.keys(object.properties) });
-    }
-    expect(JSON.stringify(schema)).not.toContain("oneOf");
   });
 
   test.each([

@@ -61,9 +61,7 @@ export class Context {
     this.messages = [...this.head];
     const question = this.compactor.rehearse(this.summaryRoom);
     const detail = question?.detail === undefined ? 0 : DETAIL_TOKENS;
-    this.#questionTokens = question
-      ? helpers.count(question.ask + (JSON.stringify(question.schema) ?? "")) + detail
-      : 0;
+    this.#questionTokens = question ? helpers.count(question.ask) + detail : 0;
   }
 
   get estimate(): number {

@@ -42,7 +42,7 @@ function compact(context: Context): Move {
   const next = compactor.next(stepsOf(messages), summaryRoom);
   if (next === "failed") return { exit: "compaction_failed" };
   if (!("ask" in next)) return { record: compaction(context, next) };
-  const request = fitQuestion(context, next) ?? fitQuestion(context, { ...next, schema: undefined });
+  const request = fitQuestion(context, next);
   return request ? { ask: request } : trim(context);
 }
 

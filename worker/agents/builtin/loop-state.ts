@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import type { EventOf, ExitReason, JournalEvent } from "../../../src/formats/journal.ts";
 import { costOf } from "../../../src/formats/spend.ts";
 import type { Context } from "./context.ts";
@@ -92,9 +93,8 @@ export class LoopState {
     }
   }
 
-  #onNote(stored: Note): void {
-    const keyOf = (note: Note) => (note.type === "shown" ? `action ${note.action}` : `step ${note.step}`);
-    this.#notes = this.#notes.filter((note) => keyOf(note) !== keyOf(stored));
+  #onNote({ at: _, ...stored }: EventOf<Note["type"]>): void {
+    this.#notes = this.#notes.filter((note) => !isDeepStrictEqual(note, stored));
   }
 
   /** The limit on cost must hold on a server that reports no usage too. */

@@ -26,7 +26,7 @@ export function fitQuestion(context: Context, question: Question): ModelRequest 
   const work = digest(leftOut, digestTokens, count);
   const text = [work && prompt("recent", { work }), question.ask, detail].filter(Boolean).join("\n\n");
 
-  const request = requestFor(context, { ...question, ask: text }, end);
+  const request = requestFor(context, text, end);
   return tokenLimits.fits(request.estimate, COMPACTION_OUTPUT) ? request : undefined;
 }
 
@@ -50,18 +50,13 @@ function spareTokens(context: Context, question: Question, end: number): number 
   // Each reply that was cut off doubles the room for the next, at the history's expense.
   const cutOffs = compactor.replies.filter((reply) => reply.cut_off).length;
   const reply = Math.min(COMPACTION_OUTPUT * 2 ** cutOffs, tokenLimits.output);
-  const spare = tokenLimits.room(requestFor(context, question, end).estimate) - reply;
+  const spare = tokenLimits.room(requestFor(context, question.ask, end).estimate) - reply;
   return Math.floor((spare * USABLE_SHARE) / meter.ratio) - JOINING_TOKENS;
 }
 
-function requestFor(
-  { messages, meter, tokenLimits, tools }: Context,
-  { ask, schema }: Question,
-  end: number,
-): ModelRequest {
+function requestFor({ messages, meter, tokenLimits, tools }: Context, ask: string, end: number): ModelRequest {
   const asked = [...messages.slice(0, end), { role: "user" as const, text: ask }];
-  const schemaTokens = schema ? Math.ceil(meter.count(JSON.stringify(schema)) * meter.ratio) : 0;
-  const estimate = meter.estimate(asked) + schemaTokens;
+  const estimate = meter.estimate(asked);
   const max_output_tokens = Math.min(tokenLimits.output, tokenLimits.room(estimate));
-  return { purpose: "compaction", messages: asked, tools, schema, estimate, max_output_tokens };
+  return { purpose: "compaction", messages: asked, tools, estimate, max_output_tokens };
 }

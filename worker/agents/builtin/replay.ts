@@ -10,7 +10,7 @@ import { setUp } from "./setup.ts";
  */
 export async function withWhatWasShown(config: TrialConfig, events: readonly JournalEvent[]): Promise<JournalEvent[]> {
   const [start] = eventsOf(events, "start");
-  if (!start || config.context.source !== undefined) return [...events];
+  if (!start || eventsOf(events, "restart").length > 0 || config.context.source !== undefined) return [...events];
   const state = new LoopState(new Context(await setUp(config, ""), start));
   return events.flatMap((event) => {
     // Those that a newer worker added on a resume are made again, in their place.

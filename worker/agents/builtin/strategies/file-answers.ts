@@ -21,7 +21,6 @@ const small = z.unknown().refine((value) => JSON.stringify(value ?? null).length
 const QuestionAnswer = z.strictObject({
   ask: Text.pipe(z.string().regex(/\S/, { error: "is empty" })),
   detail: Text.optional(),
-  schema: small.pipe(z.strictObject({ name: z.string(), schema: z.record(z.string(), z.unknown()) })).optional(),
 });
 
 const Notes = z.strictObject({

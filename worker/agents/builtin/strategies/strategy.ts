@@ -91,13 +91,11 @@ export interface Reply {
   problem: string | null;
 }
 
-/** A model call. The model sees as much of the history as fits, and then `ask`. */
+/** A model call. The model sees as much of the history as fits, and then `ask`, which should say to call no tool. */
 export interface Question {
   ask: string;
   /** Follows `ask`, and is clipped if it must be. */
   detail?: string;
-  /** A strict JSON Schema for the reply. Not every server enforces one, so check the reply all the same. */
-  schema?: { name: string; schema: Record<string, unknown> };
 }
 
 export interface Summary<Memory = unknown> {

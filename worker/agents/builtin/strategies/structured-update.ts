@@ -53,7 +53,7 @@ export function applyUpdate(base: State, text: string, { evidence, cap, size }: 
   return errors.length > 0 ? errors : state;
 }
 
-/** Without a schema to hold them, models wrap their JSON in a code fence or a sentence. */
+/** Models often wrap their JSON in a code fence or a sentence. */
 function parse(text: string): z.infer<typeof Envelope> | string[] {
   if (text.length > MOST_CHARACTERS) return [`A patch may have at most ${MOST_CHARACTERS} characters.`];
   try {

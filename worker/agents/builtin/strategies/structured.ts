@@ -1,5 +1,4 @@
-import { z } from "zod";
-import { type State, StateUpdate } from "../../../../src/formats/state.ts";
+import type { State } from "../../../../src/formats/state.ts";
 import { clipCharacters } from "./clip.ts";
 import { writeHandoff } from "./handoff.ts";
 import type { Question, Round, Strategy, Summary } from "./strategy.ts";
@@ -8,16 +7,6 @@ import { applyUpdate, EMPTY_STATE } from "./structured-update.ts";
 
 const STATE_TOKENS = 3000;
 const UPDATE_TRIES = 2;
-
-const { $schema: _, ...jsonSchema } = z.toJSONSchema(StateUpdate, {
-  // Strict schemas have `anyOf` and no `oneOf`.
-  override: ({ jsonSchema: node }) => {
-    if (!node.oneOf) return;
-    node.anyOf = node.oneOf;
-    delete node.oneOf;
-  },
-});
-const SCHEMA = { name: "state_patch", schema: jsonSchema };
 
 /**
  * The model updates a versioned state, whose entries go stale when their files change.
@@ -54,7 +43,7 @@ function compact(round: Round<State>): Question | Summary<State> | "failed" {
     ? prompt("rebuild-situation")
     : prompt("patch-situation", { version, stale: stale.join(", ") || "none" });
   const detail = [errors && prompt("retry", { errors }), rebuilding && JSON.stringify(base)].filter(Boolean);
-  return { ask: prompt("patch", { version, tokens: cap, situation }), detail: detail.join("\n\n"), schema: SCHEMA };
+  return { ask: prompt("patch", { version, tokens: cap, situation }), detail: detail.join("\n\n") };
 }
 
 function situationOf({ actions, earlier }: Round<State>) {
