@@ -1,5 +1,6 @@
 import { vi } from "vitest";
 import { startModelServer } from "../../src/demo/model-server.ts";
+import { noArmEvidence } from "../../src/formats/evidence.ts";
 import { eventsOf, JournalEvent } from "../../src/formats/journal.ts";
 import { solve } from "../../worker/agents/solve.ts";
 import { memorySandbox as inMemory } from "../sandbox/memory-sandbox.ts";
@@ -74,6 +75,7 @@ export function memoryTrial({
     backoff: { wait: async () => {}, start: async (ms) => void waits.push(ms) },
     openSandbox: async () => sandboxes[sandboxes.push(memorySandbox(commands)) - 1],
     window: (discover) => discover(),
+    evidence: async () => ({ ...noArmEvidence(), readable_at: 0 }),
     signal: new AbortController().signal,
     commands,
     waits,
@@ -116,5 +118,5 @@ export function patchFor(request, ...operations) {
   return { text: JSON.stringify({ base_version, operations: [...needed, ...operations] }) };
 }
 
-export const isCompaction = (request) => request.tool_choice === "none";
+export { isCompaction } from "../../src/demo/model-server-script.ts";
 export const asksForPatch = (request) => request.messages.at(-1).text.includes('"base_version": ');

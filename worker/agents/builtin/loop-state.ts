@@ -20,6 +20,7 @@ export class LoopState {
   #cost = 0;
   #ms = 0;
   #malformedInARow = 0;
+  #refused = false;
 
   constructor(context: Context) {
     this.context = context;
@@ -33,6 +34,7 @@ export class LoopState {
 
   observe(event: JournalEvent): void {
     if (event.type === "call") this.#onCall(event);
+    else if (event.type === "call_failed" && event.refused) this.#refused = true;
     else if (event.type === "action") this.#onAction(event);
     else if (event.type === "shown" || event.type === "malformed") this.#onNote(event);
     else this.context.observe(event);
@@ -46,6 +48,7 @@ export class LoopState {
   ending(): ExitReason | undefined {
     const { limits } = this.context.setup.config;
     if (this.toolUses[0]?.kind === "submit") return "submitted";
+    if (this.#refused) return "refused";
     if (this.#ms >= limits.trial_minutes * 60_000) return "time_limit";
     if (this.toolUses.length > 0) return undefined;
     if (this.#malformedInARow >= limits.format_errors) return "format_errors";
@@ -62,7 +65,8 @@ export class LoopState {
 
   #onReply(step: number, call: EventOf<"call">): void {
     const { context } = this;
-    const toolUses = context.setup.toolbox.read(call.reply);
+    const toolUses =
+      call.unreadable !== undefined ? "your tool call could not be parsed." : context.setup.toolbox.read(call.reply);
     if (typeof toolUses !== "string") {
       this.toolUses = toolUses;
       this.#malformedInARow = 0;

@@ -1,6 +1,7 @@
 import { type EventOf, type ExitReason, eventsOf, sinceRestart } from "../../../src/formats/journal.ts";
 import { discoverWindow } from "../../model/discovery.ts";
-import { MeteredModel } from "../../model/metered-call.ts";
+import { MeteredModel } from "../../model/model.ts";
+import { checkToolCalls, dropUnreadReplies } from "../../model/premises.ts";
 import { inWorkspace } from "../../trial/resume.ts";
 import type { Trial } from "../../trial/trial.ts";
 import type { Workspace } from "../../trial/workspace.ts";
@@ -17,8 +18,10 @@ import type { ToolUse } from "./tools.ts";
 // context.ts holds what the model sees, driver.ts keeps that within the limit, and strategies/ decide what to leave out.
 
 /** Runs or resumes a trial until its journal has an `exit`. */
-export function runLoop(trial: Trial): Promise<void> {
-  return inWorkspace(trial, runToExit);
+export async function runLoop(trial: Trial): Promise<void> {
+  if (eventsOf(trial.journal.events, "exit").length > 0) return;
+  await dropUnreadReplies(trial);
+  await inWorkspace(trial, runToExit);
 }
 
 async function runToExit(trial: Trial, workspace: Workspace): Promise<void> {
@@ -27,6 +30,7 @@ async function runToExit(trial: Trial, workspace: Workspace): Promise<void> {
   const setup = await setUp(config, key);
   const state = new LoopState(new Context(setup, await start(trial, setup)));
   const reason = await loop(trial, state, model, workspace);
+  await checkToolCalls(trial);
   const [toolUse] = state.toolUses;
   const paths = toolUse?.kind === "submit" ? toolUse.paths : undefined;
   await journal.append({ type: "exit", reason, ...(await workspace.patch(paths)) });
