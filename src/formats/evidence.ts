@@ -92,3 +92,8 @@ export function evidenceKey({ split, arm }: { split: string; arm: string }, mode
 
 /** This trial cannot go on for now, and the others can. It is tried once more when they are done, and is never scored. */
 export class SetAside extends Error {}
+
+/** The Redis hash from each `evidenceKey` to its `ArmEvidence`. The controller writes it, and workers read it. */
+export function evidenceHash(experiment: string): string {
+  return `swetrial:${experiment}:evidence`;
+}

@@ -22,6 +22,9 @@ const REFUSED_KEYS: [reason: string, keys: string[]][] = [
   ],
 ];
 
+/** Within another key, these may mean anything. */
+const COMMON_WORDS = words("prompt route container background conversation audio preset");
+
 const ADDRESS = /(^|_)(url|uri|endpoint|host|proxy|webhook|callbacks?|headers?)$|^(api_base|user_config|extra_query)$/;
 const CREDENTIAL =
   /api_?key|secret|password|credential|authorization|access_key|(^|_)(auth|access|session|bearer|ad)_token$|^(aws|vertex|azure)_|^(token|key|organization|workspace_id)$/;
@@ -33,12 +36,12 @@ const PRICED: Record<string, string[]> = {
   inference_geo: ["global"],
 };
 
-/** Why a body may not hold `key` with `value` at its top level, or undefined where it may. */
-export function whyRefused(key: string, value: unknown): string | undefined {
+/** Why a body may not hold `key` with `value`, or undefined where it may. A `nested` key is not at the top level. */
+export function whyRefused(key: string, value: unknown, { nested = false } = {}): string | undefined {
   if (value === null || value === false) return undefined;
   const name = snakeCase(key);
   const listed = REFUSED_KEYS.find(([, keys]) => keys.includes(key) || keys.includes(name));
-  if (listed) return listed[0];
+  if (listed && !(nested && COMMON_WORDS.includes(name))) return listed[0];
   if (ADDRESS.test(name)) return "would set an address or a header, which only the worker's environment may";
   if (CREDENTIAL.test(name)) return "would set a credential, which only the worker's environment may";
   if (CHOICES.includes(name) && value !== 1) return "would ask for several replies, and the budget reserves for one";

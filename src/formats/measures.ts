@@ -1,6 +1,8 @@
 import { z } from "zod";
 import { type Purpose, Usage } from "./calls.ts";
 import { eventsOf, type JournalEvent } from "./journal.ts";
+import { addServing, NO_SERVING, Serving, servingReader } from "./serving.ts";
+import { workingSeconds } from "./working-time.ts";
 
 const Calls = Usage.extend({ calls: z.int(), cost: z.number().nullable() });
 
@@ -31,12 +33,17 @@ export const Measures = z.object({
   /** Repeated work is `repeated_actions` over `actions_after_compaction`. */
   actions_after_compaction: count,
   repeated_actions: count,
+  /** From version 2. */
+  serving: Serving.optional(),
+  /** How long its calls and commands took. From version 2. */
+  seconds: z.number().optional(),
 });
-export type Measures = z.infer<typeof Measures>;
+export type Measures = Omit<z.infer<typeof Measures>, "serving">;
+export type ServedMeasures = z.infer<typeof Measures>;
 
 const ACTIONS_AFTER_COMPACTION = 10;
 
-export function measure(events: readonly JournalEvent[]): Measures {
+export function measure(events: readonly JournalEvent[]): ServedMeasures {
   const agent = sumCalls(events, "agent");
   const counted = eventsOf(events, "call").flatMap(({ usage, estimate }) => (usage ? { ...usage, estimate } : []));
   const compactions = eventsOf(events, "compaction");
@@ -56,6 +63,8 @@ export function measure(events: readonly JournalEvent[]): Measures {
     revived_entries: compactions.flatMap((compaction) => compaction.revived).length,
     hist_calls: eventsOf(events, "action").filter((action) => action.tool === "hist").length,
     ...repeatedWork(events),
+    seconds: workingSeconds(events),
+    serving: events.map(servingReader()).reduce(addServing, NO_SERVING),
   };
 }
 
