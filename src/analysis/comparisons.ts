@@ -1,7 +1,7 @@
 import { recordedCost } from "./costs.ts";
 import { type Differences, intervalOf, testOf } from "./differences.ts";
 import { ALPHA, type Interval, mean, sum } from "./intervals.ts";
-import { intervalLevel, judge, levelsAt, type PlannedLook, repeatedPValues } from "./looks.ts";
+import { intervalLevel, judge, levelsAt, ordinaryPValues, type PlannedLook, repeatedPValues } from "./looks.ts";
 import { costRatioInterval, holm } from "./paired.ts";
 import { type FinishedTrial, known, type Sample, taskMeans } from "./trials.ts";
 
@@ -118,7 +118,7 @@ function comparePair(pairing: Pairing): Compared {
 /** A comparison that was not registered is in no family. */
 function testAtLook(differences: Differences, { margin, standing }: Pairing, look: PlannedLook): Partial<Compared> {
   const registered = standing === "registered";
-  const ordinary = testOf(differences, margin);
+  const ordinary = ordinaryPValues(differences, margin);
   const levels = levelsAt(registered ? look : { ...look, family: { differences: 1, margins: 1 } });
   const { p_value, p_margin } = repeatedPValues(ordinary, look);
   const corrected = (p: number | null, tests: number) => (registered && p !== null ? Math.min(1, p * tests) : null);

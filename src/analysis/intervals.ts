@@ -29,11 +29,10 @@ export function quantile(values: ArrayLike<number>, share: number): number {
   return below + (above - below) * (place % 1);
 }
 
-export function wilson(resolved: number, tasks: number, alpha = ALPHA): Interval {
-  const z = criticalZ(alpha);
-  const centre = resolved + z ** 2 / 2;
-  const reach = z * Math.sqrt((resolved * (tasks - resolved)) / tasks + z ** 2 / 4);
-  const scale = tasks + z ** 2;
+export function wilson(resolved: number, tasks: number): Interval {
+  const centre = resolved + Z ** 2 / 2;
+  const reach = Z * Math.sqrt((resolved * (tasks - resolved)) / tasks + Z ** 2 / 4);
+  const scale = tasks + Z ** 2;
   return [resolved === 0 ? 0 : (centre - reach) / scale, resolved === tasks ? 1 : (centre + reach) / scale];
 }
 
@@ -66,6 +65,18 @@ export function boundedTest(values: readonly number[], least: number, bound: num
   const error = standardError(values);
   const student = error === 0 ? 0 : tCdf((bound - centre) / error, values.length - 1);
   return Math.max(student, ((bound - least) / (centre - least)) ** values.length);
+}
+
+/**
+ * The one-sided p-value for a mean above `bound`, with Hall's correction for skew (JRSS B 54, 1992). Student's t is too
+ * ready to rule a loss out where the loss comes from a few tasks.
+ */
+export function skewedTest(values: readonly number[], bound: number): number {
+  const [centre, error, count] = [mean(values), standardError(values), values.length];
+  if (!(error > 0)) return 0;
+  const t = (centre - bound) / error;
+  const skew = mean(values.map((value) => (value - centre) ** 3)) / error ** 3 / count ** 2;
+  return tCdf(-(t + (skew * t ** 2) / 3 + (skew ** 2 * t ** 3) / 27 + skew / 6), count - 1);
 }
 
 /** The point within `range` where `holds` turns from false to true. */

@@ -1,7 +1,7 @@
 import type { Comparison } from "../formats/plan.ts";
 import { nominalLevel, repeatedP } from "./boundaries.ts";
-import type { PValues } from "./differences.ts";
-import { ALPHA } from "./intervals.ts";
+import { type Differences, type PValues, testOf } from "./differences.ts";
+import { ALPHA, skewedTest } from "./intervals.ts";
 
 // The rule of a planned look: each ordinary p-value is held to that look's nominal level, and each family's error
 // rate is split equally among its tests.
@@ -38,6 +38,13 @@ export function familyOf(comparisons: readonly Pick<Comparison, "margin">[]): Lo
 export function levelsAt(look: LookPlace): Levels {
   const oneSided = (tests: number) => nominalLevel(sharesOf(look), ALPHA / 2 / Math.max(1, tests));
   return { level: 2 * oneSided(look.family.differences), margin_level: oneSided(look.family.margins) };
+}
+
+/** The p-values that a look holds to its levels. With repeats, a margin must also pass a test that allows for skew. */
+export function ordinaryPValues(differences: Differences, margin: number | null): PValues {
+  const { p_value, p_margin } = testOf(differences, margin);
+  if (differences.test === "mcnemar" || margin === null || p_margin === null) return { p_value, p_margin };
+  return { p_value, p_margin: Math.max(p_margin, skewedTest(differences.values, -margin)) };
 }
 
 export function judge({ p_value, p_margin }: PValues, { level, margin_level }: Levels) {

@@ -1,5 +1,4 @@
 import { boundedInterval, type Interval, wilson } from "./intervals.ts";
-import { intervalLevel } from "./looks.ts";
 import { stratifiedInterval } from "./strata.ts";
 import { type FinishedTrial, groupBy, missingOf, type Sample, taskMeans } from "./trials.ts";
 
@@ -14,7 +13,7 @@ export interface Rate {
   ci: Interval | null;
   /** The rate if every missing trial fails, and if every one resolves. */
   bounds: Interval;
-  /** Where `ci` allows for strata or for an early stop: the interval that does not. */
+  /** Where `ci` takes credit for strata: the interval that does not. */
   ci_plain?: Interval;
   /** With strata from earlier outcomes: how many tasks would be as precise without them. */
   effective_tasks?: number;
@@ -33,13 +32,11 @@ export function rateOf(sample: Sample, counts = (trial: FinishedTrial) => trial.
   };
   if (missing > 0) return { tasks, resolved, missing, rate: null, ci: null, bounds, ...stopped };
   const means = taskMeans(sample, (trial) => Number(counts(trial)));
-  const interval = (alpha?: number) =>
-    repeats === 1 ? wilson(resolved, tasks, alpha) : boundedInterval([...means.values()], [0, 1], alpha);
-  const plain = { tasks, resolved, missing, rate: resolved / tasks, ci: interval(), bounds };
-  if (stop) return { ...plain, ci: interval(intervalLevel(stop)), ci_plain: plain.ci, ...stopped };
+  const ci = repeats === 1 ? wilson(resolved, tasks) : boundedInterval([...means.values()], [0, 1]);
+  const plain = { tasks, resolved, missing, rate: resolved / tasks, ci, bounds, ...stopped };
   if (!strata) return plain;
   const sampled = strata.map(([, ids]) => ({ size: ids.length, means: ids.flatMap((id) => means.get(id) ?? []) }));
-  return { ...plain, ...stratifiedInterval(sampled), ci_plain: plain.ci };
+  return { ...plain, ...stratifiedInterval(sampled), ci_plain: ci };
 }
 
 export function rateOfCount(resolved: number, tasks: number): Rate {

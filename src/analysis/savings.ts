@@ -1,8 +1,8 @@
 import { uniformFloat64 } from "pure-rand/distribution/uniformFloat64";
 import { xoroshiro128plus } from "pure-rand/generator/xoroshiro128plus";
 import { isSettled } from "../formats/look.ts";
-import { type Differences, testOf } from "./differences.ts";
-import { judge, type Levels, type LookPlace, levelsAt } from "./looks.ts";
+import type { Differences } from "./differences.ts";
+import { judge, type Levels, type LookPlace, levelsAt, ordinaryPValues } from "./looks.ts";
 import { ASSUMPTIONS } from "./power.ts";
 
 // What planned looks are expected to save, found by running their rule on simulated verdicts.
@@ -19,7 +19,7 @@ export function lookingAt(design: Design, margin: number | null) {
   return ({ values, test }: Differences) => {
     for (let number = 1; ; number++) {
       const seen = { values: values.slice(0, design.sizes[number - 1]), test };
-      const found = judge(testOf(seen, margin), levels[number - 1] as Levels);
+      const found = judge(ordinaryPValues(seen, margin), levels[number - 1] as Levels);
       if (isSettled(found) || number === levels.length) return { number, seen, ...found };
     }
   };

@@ -13,6 +13,10 @@ export interface Stratum {
 
 /** However well the strata do, a task counts for at most this many. */
 const MOST_GAIN = 4;
+/** Unanimous strata can hide three tasks that go the other way: so many are missed once in twenty samples. */
+const LEAST_SQUARES = 3;
+/** Below this, strata earn nothing and the interval is the plain one. */
+const SMALLEST_SAMPLE = 10;
 /** With so few tasks resolved, or unresolved, Wilson's limit on that side covers too seldom. */
 const FEW_TASKS = 5;
 
@@ -29,20 +33,26 @@ export function stratifiedInterval(strata: readonly Stratum[]): { ci: Interval; 
 }
 
 /** What `effective_tasks` comes to, about, where the strata leave this share of the variance. */
-export function expectedEffectiveTasks(tasks: number, strata: number, varianceLeft: number): number {
-  const smoothed = (varianceLeft * (tasks - strata) + strata) / tasks;
-  return credited(tasks / smoothed, tasks, strata);
+export function expectedEffectiveTasks(tasks: number, strata: number, rate: number, varianceLeft: number): number {
+  const overall = rate * (1 - rate);
+  // The mean of `smoothedSquares` over the strata, to the first order.
+  const smoothing = 1 / 2 - overall * varianceLeft;
+  const squares = Math.max(0, tasks - strata) * overall * varianceLeft + strata * smoothing;
+  return withinLimits((overall * tasks ** 2) / Math.max(LEAST_SQUARES, squares), tasks);
 }
 
 function effectiveTasks(strata: readonly Stratum[], tasks: number, rate: number): number {
   const overall = rate * (1 - rate);
   if (overall === 0) return tasks;
-  const sampled = strata.filter(({ means }) => means.length > 0);
-  // Each stratum's variance gains one task's worth of the overall one, so a small or unanimous stratum earns little.
-  const within = sum(sampled.map(({ means }) => squares(means) + overall)) / tasks ** 2;
-  // Imbalance can take back what the strata earned, and no more: the rate is of the tasks that were not excluded.
-  const variance = Math.min(within + imbalance(strata, tasks, rate) ** 2, Math.max(within, overall / tasks));
-  return credited(overall / variance, tasks, sampled.length);
+  const squares = sum(strata.map(({ means }) => (means.length > 0 ? smoothedSquares(means) : 0)));
+  const variance = Math.max(LEAST_SQUARES, squares) / tasks ** 2 + imbalance(strata, tasks, rate) ** 2;
+  return withinLimits(overall / variance, tasks);
+}
+
+/** The squared deviations from the mean, with half a task resolved and half a task unresolved added. */
+function smoothedSquares(means: readonly number[]): number {
+  const centre = (sum(means) + 1 / 2) / (means.length + 1);
+  return sum(means.map((value) => (value - centre) ** 2)) + (centre ** 2 + (1 - centre) ** 2) / 2;
 }
 
 /** How far the rate is moved by strata that have more or less than their share, through rounding or exclusions. */
@@ -56,10 +66,10 @@ function imbalance(strata: readonly Stratum[], tasks: number, rate: number): num
   return sum(moves);
 }
 
-/** Pays for a variance that is estimated, as Student's t does (Korn and Graubard, Survey Methodology 24, 1998). */
-function credited(effective: number, tasks: number, strata: number): number {
-  if (tasks < 2 * strata) return tasks;
-  return Math.min(MOST_GAIN * tasks, effective * (Z / tQuantile(1 - ALPHA / 2, tasks - strata)) ** 2);
+/** Strata that do not help cost only what Student's t does for an estimated variance. */
+function withinLimits(effective: number, tasks: number): number {
+  const least = tasks < SMALLEST_SAMPLE ? tasks : tasks * (Z / tQuantile(1 - ALPHA / 2, tasks - 1)) ** 2;
+  return Math.max(least, Math.min(MOST_GAIN * tasks, effective));
 }
 
 /** The exact one-sided lower limit for a count of few tasks (Brown, Cai and DasGupta, Statistical Science 16, 2001). */
@@ -67,9 +77,4 @@ function exactLimit(count: number, tasks: number): number {
   if (count > FEW_TASKS) return 1;
   if (count < 1) return 0;
   return bisect([0, 1], (rate) => binomialCdf(Math.floor(count) - 1, tasks, rate) < 1 - ALPHA, 1e-9);
-}
-
-function squares(values: readonly number[]): number {
-  const centre = mean(values);
-  return sum(values.map((value) => (value - centre) ** 2));
 }

@@ -26,7 +26,7 @@ function strataLines(plan: Plan): string[] {
     return [heading, "  What they save cannot be told beforehand: that takes two systems whose verdicts vary by task."];
   }
   const tasks = tasksOf(plan, "formal").length;
-  const effective = expectedEffectiveTasks(tasks, outcomes.strata, outcomes.variance_left);
+  const effective = expectedEffectiveTasks(tasks, outcomes.strata, ASSUMPTIONS.rate, outcomes.variance_left);
   const widthAt = (size: number) => {
     const [low, high] = wilson(ASSUMPTIONS.rate * size, size);
     return (100 * (high - low)).toFixed(1);

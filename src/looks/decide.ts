@@ -1,6 +1,6 @@
 import { differencesOf, sharedTasks } from "../analysis/comparisons.ts";
-import { pairsOf, testOf } from "../analysis/differences.ts";
-import { familyOf, judge, type Levels, levelsAt, type PlannedLook } from "../analysis/looks.ts";
+import { pairsOf } from "../analysis/differences.ts";
+import { familyOf, judge, type Levels, levelsAt, ordinaryPValues, type PlannedLook } from "../analysis/looks.ts";
 import { missingOf, type Sample, trialOf, withReruns } from "../analysis/trials.ts";
 import { type Entry, latest } from "../formats/ledger-entry.ts";
 import { isSettled, type Look, type LookTest } from "../formats/look.ts";
@@ -46,7 +46,7 @@ function testAt(comparison: Comparison, samples: Samples, levels: Levels): LookT
   if (!arm || !baseline) return undefined;
   const differences = differencesOf(arm, baseline, sharedTasks(arm, baseline, undefined));
   const { tasks, onlyArm, onlyBaseline } = pairsOf(differences.values);
-  const ordinary = testOf(differences, comparison.margin);
+  const ordinary = ordinaryPValues(differences, comparison.margin);
   return {
     arm: comparison.arm,
     baseline: comparison.baseline,

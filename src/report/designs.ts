@@ -28,8 +28,8 @@ export function designNotes({ arms, provenance }: Report): string[] {
         "the paired comparisons, take no credit for this.",
     arms.some((arm) => arm.stopped) &&
       "Stopped early: the arm ran only the first tasks of the seeded order, as its comparisons were settled. A stop " +
-        "is likelier after a lucky or an unlucky start, so the interval is widened to allow for it, and the plain " +
-        `one is not.${outcomes ? " Neither takes credit for the strata." : ""}`,
+        "is likelier after a lucky or an unlucky start, so this rate can be a little extreme. Its interval is the plain " +
+        `one for the tasks that ran${outcomes ? ", with no credit for the strata" : ""}.`,
   ].filter((note) => typeof note === "string");
 }
 
