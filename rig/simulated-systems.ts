@@ -1,4 +1,4 @@
-import { type Interval, mean, sum, wilson } from "../src/analysis/intervals.ts";
+import { type Interval, mean, squaredDeviations, sum, wilson } from "../src/analysis/intervals.ts";
 import { rateOf } from "../src/analysis/rates.ts";
 import { expectedEffectiveTasks } from "../src/analysis/strata.ts";
 import { groupBy, trialOf } from "../src/analysis/trials.ts";
@@ -55,7 +55,7 @@ export function strataOnSystems({ ids, later, strata, outcomes }: Systems, tasks
   });
   // Each ratio is of the variance within the strata to the whole.
   const varianceLeft = (valueFor: (task: string) => number) =>
-    sum(strata.map(([, members]) => squares(members.map(valueFor)))) / squares(ids.map(valueFor));
+    sum(strata.map(([, members]) => squaredDeviations(members.map(valueFor)))) / squaredDeviations(ids.map(valueFor));
   const of = (system: System, task: string) => system.get(task) ?? 0;
   return {
     ...meansOf(bySystem),
@@ -93,9 +93,4 @@ function verdictsOf(system: System, ids: readonly string[]): number[] {
 
 function pairsOf<Item>(items: readonly Item[]): [Item, Item][] {
   return items.flatMap((first, index) => items.slice(index + 1).map((second): [Item, Item] => [first, second]));
-}
-
-function squares(values: readonly number[]): number {
-  const centre = mean(values);
-  return sum(values.map((value) => (value - centre) ** 2));
 }

@@ -89,7 +89,11 @@ export function bisect([low, high]: Interval, holds: (point: number) => boolean,
   return high;
 }
 
-function standardError(values: readonly number[]): number {
+export function squaredDeviations(values: readonly number[]): number {
   const centre = mean(values);
-  return Math.sqrt(sum(values.map((value) => (value - centre) ** 2)) / (values.length - 1) / values.length);
+  return sum(values.map((value) => (value - centre) ** 2));
+}
+
+function standardError(values: readonly number[]): number {
+  return Math.sqrt(squaredDeviations(values) / (values.length - 1) / values.length);
 }

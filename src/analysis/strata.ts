@@ -1,6 +1,6 @@
 import binomialCdf from "@stdlib/stats-base-dists-binomial-cdf";
 import tQuantile from "@stdlib/stats-base-dists-t-quantile";
-import { ALPHA, bisect, type Interval, mean, sum, wilson, Z } from "./intervals.ts";
+import { ALPHA, bisect, type Interval, mean, squaredDeviations, sum, wilson, Z } from "./intervals.ts";
 
 // A sample that takes its share of every stratum varies only within the strata. The rate stays resolved over tasks,
 // and its interval is Wilson's at the number of tasks that would be as precise without strata.
@@ -12,9 +12,11 @@ export interface Stratum {
 }
 
 /** However well the strata do, a task counts for at most this many. */
-const MOST_GAIN = 4;
-/** Unanimous strata can hide three tasks that go the other way: so many are missed once in twenty samples. */
-const LEAST_SQUARES = 3;
+const MOST_GAIN = 3;
+/** Added to each stratum's squared deviations: one more task, as uncertain as a task can be. */
+const SMOOTHING = 1 / 4;
+/** Strata that look unanimous can hide a few tasks that go the other way. */
+const LEAST_SQUARES = 4;
 /** Below this, strata earn nothing and the interval is the plain one. */
 const SMALLEST_SAMPLE = 10;
 /** With so few tasks resolved, or unresolved, Wilson's limit on that side covers too seldom. */
@@ -35,24 +37,16 @@ export function stratifiedInterval(strata: readonly Stratum[]): { ci: Interval; 
 /** What `effective_tasks` comes to, about, where the strata leave this share of the variance. */
 export function expectedEffectiveTasks(tasks: number, strata: number, rate: number, varianceLeft: number): number {
   const overall = rate * (1 - rate);
-  // The mean of `smoothedSquares` over the strata, to the first order.
-  const smoothing = 1 / 2 - overall * varianceLeft;
-  const squares = Math.max(0, tasks - strata) * overall * varianceLeft + strata * smoothing;
+  const squares = Math.max(0, tasks - strata) * overall * varianceLeft + strata * SMOOTHING;
   return withinLimits((overall * tasks ** 2) / Math.max(LEAST_SQUARES, squares), tasks);
 }
 
 function effectiveTasks(strata: readonly Stratum[], tasks: number, rate: number): number {
   const overall = rate * (1 - rate);
   if (overall === 0) return tasks;
-  const squares = sum(strata.map(({ means }) => (means.length > 0 ? smoothedSquares(means) : 0)));
+  const squares = sum(strata.map(({ means }) => (means.length > 0 ? squaredDeviations(means) + SMOOTHING : 0)));
   const variance = Math.max(LEAST_SQUARES, squares) / tasks ** 2 + imbalance(strata, tasks, rate) ** 2;
   return withinLimits(overall / variance, tasks);
-}
-
-/** The squared deviations from the mean, with half a task resolved and half a task unresolved added. */
-function smoothedSquares(means: readonly number[]): number {
-  const centre = (sum(means) + 1 / 2) / (means.length + 1);
-  return sum(means.map((value) => (value - centre) ** 2)) + (centre ** 2 + (1 - centre) ** 2) / 2;
 }
 
 /** How far the rate is moved by strata that have more or less than their share, through rounding or exclusions. */
@@ -66,10 +60,10 @@ function imbalance(strata: readonly Stratum[], tasks: number, rate: number): num
   return sum(moves);
 }
 
-/** Strata that do not help cost only what Student's t does for an estimated variance. */
+/** Strata cannot add variance. What they cost is what Student's t pays for a variance that is estimated. */
 function withinLimits(effective: number, tasks: number): number {
-  const least = tasks < SMALLEST_SAMPLE ? tasks : tasks * (Z / tQuantile(1 - ALPHA / 2, tasks - 1)) ** 2;
-  return Math.max(least, Math.min(MOST_GAIN * tasks, effective));
+  if (tasks < SMALLEST_SAMPLE) return tasks;
+  return Math.max(tasks, Math.min(MOST_GAIN * tasks, effective)) * (Z / tQuantile(1 - ALPHA / 2, tasks - 1)) ** 2;
 }
 
 /** The exact one-sided lower limit for a count of few tasks (Brown, Cai and DasGupta, Statistical Science 16, 2001). */

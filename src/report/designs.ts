@@ -1,9 +1,8 @@
 import type { Rate } from "../analysis/rates.ts";
 import { describeSchedule, describeTable, LOOK_COLUMNS, lookLines } from "../ledger/design-words.ts";
 import * as show from "../text/figures.ts";
-import { type Block, type Column, paragraph, section, table } from "./formats/document.ts";
+import { type Block, type Column, paragraph, section, table } from "./document.ts";
 import type { Report } from "./report.ts";
-import type { DesignRecord } from "./sources/designs.ts";
 
 // What the report says of strata from earlier outcomes and of planned looks. Each gives nothing for a plan without.
 
@@ -19,7 +18,7 @@ export function stopLabel({ stopped }: Rate): string | false {
 
 /** The sentences under the main table. */
 export function designNotes({ arms, provenance }: Report): string[] {
-  const outcomes = (provenance as DesignRecord | null)?.earlier_outcomes;
+  const outcomes = provenance?.earlier_outcomes;
   const grouping = outcomes ? describeTable(outcomes) : "how often earlier systems resolved them";
   return [
     arms.some((arm) => arm.effective_tasks) &&
@@ -39,7 +38,7 @@ export function pLabels({ comparisons }: Report): [own: string, corrected: strin
 }
 
 export function plannedLooks({ provenance }: Report): Block[] {
-  const looks = (provenance as DesignRecord | null)?.looks;
+  const looks = provenance?.looks;
   if (!looks) return [];
   const { sizes, taken } = looks;
   return section("Planned looks", [
