@@ -29,3 +29,8 @@ echo "From a git URL"
 mkdir "$scratch/project"
 (cd "$scratch/project" && echo '{}' >package.json && npm install "git+file://$checkout#$(git -C "$checkout" rev-parse HEAD)")
 try "$scratch/project/node_modules/swetrial" "$scratch/project/node_modules/.bin/swetrial"
+
+echo "The tutorial's strategy, against the package's types"
+sed -n '/^```ts file=/,/^```$/{//!p}' docs/tutorial.md >"$scratch/project/strategy.mts"
+cd "$scratch/project"
+"$checkout/node_modules/.bin/tsc" --noEmit --strict --skipLibCheck --module nodenext --target es2023 strategy.mts

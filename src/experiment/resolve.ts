@@ -6,7 +6,7 @@ import { resolveAgent } from "./agent.ts";
 import { overlay, resolveContext } from "./context.ts";
 import type { ExperimentFile } from "./experiment-file.ts";
 import { MAX_ARMS } from "./matrix.ts";
-import { resolveModel } from "./model.ts";
+import { checkModelSection, resolveModel } from "./model.ts";
 import { refuseUnusedPrompts, resolvePrompts } from "./prompts.ts";
 import type { ArmRequest } from "./schema.ts";
 import { resolveTools } from "./tools.ts";
@@ -88,6 +88,11 @@ function resolveArm(file: ExperimentFile, name: string, arm: ArmRequest): Arm {
   const { budget, ...shared } = request.limits ?? {};
   const limits = { ...defaults.limits, ...shared, ...arm.limits };
   const model = resolveModel(defaults.model, request.model, arm.model ?? {});
+  const flaw = checkModelSection(model, defaults.model);
+  if (flaw) {
+    const owner = arm.model && String(flaw.path[0]) in arm.model ? ["arms", name] : [];
+    throw file.refusal([...owner, "model", ...flaw.path], flaw.problem);
+  }
   if (!model.prices && (budget || limits.cost_per_task)) {
     const owner = !budget && arm.limits?.cost_per_task ? ["arms", name] : [];
     throw file.refusal(

@@ -20,9 +20,10 @@ sample:
 model:
   provider: openai # reads OPENAI_API_KEY and OPENAI_BASE_URL; `foo` reads FOO_API_KEY and FOO_BASE_URL
   name: gpt-5.6-sol
-  # api: responses          # or chat, the default for other providers
+  # api: responses          # or chat, the default for other providers, or messages, the default for anthropic
   reasoning_effort: medium
   # max_output_tokens: 16384
+  # extra_body: { top_p: 0.95 } # example: merged into every request
   # US dollars a million tokens. Check them against your provider's.
   prices: { input: 4, cached_input: 0.4, cache_write: 5, output: 20 }
 
@@ -32,12 +33,12 @@ limits:
   # steps: 250
   # command_seconds: 60
   # trial_minutes: 120
-# An arm may also override `model`, `limits` and `instructions`.
+# An arm may also override `model`, `limits` and `instructions`. One with another model needs its own prices.
 arms:
   full:
     context: { strategy: none }
   structured:
-    context: { strategy: structured, limit: 16000, threshold: 12000 } # or handoff, or mask
+    context: { strategy: structured, limit: 16000, threshold: 12000 } # or handoff, mask, or a file
     # on_overflow: { limit: 24000, threshold: 18000 }                   # example: rerun the trials that overflow
   # mine:                                                               # example: ideas of your own
   #   prompts: { system: prompts/system.md }

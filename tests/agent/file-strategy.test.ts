@@ -31,7 +31,8 @@ test.each(["none", "mask", "handoff", "structured"])(
     const context = { ...(strategy === "none" ? {} : SMALL), output_cap: 4000 };
     const play = (settings) => {
       // The second compaction meets two bad replies, so `structured` falls back, and rebuilds at the third.
-      const bad = (request) => (strategy === "structured" ? patchFor(request, { op: "remove", id: "f9" }) : {});
+      const bad = (request) =>
+        strategy === "structured" ? patchFor(request, { op: "remove", id: "f9" }) : { reasoning: "Hmm." };
       const answers = [playing, bad, bad];
       const script = (request) => ((isCompaction(request) && answers.shift()) || playing)(request);
       return run(script, settings, { count });

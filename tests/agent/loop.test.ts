@@ -24,7 +24,7 @@ describe.each(["responses", "chat"])("on %s", (api) => {
 
   test.each([
     ["no tool call", { text: "Done!" }, "called no tool"],
-    ["nothing at all", {}, "called no tool"],
+    ["only reasoning", { reasoning: "Hmm." }, "called no tool"],
     ["broken JSON", { tool_calls: [{ name: "bash", arguments: '{"command": "ls' }] }, "must be JSON"],
     ["a wrong type", { tool_calls: [{ name: "bash", arguments: { command: ["ls"] } }] }, "must be JSON"],
     ["deep nesting", { tool_calls: [{ name: "bash", arguments: "[".repeat(20_000) + "]".repeat(20_000) }] }, "JSON"],
@@ -54,7 +54,8 @@ test.each([
 });
 
 test("only malformed replies in a row count", async () => {
-  const trial = await run([{}, {}, bash("ls"), {}, {}]);
+  const twice = Array(2).fill({ text: "Done." });
+  const trial = await run([...twice, bash("ls"), ...twice]);
   expect(trial.exit.reason).toBe("submitted");
 });
 

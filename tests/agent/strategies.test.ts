@@ -24,7 +24,10 @@ describe.each(["handoff", "structured", "mask"])("%s", (strategy) => {
     const trial = await play(strategy, commands, [], { context: TIGHT, server: { window: 16_000 }, model: { api } });
     expect([trial.commands, trial.exit.reason, trial.totals.overflows]).toEqual([commands, "submitted", 0]);
     const order = trial.journal.events.filter(({ type }) => type === "request" || type === "compaction");
-    const inputs = trial.requests.map(({ body }) => body.slice(body.indexOf('"tools":'), -"]}".length));
+    const inputs = trial.requests.map(({ body }) => {
+      const { tools, input, messages } = JSON.parse(body);
+      return JSON.stringify([tools, input ?? messages]).slice(0, -"]]".length);
+    });
     let previous = "";
     for (const { type } of order) {
       const input = type === "request" ? inputs.shift() : "";
@@ -97,7 +100,7 @@ describe("handoff", () => {
     },
   );
 
-  test.each([[UNUSABLE], [[OVERFLOW, OVERFLOW, OVERFLOW]], [[OVERFLOW, {}, {}]]])(
+  test.each([[UNUSABLE], [[OVERFLOW, OVERFLOW, OVERFLOW]], [[OVERFLOW, UNUSABLE[0], UNUSABLE[0]]]])(
     "three failures end the trial cleanly",
     async (answers) => {
       const trial = await play("handoff", ["write a.py 1", ...reads(9)], [...answers], { context: TIGHT });
