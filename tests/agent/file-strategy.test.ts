@@ -43,7 +43,7 @@ test.each(["none", "mask", "handoff", "structured"])(
     expect(bodies(loaded)).toEqual(bodies(builtIn));
     if (strategy === "none") return;
     const measures = measure(builtIn.journal.events);
-    expect(measure(loaded.journal.events)).toEqual(measures);
+    expect(measure(loaded.journal.events)).toEqual({ ...measures, seconds: expect.any(Number) });
     expect(measures.compactions).toBeGreaterThan(2);
     if (strategy === "structured") expect(measures).toMatchObject({ fallbacks: 1, rebuilds: 1 });
   },

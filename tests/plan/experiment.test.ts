@@ -53,7 +53,7 @@ test("an arm overrides the model, the limits and the instructions", () => {
   });
   expect(arms[0].config).toMatchObject({ limits: { steps: 9 }, instructions: "Be brief." });
   expect(arms[1].config).toMatchObject({
-    model: { name: "scripted", api: "chat", prices: { input: 1, cached_input: 1, cache_write: 1, output: 2 } },
+    model: { name: "scripted", api: "chat", prices: null },
     limits: { steps: 5, format_errors: 1 },
     instructions: null,
   });
