@@ -19,5 +19,12 @@ export async function controls(name: string, options: RunOptions & ProjectOption
   const { plan, tasks } = await planToRun(experiment, "controls");
   const round = await runControls({ ...options, store: new ResultStore(experiment), plan, tasks });
   recordControls(experiment, round);
-  return { ...onRecord(experiment, readLedger(experiment)), frozen, tasks: tasks.size, failed: round.exclusions };
+  const { exclusions: failed, skipped = [] } = round;
+  return {
+    ...onRecord(experiment, readLedger(experiment)),
+    frozen,
+    tasks: tasks.size - skipped.length,
+    failed,
+    skipped,
+  };
 }

@@ -1,23 +1,18 @@
-import { spawn, spawnSync } from "node:child_process";
-import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { createServer, request } from "node:http";
-import { tmpdir } from "node:os";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
-import { gzipSync } from "node:zlib";
-import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
+import { afterAll, beforeEach, describe, expect, test } from "vitest";
 import { until } from "../../rig/until.ts";
 import { sha256 } from "../../src/formats/hash.ts";
+import { allowanceFor } from "../../worker/images/allowance.ts";
+import { forecastImages } from "../../worker/images/forecast.ts";
 import { Images } from "../../worker/images/images.ts";
 import { formatReference, parseReference, throughMirror } from "../../worker/images/reference.ts";
 import { docker, never, setEnv, temporaryFolder } from "../sandbox/support.ts";
+import { hasRegistry, LAYER_BYTES, onContainerdStore, startRegistry, UNLESS_SKIPPED } from "./registry.ts";
 
 const PLATFORM = "linux/amd64";
-const LAYER_BYTES = 1_000_000;
-const hasRegistry = !spawnSync("docker-registry", ["--version"]).error;
-const onContainerdStore = String((await docker.info()).DriverStatus).includes("io.containerd.snapshotter");
 
 test.each([
   ["debian", "docker.io/library/debian:latest", "mirror:5000/hub/library/debian:latest"],
@@ -29,53 +24,18 @@ test.each([
   expect(formatReference(throughMirror(parseReference(name), "https://mirror:5000/hub/"))).toBe(mirrored);
 });
 
-describe.skipIf(!hasRegistry)(`images${hasRegistry ? "" : " (skipped: docker-registry is not installed)"}`, () => {
-  const folder = mkdtempSync(join(tmpdir(), "swetrial-registry-"));
-  const socketPath = join(folder, "socket");
-  const servers = [];
-  const ids = [];
-  const state = { registry: undefined, host: "" };
+test("from their names alone, 120 official images are foreseen to pass Docker Hub's limit", async () => {
+  const planned = Array.from({ length: 120 }, (_, at) => ({ name: `swebench/sweb.eval.x86_64.task-${at}` }));
+  expect(await forecastImages(planned, {})).toMatchObject({
+    summary: expect.stringContaining("up to 120 pulls and about 50 GB"),
+    warnings: [expect.stringMatching(/100 in 6 hours.*docker login/)],
+  });
+  expect((await forecastImages(planned, { mirror: "127.0.0.1:9" })).warnings).toEqual([]);
+});
 
-  /** A door to the registry on loopback. `intercept` answers a request itself by returning true. */
-  async function door(intercept = () => false) {
-    const server = createServer(async (incoming, outgoing) => {
-      if (await intercept(incoming, outgoing)) return;
-      const { url: path, method, headers } = incoming;
-      const answer = (reply) => reply.pipe(outgoing.writeHead(reply.statusCode, reply.headers));
-      incoming.pipe(request({ socketPath, path, method, headers }, answer).on("error", () => outgoing.destroy()));
-    });
-    servers.push(server);
-    await once(server.listen(0, "127.0.0.1"), "listening");
-    return `127.0.0.1:${server.address().port}`;
-  }
-
-  /** Puts a new image of one layer into the registry, without the engine. */
-  async function publish(path = `task-${randomUUID()}`, architecture = "amd64") {
-    const base = `http://${state.host}/v2/${path}`;
-    const upload = async (mediaType, body) => {
-      const digest = `sha256:${sha256(body)}`;
-      const { headers } = await fetch(`${base}/blobs/uploads/`, { method: "POST" });
-      await fetch(`${headers.get("location")}&digest=${digest}`, { method: "PUT", body });
-      return { mediaType: `application/vnd.docker.${mediaType}`, size: body.length, digest };
-    };
-    writeFileSync(join(folder, "file"), randomUUID().padEnd(LAYER_BYTES));
-    const tar = await buffer(spawn("tar", ["-cC", folder, "file"]).stdout);
-    const rootfs = { type: "layers", diff_ids: [`sha256:${sha256(tar)}`] };
-    const config = await upload(
-      "container.image.v1+json",
-      JSON.stringify({ os: "linux", architecture, rootfs, config: {} }),
-    );
-    const layers = [await upload("image.rootfs.diff.tar.gzip", gzipSync(tar))];
-    const mediaType = "application/vnd.docker.distribution.manifest.v2+json";
-    const body = JSON.stringify({ schemaVersion: 2, mediaType, config, layers });
-    await fetch(`${base}/manifests/latest`, { method: "PUT", body, headers: { "content-type": mediaType } });
-    const digest = `sha256:${sha256(body)}`;
-    const id = onContainerdStore ? digest : config.digest;
-    ids.push(id);
-    const name = `${state.host}/${path}`;
-    return { path, name, id, pin: `${name}@${digest}` };
-  }
-
+describe.skipIf(!hasRegistry)(`images${UNLESS_SKIPPED}`, async () => {
+  const registry = hasRegistry ? await startRegistry() : {};
+  const { door, publish } = registry;
   const isPresent = async ({ id }) => (await docker.listImages()).some(({ Id }) => Id === id);
   const remove = (id) => docker.getImage(id).remove({ force: true });
 
@@ -84,32 +44,16 @@ describe.skipIf(!hasRegistry)(`images${hasRegistry ? "" : " (skipped: docker-reg
     return { id: image.id, pin: image.pin };
   }
 
-  beforeAll(async () => {
-    const storage = { filesystem: { rootdirectory: join(folder, "data") } };
-    writeFileSync(
-      join(folder, "config"),
-      JSON.stringify({ version: 0.1, storage, http: { net: "unix", addr: socketPath } }),
-    );
-    state.registry = spawn("docker-registry", ["serve", join(folder, "config")], { stdio: "ignore" });
-    state.host = await door();
-    await until(() => fetch(`http://${state.host}/v2/`).catch(() => false));
-  });
-
   beforeEach(() => setEnv({ SWETRIAL_CACHE: temporaryFolder(), DOCKER_CONFIG: temporaryFolder() }));
 
-  afterAll(async () => {
-    state.registry.kill();
-    for (const server of servers) server.close().closeAllConnections();
-    await Promise.allSettled(ids.map(remove));
-    rmSync(folder, { recursive: true, force: true });
-  });
+  afterAll(() => registry[Symbol.asyncDispose]());
 
   test("a pin holds when :latest moves, and one that is gone names the fix", async () => {
     const first = await publish();
     const images = new Images(docker);
     expect(await useOnce(images, first.name)).toEqual({ id: first.id, pin: first.pin });
     await remove(first.id);
-    const second = await publish(first.path);
+    const second = await publish({ path: first.path });
     expect(await useOnce(images, first.name)).toEqual({ id: second.id, pin: second.pin });
     expect(await useOnce(images, first.name, first.pin)).toEqual({ id: first.id, pin: first.pin });
     for (const gone of [`${first.name}@sha256:${sha256("gone")}`, `sha256:${sha256("gone")}`]) {
@@ -132,8 +76,8 @@ describe.skipIf(!hasRegistry)(`images${hasRegistry ? "" : " (skipped: docker-reg
     const { path, id, pin } = await publish();
     const asked = [];
     const origin = await door(({ url }) => void asked.push(url));
-    const images = new Images(docker, { mirror: state.host });
-    const expected = { id, pin: pin.replace(state.host, origin) };
+    const images = new Images(docker, { mirror: registry.host });
+    const expected = { id, pin: pin.replace(registry.host, origin) };
     expect(await useOnce(images, `${origin}/${path}`)).toEqual(expected);
     await remove(id);
     expect(await useOnce(images, `${origin}/${path}`, expected.pin)).toEqual(expected);
@@ -144,8 +88,8 @@ describe.skipIf(!hasRegistry)(`images${hasRegistry ? "" : " (skipped: docker-reg
 
   test("a missing image, another platform and an error inside the pull's stream are reported", async () => {
     const images = new Images(docker);
-    await expect(useOnce(images, `${state.host}/absent`)).rejects.toThrow(/Cannot pull .*absent.*not found/);
-    await expect(useOnce(images, (await publish(undefined, "arm64")).name)).rejects.toThrow(/linux\/arm64/);
+    await expect(useOnce(images, `${registry.host}/absent`)).rejects.toThrow(/Cannot pull .*absent.*not found/);
+    await expect(useOnce(images, (await publish({ architecture: "arm64" })).name)).rejects.toThrow(/linux\/arm64/);
     const corrupt = await door(({ url }, response) => url.includes("/blobs/") && response.end("corrupt"));
     await expect(useOnce(images, `${corrupt}/${(await publish()).path}`)).rejects.toThrow(
       onContainerdStore ? /Cannot pull .*short read/ : /Cannot pull .*verification/,
@@ -170,6 +114,18 @@ describe.skipIf(!hasRegistry)(`images${hasRegistry ? "" : " (skipped: docker-reg
     );
     setEnv({ PATH: `${home}:${process.env.PATH}` });
     expect(await useOnce(new Images(docker), `${host}/${path}`)).toMatchObject({ id });
+  });
+
+  test("a registry that wants a token is asked for its limit with one", async () => {
+    const host = await door(({ url, headers }, response) => {
+      if (url === "/token?service=s&scope=repository%3Aa%3Apull") return response.end('{"token": "granted"}');
+      const challenge = `Bearer realm="http://${headers.host}/token",service="s",scope="repository:a:pull"`;
+      if (headers.authorization !== "Bearer granted")
+        return response.writeHead(401, { "www-authenticate": challenge }).end();
+      return response.writeHead(200, { "ratelimit-limit": "100;w=21600", "ratelimit-remaining": "76;w=21600" }).end();
+    });
+    expect(await allowanceFor(parseReference(`${host}/a`))).toEqual({ pulls: 100, hours: 6, left: 76 });
+    expect(await allowanceFor(parseReference(`${registry.host}/a`))).toBeUndefined();
   });
 
   test("pulls ahead are bounded, leave room for one that is needed, and do not hold up an abort", async () => {

@@ -2,6 +2,8 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { toAtif } from "../../src/exports/atif.ts";
 import { Refusal } from "../../src/formats/errors.ts";
+import { hashText } from "../../src/formats/hash.ts";
+import { hashTextFile, readLines } from "../../src/formats/jsonl.ts";
 import { readJournal, trialFile } from "../../src/results/folders.ts";
 import { ResultStore } from "../../src/results/result-store.ts";
 import { readTrialPage } from "../../src/viewer/trial-page.ts";
@@ -51,6 +53,20 @@ test("a damaged journal is read, or refused with its line", async () => {
       expect(error).toBeInstanceOf(Refusal);
       expect(error.message).toMatch(/journal\.jsonl:\d+ /);
     }
+  });
+  fc.assert(property, SEEDED);
+});
+
+test("a file gives the same lines and the same hash, wherever the pieces in which it is read end", () => {
+  const PIECE = 256 * 1024;
+  const bytes = fc.array(fc.constantFrom(10, 13, 13, 32, 0xc3, 0xa9, 0xf0, 0x9f), { maxLength: 12 });
+  const property = fc.property(bytes, fc.nat(12), (tail, before) => {
+    const content = Buffer.concat([Buffer.alloc(PIECE - before, "x"), Buffer.from(tail)]);
+    here.folder.write("file", content);
+    expect(hashTextFile("file")).toBe(hashText(content.toString()));
+    const values = ["x".repeat(PIECE - before), Buffer.from(tail).toString(), "\u{1f600}"];
+    here.folder.write("file", values.map((value) => JSON.stringify(value)).join("\r\n"));
+    expect(readLines("file")).toEqual(values);
   });
   fc.assert(property, SEEDED);
 });
