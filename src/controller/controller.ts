@@ -17,6 +17,7 @@ import { listWorkers, withdraw } from "../queue/workers.ts";
 import { titleOf } from "../results/planned-trials.ts";
 import type { ResultStore } from "../results/result-store.ts";
 import type { PlannedTrial } from "../results/trial-finder.ts";
+import { ArmWatch } from "./arm-watch.ts";
 import { Dispatcher } from "./dispatcher.ts";
 import { startLocalWorker } from "./local-worker.ts";
 import { startPrivateRedis } from "./private-redis.ts";
@@ -86,6 +87,7 @@ class Controller {
   readonly #queues: Queues;
   readonly #dispatcher: Dispatcher;
   readonly #roster: Roster;
+  readonly #arms: ArmWatch;
   #worker?: ReturnType<typeof startLocalWorker>;
 
   constructor(run: Run, redis: Redis, privateAddress: string | undefined) {
@@ -100,8 +102,10 @@ class Controller {
     this.#redis = redis;
     this.#privateAddress = privateAddress;
     this.#state = new RunState(redis, plan, sender);
+    this.#arms = new ArmWatch(redis, experiment, store, note);
     this.#streams = new Streams(redis, experiment, store, ({ id }, event) => {
       run.onEvent?.({ type: "journal", trial: id, event });
+      this.#arms.observe(id, event);
       if (event.type === "fault") note(`${titleOf(id)}: ${event.message}`);
     });
     this.#queues = new Queues(redis, plan, tasks, sender);
@@ -128,6 +132,7 @@ class Controller {
     if (this.#privateAddress || !stop.aborted) {
       await this.#dispatcher.closeAll();
       await this.#state.clear();
+      await this.#arms.clear();
     }
     store.saveBegun();
     this.drained = this.#privateAddress !== undefined;
@@ -149,7 +154,9 @@ class Controller {
     const workers = await listWorkers(this.#redis);
     const present = this.#privateAddress ? pulledImageNames() : workers.flatMap(({ images }) => images);
     this.#dispatcher.preferImages(new Set(present));
+    await this.#arms.start(this.#run.work);
     await this.#streams.reconcile();
+    await this.#arms.publish();
     await this.#dispatcher.advance();
     await this.#state.unpause();
     if (this.#privateAddress && !this.#dispatcher.finished) {
@@ -168,12 +175,14 @@ class Controller {
         inspectedAt = Date.now();
         await this.#state.renew();
         await this.#streams.reconcile();
+        await this.#arms.publish({ all: true });
         this.#run.store.saveBegun();
         await this.#roster.update(this.#redis, this.#privateAddress !== undefined);
         pause ??= await this.#state.pauseReason();
         const live = await dispatcher.inspect({ requeue: !pause });
         if (pause && (live === 0 || this.#roster.capacity === 0)) return `Paused. ${pause}`;
       }
+      await this.#arms.publish();
       if (!pause) await dispatcher.fill(Math.max(SMALLEST_WINDOW, 2 * this.#roster.capacity));
       await this.#state.want(dispatcher.wantedImages({ paused: pause !== null }));
       await dispatcher.advance();

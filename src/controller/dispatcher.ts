@@ -2,7 +2,7 @@ import { type Result, summarize } from "../formats/result.ts";
 import type { Task } from "../formats/task.ts";
 import type { TrialId } from "../formats/trial-id.ts";
 import { FORMAT_VERSION } from "../formats/version.ts";
-import type { Stage } from "../queue/jobs.ts";
+import { SET_ASIDE, type Stage } from "../queue/jobs.ts";
 import type { WantedImages } from "../queue/wanted-images.ts";
 import { readJournal } from "../results/folders.ts";
 import { splitByResult, taskOf, titleOf } from "../results/planned-trials.ts";
@@ -31,6 +31,8 @@ export class Dispatcher {
   #unfinished: Map<string, PlannedTrial>;
   /** The stage whose job each open trial was last given. */
   readonly #queued = new Map<string, Stage>();
+  /** The trials that could not go on, and that wait for all the others to end. */
+  readonly #setAside = new Set<string>();
   #done = 0;
 
   constructor(parts: Parts, work: PlannedTrial[]) {
@@ -71,9 +73,10 @@ export class Dispatcher {
   async fill(window: number): Promise<void> {
     const { store, streams } = this.#parts;
     const next: PlannedTrial[] = [];
+    const othersLeft = [...this.#unfinished.keys()].some((key) => !this.#setAside.has(key));
     for (const [key, work] of this.#unfinished) {
       if (streams.trials.size + next.length >= window) break;
-      if (!streams.trials.has(key)) next.push(work);
+      if (!streams.trials.has(key) && !(othersLeft && this.#setAside.has(key))) next.push(work);
     }
     for (const { id, configFile } of next) store.saveConfigFile(id, configFile);
     await Promise.all(next.map((work) => this.#open(work)));
@@ -107,7 +110,7 @@ export class Dispatcher {
       if (state === "live" || trial.stage !== stage) {
         live += 1;
       } else if (state !== "gone") {
-        this.#giveUp(trial.id, state.failed);
+        this.#failed(trial, state.failed);
         await this.#close(trial);
       } else if (requeue) {
         await streams.check(trial);
@@ -141,9 +144,15 @@ export class Dispatcher {
     }
   }
 
-  #giveUp(id: TrialId, reason: string): void {
-    this.missing.push({ id, reason });
-    this.#parts.note(`${titleOf(id)}: missing, as every attempt failed`);
+  #failed({ id, key }: OpenTrial, reason: string): void {
+    if (!reason.startsWith(SET_ASIDE)) this.#giveUp(id, `Every attempt failed on ${titleOf(id)}: ${reason}`);
+    else if (this.#setAside.has(key)) this.#giveUp(id, `Paused. ${titleOf(id)}: ${reason.slice(SET_ASIDE.length)}`);
+    else this.#setAside.add(key);
+  }
+
+  #giveUp(id: TrialId, why: string): void {
+    this.missing.push({ id, why });
+    this.#parts.note(`${titleOf(id)}: missing, and left for the next run`);
     this.#unfinished.delete(this.#parts.streams.keyOf(id));
   }
 

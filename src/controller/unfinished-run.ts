@@ -1,7 +1,6 @@
 import type { Experiment } from "../formats/experiment.ts";
 import type { TrialId } from "../formats/trial-id.ts";
 import { howToExclude } from "../results/exclusion-advice.ts";
-import { titleOf } from "../results/planned-trials.ts";
 import type { Tally } from "./run-events.ts";
 
 export const GO_ON = "What is done is kept, and the same command goes on from here.";
@@ -10,7 +9,7 @@ const SHOWN = 10;
 /** A trial that this run has given up on. */
 export interface MissingTrial {
   id: TrialId;
-  reason: string;
+  why: string;
 }
 
 /** Says why a run ended with trials left, and how to get to a result. `stopped` is why it ended early, if it did. */
@@ -23,13 +22,11 @@ export function unfinishedRun(
   const firstOfEachTask = missing.filter(({ id }, at) => at === missing.findIndex((one) => one.id.task === id.task));
   const tasks = firstOfEachTask.map(({ id }) => id.task);
   const left = `${total - done} of ${total} trials are missing, and none of them is scored. ${GO_ON}`;
-  const lines = stopped
-    ? [stopped, left]
-    : [
-        ...firstOfEachTask.slice(0, SHOWN).map(({ id, reason }) => `Every attempt failed on ${titleOf(id)}: ${reason}`),
-        `Mend the cause if you can. ${howToExclude(experiment, tasks)}`,
-        left,
-      ];
+  const whys = firstOfEachTask.slice(0, SHOWN).map(({ why }) => why);
+  // Where several tasks were tried and none got a result, the cause is not the tasks'.
+  const exclusion =
+    done > 0 || tasks.length === 1 ? [`Mend the cause if you can. ${howToExclude(experiment, tasks)}`] : [];
+  const lines = stopped ? [stopped, left] : [...whys, ...exclusion, left];
   // Workers do not know the experiment's name.
   return new Error(lines.join("\n").replace(/(?<=swetrial [a-z]+ )NAME\b/g, experiment.name));
 }

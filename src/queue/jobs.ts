@@ -35,6 +35,9 @@ export type Stage = "solve" | "grade";
 
 export const ATTEMPTS = 3;
 
+/** Begins the reason of a job that failed for now: its trial is to be tried once more, after all the others. */
+export const SET_ASIDE = "Set aside: ";
+
 /** The version of all that a controller and its workers exchange in Redis. Raise it when either would misread the other. */
 export const PROTOCOL = 2;
 

@@ -1,6 +1,6 @@
 import { mkdirSync, symlinkSync } from "node:fs";
-import { join } from "node:path";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { basename, join } from "node:path";
+import { afterAll, describe, expect, test } from "vitest";
 import { until } from "../../rig/until.ts";
 import { ensureDemoImage } from "../../src/demo/image.ts";
 import { demoTasks } from "../../src/demo/tasks.ts";
@@ -11,16 +11,10 @@ import { baseOf, hasRegistry, LAYER_BYTES, startRegistry, UNLESS_SKIPPED, withLa
 
 const SHARED_LAYERS = 4;
 
-describe.skipIf(!hasRegistry)(`a first run${UNLESS_SKIPPED}`, () => {
-  let registry;
-  let demo;
-  let ids;
-
-  beforeAll(async () => {
-    const image = await ensureDemoImage();
-    ids = demoTasks(image).map((task) => task.instance_id);
-    [registry, demo] = await Promise.all([startRegistry(), baseOf(image)]);
-  });
+describe.skipIf(!hasRegistry)(`a first run${UNLESS_SKIPPED}`, async () => {
+  const image = await ensureDemoImage();
+  const ids = demoTasks(image).map((task) => task.instance_id);
+  const [registry, demo] = hasRegistry ? await Promise.all([startRegistry(), baseOf(image)]) : [];
   afterAll(() => registry[Symbol.asyncDispose]());
 
   /** An experiment whose first tasks each have an image of their own behind `door`, on a disk that holds `room`. */
@@ -32,9 +26,9 @@ describe.skipIf(!hasRegistry)(`a first run${UNLESS_SKIPPED}`, () => {
     x.write("tasks.json", x.rows.map(named));
     await x.ok("amend", "x", "--reason", "Give each task an image");
     // Its own record of pulled images, and everyone's harness.
-    const harness = join(await ensureHarness(), "../../..");
+    const harness = join(await ensureHarness(), "../..");
     mkdirSync(join(x.path, ".cache"));
-    symlinkSync(harness, join(x.path, ".cache", harness.split("/").at(-1)));
+    symlinkSync(harness, join(x.path, ".cache", basename(harness)));
     const budget = ((SHARED_LAYERS + room + 0.5) * LAYER_BYTES) / 1e9;
     Object.assign(x.env, { SWETRIAL_CACHE: join(x.path, ".cache"), SWETRIAL_DISK_BUDGET_GB: String(budget) });
     x.env.SWETRIAL_REGISTRY_MIRROR = "";

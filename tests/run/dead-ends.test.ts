@@ -27,7 +27,7 @@ async function interrupted(x, command, when) {
 }
 
 test.concurrent("Ctrl-Z stops the spending and keeps the run, however long it lasts", async () => {
-  let answer;
+  let answer = () => {};
   const asked = new Promise((resolve) => (answer = resolve));
   await using redis = await fleetRedis();
   await using x = await experiment({ meddle: () => asked });

@@ -1,10 +1,12 @@
 // A job is one stage of one trial: solving it, or grading its patch. This folder takes jobs from the queue, claims
 // their trials, and keeps their journals in Redis.
 
+import { UnrecoverableError } from "bullmq";
 import { messageOf, Pause } from "../../src/formats/errors.ts";
+import { SetAside } from "../../src/formats/evidence.ts";
 import { eventsOf } from "../../src/formats/journal.ts";
 import { FORMAT_VERSION } from "../../src/formats/version.ts";
-import type { GradeJob, SolveJob } from "../../src/queue/jobs.ts";
+import { type GradeJob, SET_ASIDE, type SolveJob } from "../../src/queue/jobs.ts";
 import { keysOf } from "../../src/queue/redis.ts";
 import { asPause } from "../docker/docker.ts";
 import { reap } from "../docker/reap.ts";
@@ -15,6 +17,8 @@ import { gradeTrial, type Host, labelsOf, pinnedImage, solveTrial } from "./stag
 
 const OWNERSHIP_CHECK_MS = 2000;
 const POSTPONE_MS = 1000;
+/** A paused run ends only when every job has come back. */
+const LONGEST_POSTPONE_MS = 10_000;
 // A dead worker's reservation is freed only by a takeover, which needs a free place. An outside agent that gives up
 // its place must start again, so it waits longer.
 const BUDGET_PATIENCE_MS = { builtin: 30_000, outside: 30 * 60_000 };
@@ -46,10 +50,11 @@ export async function attempt(host: Host, job: SolveJob | GradeJob): Promise<Pos
     return undefined;
   } catch (thrown) {
     if (thrown instanceof Dismissed || lost.signal.aborted) return undefined;
-    if (thrown instanceof ImageDelayed) return { ms: thrown.ms };
+    if (thrown instanceof ImageDelayed) return { ms: Math.min(thrown.ms, LONGEST_POSTPONE_MS) };
     if (thrown instanceof Postponed || signal.aborted) return { ms: POSTPONE_MS };
     const error = asPause(thrown);
     if (!(await noteFault(journal, error))) return undefined;
+    if (error instanceof SetAside) throw new UnrecoverableError(SET_ASIDE + error.message);
     if (!(error instanceof Pause)) throw error;
     await redis.hsetnx(keys.run, "pause", `${error.message} (worker ${host.id})`);
     return undefined;

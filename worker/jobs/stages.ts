@@ -10,6 +10,7 @@ import type { ImageInUse, Images } from "../images/images.ts";
 import { openSandbox } from "../sandbox/container.ts";
 import type { Journal } from "../trial/trial.ts";
 import { sharedBackoff } from "./backoff.ts";
+import { readEvidence } from "./evidence.ts";
 import type { Pace } from "./pace.ts";
 import type { Turns } from "./turns.ts";
 
@@ -53,6 +54,7 @@ export async function solveTrial(host: Host, job: SolveJob, journal: Journal, im
         labels: labelsOf(job),
         signal,
       }),
+    evidence: () => readEvidence(redis, job.experiment, journal.events, config.model),
     async window(discover) {
       if (job.window !== undefined) return job.window;
       const [key, model] = [keysOf(job.experiment).windows, windowKey(config)];

@@ -2,6 +2,7 @@
 
 import type Docker from "dockerode";
 import type { TrialConfig } from "../../src/formats/config.ts";
+import type { ArmEvidence } from "../../src/formats/evidence.ts";
 import type { JournalEvent, NewEvent } from "../../src/formats/journal.ts";
 import type { Problem } from "../../src/formats/task.ts";
 import type { openSandbox } from "../sandbox/container.ts";
@@ -44,6 +45,8 @@ export interface Trial {
   openSandbox(extras?: SandboxExtras): Promise<Sandbox>;
   /** The model's pinned context window. Where there is none yet, what `discover` gives becomes it. */
   window(discover: () => Promise<number | null>): Promise<number | null>;
+  /** What the arm's trials have shown of its server so far. */
+  evidence(): Promise<ArmEvidence>;
   signal: AbortSignal;
 }
 
