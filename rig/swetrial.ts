@@ -5,6 +5,7 @@ import { run, workFolder } from "../bench/shell.ts";
 import { scriptedEnvironment, writeScriptedExperiment } from "../src/demo/experiment.ts";
 import { packagePath } from "../src/formats/installation.ts";
 import { JournalEvent } from "../src/formats/journal.ts";
+import { readLines } from "../src/formats/jsonl.ts";
 import { Result } from "../src/formats/result.ts";
 import type { Task } from "../src/formats/task.ts";
 
@@ -22,7 +23,7 @@ export async function frozenExperiment(tasks: Task[], modelUrl: string, settings
     cwd,
     env,
     swetrial,
-    run: (atOnce: number) => swetrial(`run bench --split formal --concurrency ${atOnce}`),
+    run: (atOnce?: number) => swetrial(`run bench --split formal${atOnce ? ` --concurrency ${atOnce}` : ""}`),
     trials: () => readTrials(join(cwd, "results/bench/formal")),
   };
 }
@@ -39,11 +40,7 @@ function readTrials(root: string) {
     return {
       ...result,
       read,
-      events: () =>
-        read("journal.jsonl")
-          .trimEnd()
-          .split("\n")
-          .map((line) => JournalEvent.parse(JSON.parse(line))),
+      events: () => readLines(join(root, dirname(file), "journal.jsonl")).map((line) => JournalEvent.parse(line)),
       report: (): HarnessReport => JSON.parse(read("grading/report.json"))[result.task],
     };
   });

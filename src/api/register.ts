@@ -2,12 +2,14 @@ import { Refusal } from "../formats/errors.ts";
 import type { Experiment } from "../formats/experiment.ts";
 import { latest } from "../formats/ledger-entry.ts";
 import { difference } from "../ledger/difference.ts";
+import { draftPlan } from "../ledger/draft.ts";
 import { planFile, readEntries } from "../ledger/ledger.ts";
 import { lockExperiment } from "../ledger/lock.ts";
 import { recordRegistration } from "../ledger/plan-changes.ts";
 import { tuningPlan } from "../ledger/tuning-plan.ts";
 import { listConfigs } from "../results/folders.ts";
 import { readIndex } from "../results/results-index.ts";
+import { foreseeImages } from "./images.ts";
 import type { ProjectOptions } from "./project.ts";
 import { locate } from "./project.ts";
 import { onRecord } from "./record.ts";
@@ -24,9 +26,11 @@ export async function register(name: string, options: ProjectOptions = {}) {
         `Restore ${planFile(experiment, "ledger.jsonl")}, or register under another name.`,
     );
   }
-  const ledger = await recordRegistration(experiment, before);
+  const draft = await draftPlan(experiment, before);
+  const ledger = recordRegistration(experiment, before, draft);
   return {
     ...onRecord(experiment, ledger),
+    images: await foreseeImages(draft),
     alreadyRegistered: before.length > 0,
     /** The file has settings that the ledger lacks, as it may until the freeze. */
     edited: before.length > 0 && difference(latest(ledger).plan, tuningPlan(experiment, ledger)).length > 0,

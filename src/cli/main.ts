@@ -45,8 +45,16 @@ const concurrency = () =>
 
 command("demo", "run a whole small experiment, offline, with a scripted model", "demo");
 command("practice", "open a shell with the demo's tasks and its scripted model, for the tutorial", "practice");
-command("doctor [name]", "check Docker, processor, disk, Redis, harness, key and model", "doctor", "doctor mine");
-command("init <name>", "write a commented experiments/NAME.yaml", "init mine");
+command(
+  "doctor [name]",
+  "check the machine and, for an experiment, make one real tool call with each model",
+  "doctor",
+  "doctor mine",
+);
+command("init <name>", "write a commented experiments/NAME.yaml", "init mine").option(
+  "--model <provider/name>",
+  "start from this model and its list prices, such as anthropic/claude-opus-5-5",
+);
 command(
   "try <name> <task...>",
   "run a few tasks now, with no registration, and show their steps",

@@ -4,13 +4,14 @@ import { printRecord } from "./print-record.ts";
 
 export default async function (name: string): Promise<void> {
   const registered = await register(name);
-  const { plan, alreadyRegistered, edited } = registered;
+  const { plan, alreadyRegistered, edited, images } = registered;
   const { formal, tuning, seed } = plan.sample;
   printRecord(registered, [
     `${alreadyRegistered ? "Already registered" : "Registered"} ${name}: ${formal.length} formal and ` +
       `${tuning.length} tuning tasks of the ${plan.dataset.tasks} in ${plan.dataset.source}, with seed ${seed}.`,
     "",
     ...powerStatement(plan),
+    ...(images.images > 1 ? ["", images.summary, ...images.warnings] : []),
   ]);
   if (edited)
     console.error(

@@ -1,9 +1,9 @@
 // How plan.md tells of the arms.
 
+import { describePrices } from "../experiment/prices.ts";
 import { describeAgent } from "../formats/agent.ts";
 import type { ContextConfig } from "../formats/context.ts";
 import { hashValue } from "../formats/hash.ts";
-import type { Prices } from "../formats/model.ts";
 import type { Arm, Plan } from "../formats/plan.ts";
 import { describeImportRecord } from "../text/imports.ts";
 import { someOf } from "../text/lists.ts";
@@ -18,7 +18,7 @@ const SETTINGS: Record<string, (arm: Arm) => string | number | undefined> = {
   "Reasoning effort": ({ config }) => config.model.reasoning_effort ?? "the server's",
   Temperature: ({ config }) => config.model.temperature ?? "the server's",
   "Output tokens a reply": ({ config }) => config.model.max_output_tokens,
-  "Prices a million tokens": ({ config }) => prices(config.model.prices),
+  "Prices a million tokens": ({ config }) => (config.model.prices ? describePrices(config.model.prices) : "unknown"),
   "Added to each request": ({ config }) => config.model.extra_body && JSON.stringify(config.model.extra_body),
   Context: ({ config }) => context(config.context),
   "Rerun on overflow": ({ on_overflow }) => (on_overflow ? context(on_overflow) : "no"),
@@ -59,11 +59,6 @@ export function armsSection(plan: Plan): string[] {
       ...files.map((file) => text(describeImportRecord(file))),
     ]),
   ];
-}
-
-function prices(table: Prices | null): string {
-  if (!table) return "unknown";
-  return `input $${table.input}, cached $${table.cached_input}, cache write $${table.cache_write}, output $${table.output}`;
 }
 
 function context({ strategy, limit, threshold, output_cap }: ContextConfig): string {

@@ -23,8 +23,7 @@ import { seenElsewhere } from "./seen-elsewhere.ts";
 const MAX_REASON = 10_000;
 
 /** Registering again only rewrites plan.md and sample.json: until the freeze, settings are edited with no record. */
-export async function recordRegistration(experiment: Experiment, ledger: LedgerEntry[]): Promise<LedgerEntry[]> {
-  const draft = await draftPlan(experiment, ledger);
+export function recordRegistration(experiment: Experiment, ledger: LedgerEntry[], draft: Draft): LedgerEntry[] {
   const { plan, draw } = draft;
   if (ledger.length === 0) {
     refuseUngradableTasks(draft);

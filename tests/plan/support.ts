@@ -1,8 +1,9 @@
 import { beforeEach } from "vitest";
+import { register } from "../../src/api/register.ts";
 import { Refusal } from "../../src/formats/errors.ts";
 import { latest } from "../../src/formats/ledger-entry.ts";
-import { readEntries, readLedger } from "../../src/ledger/ledger.ts";
-import { recordAmendment, recordFreeze, recordRegistration } from "../../src/ledger/plan-changes.ts";
+import { readLedger } from "../../src/ledger/ledger.ts";
+import { recordAmendment, recordFreeze } from "../../src/ledger/plan-changes.ts";
 import { planToRun } from "../../src/ledger/plan-to-run.ts";
 import { recordControls } from "../../src/ledger/run-entries.ts";
 import { named, userFolder } from "../support/cli.ts";
@@ -59,7 +60,7 @@ export function inUserFolder() {
 
 /** The commands that write the ledger, without the cost of a process each. */
 export const exp = {
-  register: (name = "exp") => recordRegistration(named(name), readEntries(named(name))),
+  register: (name = "exp") => register(name, { root: "." }).then(() => readLedger(named(name))),
   freeze: (withoutControls = true) => recordFreeze(named("exp"), readLedger(named("exp")), withoutControls),
   amend: (options = {}) => recordAmendment(named("exp"), readLedger(named("exp")), { reason: "A test", ...options }),
   plan: () => latest(readLedger(named("exp"))).plan,

@@ -1,9 +1,10 @@
+import { register } from "../../src/api/register.ts";
 import { FORMATS } from "../../src/api/render-report.ts";
 import { agentConfigFile, configHash, rerunConfigFile } from "../../src/formats/config-file.ts";
 import { JournalEvent } from "../../src/formats/journal.ts";
 import { summarize } from "../../src/formats/result.ts";
 import { readLedger } from "../../src/ledger/ledger.ts";
-import { recordAmendment, recordFreeze, recordRegistration } from "../../src/ledger/plan-changes.ts";
+import { recordAmendment, recordFreeze } from "../../src/ledger/plan-changes.ts";
 import { recordStart } from "../../src/ledger/run-entries.ts";
 import { reportOf } from "../../src/report/report.ts";
 import { experimentSource } from "../../src/report/sources/experiment.ts";
@@ -73,7 +74,7 @@ export async function storedExperiment(settings = {}, tasks = TASKS) {
     },
   });
   study.edit(settings);
-  await recordRegistration(named("study"), []);
+  await register("study", { root: "." });
   return study;
 }
 

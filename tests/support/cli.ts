@@ -14,7 +14,12 @@ export function userFolder(files = {}, env = {}) {
   const folder = {
     path,
     main: packagePath("dist/src/cli/main.js"),
-    env: { ...Object.fromEntries(inherited), HF_ENDPOINT: "http://127.0.0.1:9", ...env },
+    env: {
+      ...Object.fromEntries(inherited),
+      HF_ENDPOINT: "http://127.0.0.1:9",
+      SWETRIAL_REGISTRY_MIRROR: "127.0.0.1:9",
+      ...env,
+    },
     /** Anything but text and bytes is written as JSON, which is YAML too. */
     write(file, content) {
       mkdirSync(dirname(join(path, file)), { recursive: true });
