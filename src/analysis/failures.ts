@@ -7,6 +7,7 @@ export const CAUSES = {
     meaning: "The agent was stopped by a limit on steps, cost, time, context, memory or malformed replies.",
   },
   refused: { label: "Refused", meaning: "The provider refused the agent's request." },
+  agent_error: { label: "Agent crashed", meaning: "An outside agent ended with an error before it had finished." },
   no_patch: { label: "No patch", meaning: "The agent finished and changed nothing." },
   did_not_apply: { label: "Did not apply", meaning: "The patch could not be applied to the repository." },
   timed_out: { label: "Timed out", meaning: "The tests did not finish within their time limit." },
@@ -48,7 +49,7 @@ export function causeOf(
 ): Cause | null {
   if (resolved) return null;
   if (LIMITS.has(exit_reason)) return "hit_limit";
-  if (exit_reason === "refused") return "refused";
+  if (exit_reason === "refused" || exit_reason === "agent_error") return exit_reason;
   if (outcome === "empty_patch") return "no_patch";
   if (outcome === "did_not_apply" || outcome === "timed_out") return outcome;
   const failing = failingTests();

@@ -1,11 +1,9 @@
-import { causeOf } from "../analysis/failures.ts";
 import { type FinishedTrial, groupBy, runsOf } from "../analysis/trials.ts";
 import { stopLabel } from "../report/designs.ts";
 import { details } from "../report/details.ts";
-import type { ArmReport, Report } from "../report/report.ts";
+import { type ArmReport, failureOf, type Report } from "../report/report.ts";
 import type { Row } from "../report/sources/source.ts";
 import { comparisons, headline, record } from "../report/summary.ts";
-import { readFailingTests } from "../results/failing-tests.ts";
 import { trialPath } from "../results/folders.ts";
 import type { Column, FigureData, PageData, Run } from "./data/page.ts";
 
@@ -13,7 +11,7 @@ export function pageData(report: Report): PageData {
   const tasks = [...new Set(report.rows.flatMap((row) => row.tasks))].sort();
   return {
     title: report.title,
-    headline: headline(report),
+    headline: headline(report, Infinity),
     comparisons: comparisons(report),
     details: [...details(report, Infinity), ...record(report)],
     figures: figureData(report),
@@ -54,7 +52,7 @@ function columnOf({ experiment, arms }: Report, { name, repeats, ...row }: Row, 
   );
   const runOf = (run: FinishedTrial, counted: FinishedTrial): Run => ({
     repeat: run.repeat,
-    cause: causeOf(run, () => (experiment && run.id ? readFailingTests(experiment, run.id) : null)) ?? undefined,
+    cause: failureOf(run, experiment) ?? undefined,
     path: run.id ? trialPath(run.id) : undefined,
     cost: run.cost ?? undefined,
     flagged: run.flags.length > 0 || undefined,

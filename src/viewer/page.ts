@@ -8,7 +8,7 @@ import { basename, join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { Refusal } from "../formats/errors.ts";
 import { sha256 } from "../formats/hash.ts";
-import { notice } from "../report/formats/document.ts";
+import { notice } from "../report/document.ts";
 import type { Report } from "../report/report.ts";
 import { someOf } from "../text/lists.ts";
 import type { Pack } from "./data/page.ts";

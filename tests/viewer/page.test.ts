@@ -54,7 +54,7 @@ describe.skipIf(!CHROMIUM)("the offline page (skipped where no chromium is on PA
   const open = sharedBrowser();
   const folder = userFolder();
   const paths = new Map();
-  let url;
+  let url: string;
   afterAll(() => folder[Symbol.dispose]());
 
   beforeAll(async () => {
@@ -232,7 +232,7 @@ describe.skipIf(!CHROMIUM)("the offline page (skipped where no chromium is on PA
     await page.emulateMedia({ media: "screen" });
 
     await page.getByLabel("Arm", { exact: true }).selectOption(systems[5]);
-    await page.getByLabel("Against").selectOption(systems[2]);
+    await page.getByLabel("Against", { exact: true }).selectOption(systems[2]);
     await page.getByLabel("Only disagreements (12)").check();
     await page.getByText(`${systems[5]} does better on 12, and ${systems[2]} does better on 0.`).waitFor();
     await expect.poll(() => page.locator(".mark").count(), PATIENCE).toBe(2 * 12);

@@ -19,7 +19,7 @@ test("plot draws each kind from what 0.1.0 stored, and show says what the model 
     rates: ["structured (with reruns), post hoc", "Tasks resolved (%)", "66.7%", "95% interval"],
     cost: ["Mean cost a task (US dollars)", "Left out: 1 row with no final rate or no known cost."],
     differences: ["structured − full", "−33.3", "non-inferiority margin"],
-    context: ["Input tokens: handoff (3 trials)", "Step", "compaction threshold"],
+    context: ["Input tokens: full (3 trials)", "Step", "compaction threshold"],
   };
   for (const [kind, texts] of Object.entries(expected)) {
     await x.ok("plot", "x", "--kind", kind, "--out", "figure.svg");

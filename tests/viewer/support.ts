@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
+import type { Browser } from "playwright-core";
 import { afterAll, beforeAll } from "vitest";
 import { launchBrowser } from "../../rig/browser.ts";
 import { until } from "../../rig/until.ts";
@@ -10,7 +11,7 @@ export const PATIENCE = { timeout: 60_000 };
 
 /** One browser for a file's tests. A page notes its errors, and the addresses that it asked for. */
 export function sharedBrowser() {
-  let browser;
+  let browser: Browser;
   beforeAll(async () => {
     browser = await launchBrowser();
   });

@@ -1,6 +1,6 @@
 import type { ComponentChildren } from "preact";
 import { useContext, useState } from "preact/hooks";
-import type { Block, Table as TableBlock } from "../../report/formats/document.ts";
+import type { Block, Table as TableBlock } from "../../report/document.ts";
 import { plain, plainLine } from "../../text/terminal-text.ts";
 import { inPieces, Printing } from "./printing.ts";
 

@@ -1,5 +1,5 @@
 import type { Cause } from "../../analysis/failures.ts";
-import type { Block } from "../../report/formats/document.ts";
+import type { Block } from "../../report/document.ts";
 
 /** All that the page needs for its first screen. Trials are loaded one by one. */
 export interface PageData {

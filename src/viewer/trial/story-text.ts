@@ -1,4 +1,4 @@
-import { type Block, heading, listing, notice, paragraph, section, title } from "../../report/formats/document.ts";
+import { type Block, heading, listing, notice, paragraph, section, title } from "../../report/document.ts";
 import { toTerminal } from "../../report/formats/terminal.ts";
 import { count } from "../../text/figures.ts";
 import type { ContextSizes, Part, Section, TrialStory } from "../data/trial.ts";
