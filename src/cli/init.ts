@@ -1,5 +1,6 @@
-import { init } from "../api/init.ts";
+import { type InitOptions, init } from "../api/init.ts";
 
-export default function (name: string): void {
-  console.log(`Wrote ${init(name)}. Edit it, and then: swetrial register ${name}`);
+export default async function (name: string, { model }: Pick<InitOptions, "model">): Promise<void> {
+  const file = await init(name, { model, onNote: console.error });
+  console.log(`Wrote ${file}. Edit it, and then: swetrial register ${name}`);
 }

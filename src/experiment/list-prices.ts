@@ -1,4 +1,5 @@
 import type { ModelPrice } from "@pydantic/genai-prices";
+import { hashValue } from "../formats/hash.ts";
 import type { ModelConfig, Prices, Rates } from "../formats/model.ts";
 
 // List prices are only ever suggested. Sources disagree, so the plan's own figures are the ones that count.
@@ -18,6 +19,14 @@ export async function listPrices({ provider, name }: Pick<ModelConfig, "provider
   return { ...ratesAt(listed, 0), ...(tiers.length > 0 && { tiers }) };
 }
 
+/** Where a plan's prices are not the list's. Undefined where they are, or the list does not know the model. */
+export async function priceDifference(model: ModelConfig): Promise<string | undefined> {
+  const listed = await listPrices(model);
+  if (!listed || hashValue(listed) === hashValue(model.prices)) return undefined;
+  const planned = model.prices ? pricesAsYaml(model.prices) : "no prices";
+  return `The plan has ${planned} for ${model.name}, and ${PRICE_LIST} lists ${pricesAsYaml(listed)}. Only the plan's count: check your provider's.`;
+}
+
 function ratesAt(listed: ModelPrice, tokens: number): Rates {
   const at = (price: ModelPrice[string]) =>
     typeof price === "object" ? (price.tiers.findLast(({ start }) => tokens > start)?.price ?? price.base) : price;
@@ -32,5 +41,6 @@ function ratesAt(listed: ModelPrice, tokens: number): Rates {
 
 /** Prices as an experiment file has them, on one line. */
 export function pricesAsYaml(prices: Prices): string {
-  return JSON.stringify(prices).replaceAll('"', "").replace(/[:,{]/g, "$& ").replaceAll("}", " }");
+  const keys = ["above", "input", "cached_input", "cache_write", "output", "tiers"];
+  return JSON.stringify(prices, keys).replaceAll('"', "").replace(/[:,{]/g, "$& ").replaceAll("}", " }");
 }

@@ -1,0 +1,87 @@
+import { readExperiment } from "../experiment/experiment-file.ts";
+import { resolveSettings, type Settings } from "../experiment/resolve.ts";
+import { messageOf } from "../formats/errors.ts";
+import type { Experiment } from "../formats/experiment.ts";
+import { hashValue } from "../formats/hash.ts";
+import { draftPlan } from "../ledger/draft.ts";
+import { readEntries } from "../ledger/ledger.ts";
+import type { Finding } from "./doctor-model.ts";
+import { foreseeImages } from "./images.ts";
+import { enclosingProject, locate, type ProjectOptions } from "./project.ts";
+
+export interface Check {
+  /** A run can go ahead after a `warn`, and not after a `fail`. */
+  state: "ok" | "warn" | "fail" | "skip";
+  subject: string;
+  /** What was found or, for a failure, its cause and its fix. */
+  finding: string;
+}
+
+export interface DoctorOptions extends ProjectOptions {
+  signal?: AbortSignal;
+  /** Gets each check as it ends. */
+  onCheck?(check: Check): void;
+}
+
+type Examine = () => Promise<string | Finding | undefined>;
+
+/** Checks this machine and, for an experiment, its images and models. It makes one small paid call with each model. */
+export async function doctor(name?: string, options: DoctorOptions = {}): Promise<Check[]> {
+  const { signal = new AbortController().signal } = options;
+  const experiment = name === undefined ? undefined : locate(name, options);
+  const settings = experiment && settingsOf(experiment);
+  const checks: Check[] = [];
+  function report(state: Check["state"], subject: string, finding: string): void {
+    checks.push({ state, subject, finding });
+    options.onCheck?.({ state, subject, finding });
+  }
+  async function check(subject: string, examine: Examine, label = ""): Promise<boolean> {
+    signal.throwIfAborted();
+    try {
+      const found = await examine();
+      if (found === undefined) return true;
+      const { summary, warnings } = typeof found === "string" ? { summary: found, warnings: [] } : found;
+      const said = warnings.length > 0 ? [`${summary.replace(/\.$/, "")}.`, ...warnings].join(" ") : summary;
+      report(warnings.length > 0 ? "warn" : "ok", subject, label + said);
+      return true;
+    } catch (error) {
+      signal.throwIfAborted();
+      report("fail", subject, label + messageOf(error));
+      return false;
+    }
+  }
+
+  const machine = await import("./doctor-machine.ts");
+  const hasDocker = await check("Docker", machine.checkDocker);
+  if (hasDocker) await check("Processor", () => machine.checkProcessor(settings?.platform));
+  await check("Disk", () => machine.checkDisk(experiment?.root ?? options.root ?? enclosingProject()));
+  await check("Redis", machine.checkRedis);
+  await check("Harness", machine.checkHarness);
+  if (!experiment || !settings) {
+    report("skip", "Model", "Give an experiment's name to check its key and model.");
+    return checks;
+  }
+  if (hasDocker) await check("Images", () => checkImages(experiment));
+  const { checkPrices, ModelChecks } = await import("./doctor-model.ts");
+  const models = new ModelChecks(signal);
+  for (const arm of settings.arms) await check("Model", () => models.check(arm.config), `${arm.name}: `);
+  const priced = settings.arms.map(
+    ({ config: { model } }) => [hashValue([model.provider, model.name, model.prices]), model] as const,
+  );
+  for (const model of new Map(priced).values()) await check("Prices", () => checkPrices(model));
+  return checks;
+}
+
+function settingsOf(experiment: Experiment): Settings {
+  const ledger = readEntries(experiment);
+  const imports = ledger.at(-1)?.plan.imports ?? [];
+  return resolveSettings(readExperiment(experiment, ledger), [...new Set(imports.map((arm) => arm.name))]);
+}
+
+async function checkImages(experiment: Experiment): Promise<Finding> {
+  try {
+    return await foreseeImages(await draftPlan(experiment, readEntries(experiment)), { onThisMachine: true });
+  } catch (error) {
+    return { summary: "They could not be checked", warnings: [messageOf(error)] };
+  }
+}
