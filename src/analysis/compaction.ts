@@ -4,7 +4,7 @@ import { type FinishedTrial, known } from "./trials.ts";
 
 export type Compaction = NonNullable<ReturnType<typeof compactionOf>>;
 
-type Count = Exclude<keyof Measures, "usage">;
+type Count = Exclude<keyof Measures, "usage" | "serving">;
 type Usage = Measures["usage"];
 
 /** Totals over all runs. A ratio is one of totals, and null where it has no denominator or a count is unknown. */

@@ -1,8 +1,14 @@
+import { execFileSync } from "node:child_process";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { parquetWriteBuffer } from "hyparquet-writer";
 import { expect, test } from "vitest";
+import { hashTask } from "../../src/formats/task.ts";
 import { loadDataset } from "../../src/tasks/dataset.ts";
-import { inUserFolder, jsonl, refusalOf, row, rows } from "./support.ts";
+import { LOG_PARSERS, refuseUngradable } from "../../src/tasks/dataset-checks.ts";
+import { ensureHarness } from "../../worker/grader/harness.ts";
+import { exp, inUserFolder, jsonl, refusalOf, row, rows } from "./support.ts";
 
 const here = inUserFolder();
 
@@ -65,8 +71,7 @@ test.each([
   ["a.jsonl", jsonl([row(1), row(2), row(1)]), "holds the id acme__rocket-1 twice"],
   ["a.json", `{${keyed}, ${keyed}}`, "a duplicate of acme__rocket-1"],
   ["a.jsonl", second({ instance_id: "ACME__rocket-1" }), "acme__rocket-1 or ACME__rocket-1 twice"],
-  ["a.jsonl", second({ FAIL_TO_PASS: [] }), "a.jsonl:2 (zeta__kite-2): FAIL_TO_PASS is empty"],
-  ["a.jsonl", second({ FAIL_TO_PASS: "[]" }), "FAIL_TO_PASS is empty"],
+  ["a.jsonl", second({ problem_statement: " " }), "a.jsonl:2 (zeta__kite-2): problem_statement is empty"],
   ["a.jsonl", second({ PASS_TO_PASS: "['python']" }), "PASS_TO_PASS must be a list of test names"],
   ["a.jsonl", second({ eval_script: undefined }), /eval_script is missing.\nUse a release .* at revision 78f471b/],
   ["a.jsonl", second({ image: null }), /image is missing.\nUse a release/],
@@ -80,7 +85,8 @@ test.each([
   ["a.jsonl", `${"[".repeat(100_000)}${"]".repeat(100_000)}`, "nested more than 64 levels deep"],
   ["a.json", `[${"0,".repeat(20_000_000)}0]`, "over the limit of 20000000 JSON values"],
   ["a.jsonl", "[]", "a.jsonl:1: a task must be an object"],
-  ["a.jsonl", "{}\n".repeat(100_001), "over the limit of 100000 tasks"],
+  ["a.jsonl", "\n".repeat(200_001), "over the limit of 100000 tasks"],
+  ["a.json", `[${"{},".repeat(100_000)}{}]`, "over the limit of 100000 tasks"],
   ["a.jsonl", "\n", "holds no task"],
   ["a.jsonl", Buffer.from(`\ufeff${jsonl(TASKS)}`, "utf16le"), "Save it as UTF-8"],
   ["a.parquet", "version https://git-lfs.github.com/spec/v1\n", "cannot be read as Parquet"],
@@ -93,4 +99,58 @@ test("a dataset of the full test set's size loads", async () => {
   const names = Array.from({ length: 200 }, (_, index) => `tests/test_module.py::test_case[${index}]`);
   const tasks = rows(2294).map((task) => withTextLists({ ...task, PASS_TO_PASS: names }));
   expect((await load("full.parquet", parquet(tasks))).pin.tasks).toBe(2294);
+});
+
+test("a task's hash covers the columns that it did in version 1, and no later one", () => {
+  expect(hashTask({ ...row(1), a_later_field: 1 })).toBe(hashTask(row(1)));
+  for (const column of Object.keys(row(1))) expect(hashTask(row(1, { [column]: "x" }))).not.toBe(hashTask(row(1)));
+});
+
+const { image, eval_script, log_parser, eval_type, ...older } = row(1);
+test.each([
+  ["SWE-smith", JSON.parse(readFileSync(join(import.meta.dirname, "../report/cases/smith-row.jsonl"), "utf8"))],
+  [
+    "SWE-bench Pro",
+    { instance_id: "instance_a__b-1", fail_to_pass: "['t']", before_repo_set_cmd: "", dockerhub_tag: "t" },
+  ],
+  ["SWE-rebench", { ...older, install_config: { test_cmd: "pytest" }, docker_image: "an-image" }],
+])("a task of %s is named as that", async (name, task) => {
+  expect(await refusalOf(() => load("a.json", [task]))).toMatch(new RegExp(`task of ${name}, .* not graded here`));
+});
+
+test("a task with no FAIL_TO_PASS loads, for the controls to judge", async () => {
+  expect((await load("a.json", [row(1, { FAIL_TO_PASS: "[]" })])).tasks.size).toBe(1);
+});
+
+test.each([
+  [{ eval_script: "pytest -rA" }, "lacks the markers"],
+  [{ eval_script: "# >>>>> Start Test Output\npytest -rA\n# >>>>> End Test Output" }, "lacks the markers"],
+  [{ eval_script: "echo '>>>>> End Test Output'\npytest\necho '>>>>> Start Test Output'" }, "lacks the markers"],
+  [{ log_parser: "pytest" }, "Did you mean parse_log_pytest?"],
+  [{ log_parser: "parse_log_nunit" }, "Common ones are"],
+  [{ eval_type: "both" }, "pass_and_fail or fail_only"],
+])("register refuses a sampled task with %j, and lets an unsampled one be", async (changes, message) => {
+  here.folder.write("tasks.jsonl", jsonl([row(1), row(2), row(3, changes)]));
+  const [one, two, three] = [1, 2, 3].map((number) => row(number).instance_id);
+  here.edit({ sample: { formal: [one], tuning: [three] } });
+  expect(await refusalOf(() => exp.register())).toContain(message);
+  here.edit({ sample: { formal: [one], tuning: [two] } });
+  await exp.register();
+});
+
+test("our list of log parsers is the harness's", async () => {
+  const script = "from swebench.harness.log_parsers import PARSER_REGISTRY as parsers; print(*parsers)";
+  const listed = execFileSync(await ensureHarness(), ["-c", script], { encoding: "utf8" });
+  expect(listed.trim().split(" ").sort()).toEqual(LOG_PARSERS.toSorted());
+});
+
+const DATA = process.env.SWETRIAL_TEST_DATA;
+test.skipIf(!DATA).each([
+  ["verified.parquet", 500, 0],
+  ["multilingual.parquet", 300, 1],
+])("%s loads and can be graded (skipped unless SWETRIAL_TEST_DATA is set)", async (file, size, withNoTarget) => {
+  const tasks = [...(await loadDataset(".", { source: join(DATA, file) })).tasks.values()];
+  expect(tasks).toHaveLength(size);
+  expect(tasks.filter(({ FAIL_TO_PASS }) => FAIL_TO_PASS.length === 0)).toHaveLength(withNoTarget);
+  expect(() => refuseUngradable(tasks)).not.toThrow();
 });

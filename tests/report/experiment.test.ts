@@ -216,7 +216,7 @@ test("show gives the steps, the state, the patch and the failing tests; ATIF hol
   const { steps, final_metrics } = JSON.parse(study.read(`atif/${FORMAL[0]}.json`));
   expect(steps.map(({ source }) => source).join(" ")).toBe("system user agent agent system agent");
   expect(steps[5].observation.results).toEqual([{ source_call_id: "call3", content: "\x1b]0;title\x07" }]);
-  expect(final_metrics).toMatchObject({ total_prompt_tokens: 3000, total_cost_usd: near(0.3) });
+  expect(final_metrics).toMatchObject({ total_prompt_tokens: 3000, total_cost_usd: near(0.0126) });
 });
 
 test("outcomes are imported as they are given, and marked", async () => {

@@ -17,5 +17,29 @@ test("a real run's predictions, exported and imported again, are graded by the h
   ]);
   expect(report.comparisons).toMatchObject([{ only_arm: 0, only_baseline: 2 }]);
   expect(await study.ok("show", "x", broken.instance_id, "--arm", "theirs")).toContain("did not apply");
+
+  // As OpenHands writes it, with a trimmed patch, and one task short.
+  const history = [
+    { source: "agent", action: "run" },
+    { source: "agent", action: "finish" },
+  ];
+  const output = [right, empty].map(({ instance_id, model_patch }) => {
+    const test_result = { git_patch: model_patch.slice(0, -1) };
+    return JSON.stringify({ instance_id, test_result, history, metrics: { accumulated_cost: 0.25 } });
+  });
+  study.write("output.jsonl", output.join("\n"));
+  const partial = await study.run("import", "x", "output.jsonl", "--arm", "hands");
+  expect(partial).toMatchObject({ code: 0, stdout: expect.stringContaining("Mended: 2 of the patches") });
+  expect(partial.stderr).toMatch(/^output.jsonl lacks 1 of the 3 tuning tasks/);
+  const figures = async () => JSON.parse(await study.ok("report", "x", "--format", "json"));
+  const { arms, provenance } = await figures();
+  expect(arms[2]).toMatchObject({ resolved: 2, missing: 1, cost_total: 0.5, compaction: { steps: 4 } });
+  expect(provenance.spend.confirmed).toBeCloseTo(study.billed(), 9);
+
+  await study.ok("import", "x", "output.jsonl", "--arm", "hands", "--absent", "unresolved");
+  expect((await figures()).arms[2]).toMatchObject({
+    rate: 2 / 3,
+    import_files: [{ trials: 2, mended: 2 }, { counted_unresolved: { absent: [broken.instance_id] } }],
+  });
   await study.ok("verify", "x");
 });

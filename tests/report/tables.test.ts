@@ -143,7 +143,10 @@ describe("predictions", () => {
     ["preds.json", [one, two]],
     ["preds.jsonl", `\ufeff${JSON.stringify(one)}\r\n\r\n${JSON.stringify(two)}`],
   ])("in %s", async (file, content) => {
-    expect(Object.fromEntries((await read(file, content)).patches)).toEqual({ "t-1": "+a\r\n", "t-2": "" });
+    expect(Object.fromEntries((await read(file, content)).patches.map(({ task, patch }) => [task, patch]))).toEqual({
+      "t-1": "+a\r\n",
+      "t-2": "",
+    });
   });
 
   test.each([
