@@ -1,10 +1,10 @@
-import type { Link } from "../formats/chain.ts";
 import type { Experiment } from "../formats/experiment.ts";
 import type { IndexEntry } from "../formats/index-entry.ts";
 import { damaged } from "../formats/jsonl.ts";
 import type { LedgerEntry } from "../formats/ledger-entry.ts";
 import { planFile, readLedger } from "../ledger/ledger.ts";
 import { recordStop } from "../ledger/run-entries.ts";
+import type { ResultStore } from "./result-store.ts";
 import { indexFile, readIndex } from "./results-index.ts";
 
 /** The ledger, once it is known that neither it nor the results index has lost entries from its end. */
@@ -33,7 +33,12 @@ export function checkAnchors(
   }
 }
 
-/** Puts the head of the results index in the ledger, unless it is there. The caller holds the lock. */
-export function anchorResults(store: { experiment: Experiment; entries: number; last: Link | undefined }): void {
-  if (store.last) recordStop(store.experiment, { entries: store.entries, head: store.last.hash });
+/** Puts the head of the results index, and the formal trials that have begun, in the ledger. The caller holds the lock. */
+export function anchorResults(store: ResultStore): void {
+  const index = store.last && { entries: store.entries, head: store.last.hash };
+  recordStop(
+    store.experiment,
+    index,
+    store.begun().filter(({ trial }) => trial.split === "formal"),
+  );
 }
