@@ -49,14 +49,19 @@ agent_is_running() {
   return 1
 }
 
-# list_folders FOLDER...
+# These two run at most steps, so they reply by themselves and start one process each. The worker sees what is missing.
+# list_folders MARKER FOLDER...
 list_folders() {
-  find "$@" -mindepth 1 -maxdepth 1 "${SKIPPED[@]}" -printf '%y%p\0' 2>/dev/null || true
+  printf %s "$1"
+  LC_ALL=C find "${@:2}" -mindepth 1 -maxdepth 1 "${SKIPPED[@]}" -printf '%y%p\0' </dev/null
+  printf %s000 "$1"
 }
 
-# read_files FILE...
+# read_files MARKER FILE...
 read_files() {
-  cat "$@" 2>/dev/null || true
+  printf %s "$1"
+  LC_ALL=C cat "${@:2}" </dev/null
+  printf %s000 "$1"
 }
 
 # These two print nothing unless they fail.

@@ -89,10 +89,14 @@ export class Disk {
     for (const batch of named.flatMap((some) => [...batches(some, ({ size }) => size, BATCH_READ_BYTES)])) {
       const all = Buffer.allocUnsafe(batch.reduce((sum, { size }) => sum + size, 0));
       let filled = 0;
-      await this.#shell.stream(["read_files", ...batch.map(({ path }) => bytesOf(path))], [], (bytes) => {
-        if (filled < all.length) bytes.copy(all, filled);
-        filled += bytes.length;
-      });
+      await this.#shell.request(
+        "read_files",
+        batch.map(({ path }) => bytesOf(path)),
+        (bytes) => {
+          if (filled < all.length) bytes.copy(all, filled);
+          filled += bytes.length;
+        },
+      );
       // One of them could not be read, and nothing tells which.
       if (filled !== all.length) continue;
       let at = 0;
@@ -108,8 +112,9 @@ export class Disk {
 export async function listFolders(shell: FirstProcess, folders: readonly string[]) {
   const children = new Map(folders.map((folder) => [folder, new Map<string, string>()]));
   for (const batch of batches(folders, (folder) => folder.length + 10, ARGUMENT_BYTES)) {
-    const output = await shell.call(["list_folders", ...batch.map(bytesOf)]);
-    for (const line of output.toString("latin1").split("\0").slice(0, -1)) {
+    const output: Buffer[] = [];
+    await shell.request("list_folders", batch.map(bytesOf), (bytes) => output.push(bytes));
+    for (const line of Buffer.concat(output).toString("latin1").split("\0").slice(0, -1)) {
       const path = line.slice(1);
       children.get(posix.dirname(path))?.set(posix.basename(path), line.charAt(0));
     }
