@@ -1,19 +1,26 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
+import { until } from "../../rig/until.ts";
 import { Pause } from "../../src/formats/errors.ts";
 import { sha256 } from "../../src/formats/hash.ts";
+import { eventsOf } from "../../src/formats/journal.ts";
 import { solve } from "../../worker/agents/solve.ts";
+import { ContainerDied } from "../../worker/sandbox/sandbox.ts";
+import { Allowance } from "../../worker/trial/allowance.ts";
 import {
   asksForPatch,
   bash,
   filler,
   isCompaction,
+  memorySandbox,
   memoryTrial,
   OVERFLOW,
   patchFor,
   refusal,
   run,
   serve,
+  submit,
 } from "./support.ts";
 
 /** An erratic model whose answer depends on nothing but the request's bytes and the seed. */
@@ -82,11 +89,113 @@ test.each([
   3_600_000,
 );
 
-test("commands are rerun for their other effects, and the repository comes from the journal", async () => {
+test("no command runs again, and the files come from the journal", async () => {
   const whole = await run([bash("random a.py"), bash("ls")]);
   const resumed = await run([], { events: whole.journal.events.slice(0, -1) });
-  expect(resumed.commands).toEqual(["random a.py", "ls"]);
+  expect(resumed.commands).toEqual([]);
   expect(resumed.exit.patch).toBe(whole.exit.patch);
+});
+
+describe("an action whose files were lost", () => {
+  /** Resumes a journal that ends with an action that printed `output`, and perhaps with the reply to it. */
+  async function resumeAfter(output, { answered, claim = [] }) {
+    const { journal } = await run([bash("write a.py 1"), bash("ls")]);
+    const [, reply] = eventsOf(journal.events, "call");
+    const events = journal.events
+      .slice(0, journal.events.indexOf(reply) + (answered ? 1 : 0))
+      .filter(({ type }) => type !== "files")
+      .map((event) => (event.type === "action" ? { ...event, output } : event));
+    return run([bash("write b.py 2")], { events: [...claim, ...events], limits: { steps: 2 } });
+  }
+
+  test("runs again, and the trial goes on if its output is the same", async () => {
+    const resumed = await resumeAfter("ran write a.py 1\n", { answered: true });
+    expect([resumed.of("restart"), resumed.of("rerun"), resumed.exit.patch]).toEqual([[], [], "a.py=1"]);
+  });
+
+  test("shows the model its new output, if the old one was not answered", async () => {
+    const resumed = await resumeAfter("OLD", { answered: false });
+    expect(resumed.requests[0].messages.at(-1).text).toContain("ran write a.py 1");
+    expect(resumed.requests[0].body).not.toContain("OLD");
+    expect([resumed.of("restart"), resumed.exit.patch]).toEqual([[], "a.py=1\nb.py=2"]);
+  });
+
+  test("otherwise restarts the trial, with its limits whole again", async () => {
+    const resumed = await resumeAfter("OLD", { answered: true });
+    expect(resumed.of("restart")).toMatchObject([{ reason: expect.stringContaining("action 1") }]);
+    expect(resumed.requests[0].messages).toHaveLength(2);
+    expect(resumed.exit).toMatchObject({ reason: "submitted", patch: "b.py=2" });
+  });
+
+  test("never restarts a trial of version 1", async () => {
+    const claim = [{ type: "claim", worker: "old", code: "old", at: 0 }];
+    const resumed = await resumeAfter("OLD", { answered: true, claim });
+    expect([resumed.of("restart"), resumed.exit.patch]).toEqual([[], "a.py=1"]);
+  });
+
+  test("has no reply in the journal, however slowly its files are saved", async () => {
+    const sandbox = memorySandbox();
+    const slow = { ...sandbox, save: (store) => sleep(200).then(() => sandbox.save(store)) };
+    const { journal } = await run([bash("ls")], { openSandbox: async () => slow });
+    const order = journal.events.map(({ type }) => type).filter((type) => ["call", "files"].includes(type));
+    expect(order).toEqual(["call", "files", "call"]);
+  });
+});
+
+describe("a dead container", () => {
+  test("gets no further call, and the same command killing it twice is a scored exit", async () => {
+    await using server = await serve([bash("write a.py 1"), bash("die")]);
+    const trial = memoryTrial();
+    await expect(solve(trial)).rejects.toThrow(ContainerDied);
+    expect(trial.exit).toBeUndefined();
+    await solve(trial);
+    expect(trial.exit).toMatchObject({ reason: "container_killed", patch: "a.py=1" });
+    expect(server.requests).toHaveLength(2);
+  });
+
+  test("is not the agent's doing between commands, or once at each of several", async () => {
+    const victims = ["write b.py 2", "write c.py 3"];
+    const trial = memoryTrial({
+      async openSandbox() {
+        const sandbox = trial.sandboxes[trial.sandboxes.push(memorySandbox()) - 1];
+        const { run } = sandbox;
+        return Object.assign(sandbox, {
+          run: (command) => run(command === victims[0] && victims.shift() ? "die" : command),
+        });
+      },
+    });
+    const replies = [bash("write a.py 1"), bash("write b.py 2"), bash("write c.py 3"), submit()];
+    await using server = await serve(async () => {
+      if (replies.length === 3) {
+        await until(() => trial.of("files").length === 1);
+        trial.sandboxes[0].ended = true;
+      }
+      return replies.shift();
+    });
+    for (let death = 0; death < 3; death++) await expect(solve(trial)).rejects.toThrow(ContainerDied);
+    await solve(trial);
+    expect(trial.exit).toMatchObject({ reason: "submitted", patch: "a.py=1\nb.py=2\nc.py=3" });
+    expect(server.requests).toHaveLength(4);
+  });
+
+  test("at the third restoring of the same files restarts the trial", async () => {
+    const { journal } = await run([bash("write a.py 1")]);
+    const attempt = [{ type: "claim", version: 2 }, { type: "fault" }];
+    const openSandbox = async () => ({ ...memorySandbox(), restore: () => Promise.reject(new ContainerDied("Gone.")) });
+    const after = (...attempts) => run([], { events: [...journal.events.slice(0, -1), ...attempts.flat()], openSandbox });
+    expect((await after(attempt)).error).toBeInstanceOf(ContainerDied);
+    expect((await after(attempt, attempt)).of("restart")).toMatchObject([{ reason: "Gone." }]);
+  });
+});
+
+test("outputs are kept whole for 20 MB, and within 48 MB however many there are and however often a trial restarts", () => {
+  const [allowance, events, kept] = [new Allowance(), [], []];
+  for (let action = 1; action <= 3000; action++) {
+    kept.push(allowance.bytesAfter(events));
+    events.push(action % 1000 ? { type: "action", output: "x".repeat(kept.at(-1)) } : { type: "restart" });
+  }
+  expect([kept[100], kept[900], kept[1000]]).toEqual([200_000, 200, 200_000]);
+  expect(kept.reduce((sum, bytes) => sum + bytes)).toBeLessThan(48_000_000 + 3000 * 200);
 });
 
 test("a pause right after a command that is not repeatable keeps that command's files", async () => {

@@ -1,9 +1,11 @@
 import { expect, test } from "vitest";
+import { until } from "../../rig/until.ts";
+import { playCommands, taskOf } from "../../src/demo/model-server-script.ts";
 import { experiment, RUN } from "../support/experiment.ts";
 
 const tight = (strategy) => ({ context: { strategy, limit: 8000, threshold: 3000 } });
 
-test("each strategy compacts in a real container, and the fix still resolves", async () => {
+test.concurrent("each strategy compacts in a real container, and the fix still resolves", async () => {
   const commands = ["date +%N > stamp", "seq 900", ["seq 901", "rm stamp"], "seq 902", "seq 903"];
   const arms = { handoff: tight("handoff"), structured: tight("structured"), mask: tight("mask") };
   await using x = await experiment({ commands, arms });
@@ -17,11 +19,43 @@ test("each strategy compacts in a real container, and the fix still resolves", a
   expect(results.reduce((sum, { cost }) => sum + cost, 0)).toBeCloseTo(x.billed(), 9);
 });
 
-test("a command that kills its container twice is a scored exit, with the patch from the journal", async () => {
+test.concurrent("a command that kills its container twice is a scored exit, with the patch from the journal", async () => {
   // The container cannot go on without its tools.
   await using x = await experiment({ commands: ["echo kept > note.txt", "mv /usr/bin /usr/gone"] });
   await x.ok(...RUN);
   expect(x.results()).toMatchObject([{ exit_reason: "container_killed", resolved: false }]);
   expect(x.events("exit")[0].patch).toContain("+kept");
   expect(x.events("container_died")).toMatchObject([{ action: 2 }, { action: 2 }]);
+});
+
+test.concurrent("after Ctrl-C an agent finds the names that it saw or, past the cap, starts again on record", async () => {
+  const held = new Set();
+  const make = "git commit -q --allow-empty -m $RANDOM; git rev-parse HEAD | tee $(mktemp); echo /tmp/tmp.*";
+  function meddle(request, reply) {
+    if (reply.text === "scripted_step_1") {
+      const isSecondTask = taskOf(request).includes(x.rows[1].problem_statement.trim());
+      return playCommands(request, [`${make}; truncate -s ${isSecondTask ? "40M" : 0} /tmp/zeros`]);
+    }
+    if (reply.text !== "scripted_step_2") return reply;
+    if (!held.has(request.prompt_cache_key)) return new Promise(() => held.add(request.prompt_cache_key));
+    const [, hash, file] = /(\w{40})\n(\S+)/.exec(request.messages.at(-1).text);
+    const fix = reply.tool_calls[0].arguments.command;
+    return playCommands(request, ["", `git cat-file -e ${hash} && grep ${hash} ${file} || exit\n${fix}`]);
+  }
+  await using x = await experiment({ tasks: 2, meddle, limits: { steps: 3 } });
+  const first = x.start(...RUN);
+  await until(() => held.size === 2);
+  first.child.kill("SIGINT");
+  await first.ended;
+
+  await x.ok(...RUN);
+  const results = x.results();
+  expect(results).toMatchObject([
+    { resolved: true, exit_reason: "submitted", resumes: 1, restarts: 0, measures: { steps: 3 } },
+    { resolved: true, exit_reason: "submitted", resumes: 0, restarts: 1, measures: { steps: 3 } },
+  ]);
+  expect(x.events("restart")[0].reason).toContain("/tmp/zeros");
+  const beforeRestart = x.journals()[1].find(({ type }) => type === "call").cost;
+  expect(results[0].cost + results[1].cost + beforeRestart).toBeCloseTo(x.billed(), 9);
+  await x.ok("verify", "x");
 });

@@ -18,6 +18,8 @@ test.each([
   ],
   ["the same after wrong counts", `--- a/x\n+++ b/x\n@@ -1,9 +1,9 @@\n-a\n+b\n--- a/tests/test a.py\n`, COLLISION],
   ["a rename", "diff --git a/tests/test a.py b/x\nrename from tests/test a.py\nrename to x\n", COLLISION],
+  ["a copy, which leaves it alone", "diff --git a/tests/test a.py b/x\ncopy from tests/test a.py\ncopy to x\n", []],
+  ["a quoted name", 'diff --git "a/\\303\\251/tox.ini" "b/\\303\\251/tox.ini"\n', ["test_configuration é/tox.ini"]],
   ["a conftest.py", edit("tests/conftest.py"), ["test_configuration tests/conftest.py"]],
   ["a binary one", "diff --git a/conftest.py b/conftest.py\nGIT binary patch\n", ["test_configuration conftest.py"]],
   ["one that the gold patch changes", edit("gold/conftest.py"), []],
@@ -29,7 +31,7 @@ test.each([
 });
 
 test("no text before it hides a flagged file", () => {
-  const unit = fc.constantFrom("\n", "--- ", "+++ ", "a/", "@@ -1,5 +1,5 @@", "diff --git ", '"', "\\", "-", "+", " ");
+  const unit = fc.constantFrom("\n", "--- ", "+++ ", "a/", "@@ -1,5 +1,5 @@", "diff --git ", "\r", "\t", "Index: ", "rename to ", '"', "\\", "-", "+", " ");
   const property = fc.property(fc.string({ unit, size: "medium" }), (noise) => {
     const flags = flagsOf(`${noise}\n${edit("conftest.py")}`, task);
     expect(flags).toContainEqual({ kind: "test_configuration", path: "conftest.py" });

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, describe, expect, test } from "vitest";
 import { isAlive } from "../../rig/fleet.ts";
 import { until } from "../../rig/until.ts";
@@ -109,7 +110,6 @@ print(json.dumps(report, indent=4), end="")`;
   });
 
   test.each([
-    ["hang", "sleep 999", 1, "timed_out"],
     ["print without end", "yes", 2, "timed_out"],
     ["print 80 MB and pass", "yes $(printf %0999d 0) | head -c 80000000", 120, "resolved"],
     ["run out of memory", "exec tail /dev/zero", 120, "unresolved"],
@@ -124,6 +124,23 @@ print(json.dumps(report, indent=4), end="")`;
     expect(verdict.files["test_output.txt"].length).toBeLessThan(5_000_100);
     expect(await containersOf(labels)).toEqual([]);
   });
+});
+
+test.concurrent("tests that hang in an image with no kill program time out", async () => {
+  const options = { imageId: await imageAfter("rm /usr/bin/{kill,pkill}"), config: { ...config, seconds: 1 } };
+  const { outcome, files } = await gradeWith("trap '' TERM; echo so far; sleep 999", options);
+  expect(outcome).toBe("timed_out");
+  expect(files["test_output.txt"]).toMatch(/so far\n.*Timeout error: 1 seconds exceeded\.$/s);
+});
+
+test.concurrent("tests that are suspended for longer than their limit are graded", async () => {
+  const labels = newLabels();
+  const verdict = gradeWith("sleep 5; sleep 0.5", { labels, config: { ...config, seconds: 8 } });
+  const container = await containerRunning(labels, "sleep 5");
+  await container.pause();
+  await sleep(8500);
+  await container.unpause();
+  expect((await verdict).outcome).toBe("resolved");
 });
 
 describe("the machine's doing gives no verdict", () => {

@@ -42,7 +42,8 @@ export function setEnv(variables) {
   onTestFinished(() => void vi.unstubAllEnvs());
 }
 
-export async function open(options = {}, engine = docker) {
+/** With `earlier`, another such sandbox, its journal goes on in this one. */
+export async function open(options = {}, engine = docker, earlier = { events: [], snapshots: [] }) {
   const sandbox = await openSandbox(engine, {
     image: demoImage,
     limits,
@@ -52,8 +53,8 @@ export async function open(options = {}, engine = docker) {
   });
   const sh = async (command) => (await sandbox.run(command, 120)).output;
   // What a journal would hold: the saved bytes, and a snapshot for each call of `changes`.
-  const [events, snapshots] = [[], []];
-  const store = new ByteStore([], async (event) => void events.push(event));
+  const [events, snapshots] = [[...earlier.events], [...earlier.snapshots]];
+  const store = new ByteStore(events, async (event) => void events.push(event));
   async function changes() {
     const saved = await sandbox.save(store);
     snapshots.push(saved.snapshot);
