@@ -182,9 +182,10 @@ describe("a dead container", () => {
     const { journal } = await run([bash("write a.py 1")]);
     const attempt = [{ type: "claim", version: 2 }, { type: "fault" }];
     const openSandbox = async () => ({ ...memorySandbox(), restore: () => Promise.reject(new ContainerDied("Gone.")) });
-    const after = (...attempts) => run([], { events: [...journal.events.slice(0, -1), ...attempts.flat()], openSandbox });
-    expect((await after(attempt)).error).toBeInstanceOf(ContainerDied);
-    expect((await after(attempt, attempt)).of("restart")).toMatchObject([{ reason: "Gone." }]);
+    const resume = (...attempts) =>
+      run([], { events: [...journal.events.slice(0, -1), ...attempts.flat()], openSandbox });
+    expect((await resume(attempt)).error).toBeInstanceOf(ContainerDied);
+    expect((await resume(attempt, attempt)).of("restart")).toMatchObject([{ reason: "Gone." }]);
   });
 });
 

@@ -31,7 +31,23 @@ test.each([
 });
 
 test("no text before it hides a flagged file", () => {
-  const unit = fc.constantFrom("\n", "--- ", "+++ ", "a/", "@@ -1,5 +1,5 @@", "diff --git ", "\r", "\t", "Index: ", "rename to ", '"', "\\", "-", "+", " ");
+  const unit = fc.constantFrom(
+    "\n",
+    "--- ",
+    "+++ ",
+    "a/",
+    "@@ -1,5 +1,5 @@",
+    "diff --git ",
+    "\r",
+    "\t",
+    "Index: ",
+    "rename to ",
+    '"',
+    "\\",
+    "-",
+    "+",
+    " ",
+  );
   const property = fc.property(fc.string({ unit, size: "medium" }), (noise) => {
     const flags = flagsOf(`${noise}\n${edit("conftest.py")}`, task);
     expect(flags).toContainEqual({ kind: "test_configuration", path: "conftest.py" });

@@ -47,7 +47,8 @@ test.concurrent("the later commits of submodules and conda's package cache canno
   const objects = `for folder in $(find .git -name objects); do
     GIT_WORK_TREE=/tmp git --git-dir $folder/.. cat-file --batch-all-objects --batch; done`;
   expect(await sandbox.sh(`(${objects}; grep -r '' /opt) | grep -ac THE-FIX`)).toBe("0\n");
-  const history = "git status --short; for in in vendor/outer{,/inner}; do git -C $in log --format=%s; git -C $in fsck; done; ls /opt/*";
+  const history =
+    "git status --short; for in in vendor/outer{,/inner}; do git -C $in log --format=%s; git -C $in fsck; done; ls /opt/*";
   expect(await sandbox.sh(history)).toBe("old\nold\nenvs\npkgs\n");
 });
 

@@ -43,6 +43,14 @@ function pathsIn(part: string): string[] {
   const name = /^(?:---|\+\+\+) (.*)/.exec(part)?.[1];
   if (name === undefined && !part.startsWith("diff --git ")) return [];
   const header = name === undefined ? part.replace(/^(---|\+\+\+|@@)\s.*/ms, "") : `--- ${name}\n+++ ${name}\n`;
-  const names = parsePatch(header).flatMap((file) => [file.isCopy ? undefined : file.oldFileName, file.newFileName]);
-  return names.flatMap((each) => /^[^/]+\/(.+)/s.exec(each ?? "")?.[1] ?? []);
+  return namesIn(header).flatMap((each) => /^[^/]+\/(.+)/s.exec(each ?? "")?.[1] ?? []);
+}
+
+function namesIn(header: string): (string | undefined)[] {
+  try {
+    return parsePatch(header).flatMap((file) => [file.isCopy ? undefined : file.oldFileName, file.newFileName]);
+  } catch {
+    // It lacks a name, so nothing can apply it.
+    return [];
+  }
 }
