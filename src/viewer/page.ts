@@ -8,7 +8,6 @@ import { basename, join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { Refusal } from "../formats/errors.ts";
 import { sha256 } from "../formats/hash.ts";
-import { notice } from "../report/document.ts";
 import type { Report } from "../report/report.ts";
 import { someOf } from "../text/lists.ts";
 import type { Pack } from "./data/page.ts";
@@ -26,7 +25,6 @@ const PACK_FILE = /^[0-9a-f]{16}\.js$/;
 
 /** One page that needs no network. Trials past its size limit go into the folder `OUT.trials`. */
 export async function toHtml(report: Report, out: string | undefined): Promise<string> {
-  const data = pageData(report);
   const [packs, embedded, altered]: [Pack[], string[], string[]] = [[], [], []];
   let bytes = 0;
   if (out) removeOldPacks(`${out}.trials`);
@@ -38,9 +36,9 @@ export async function toHtml(report: Report, out: string | undefined): Promise<s
     if (!file) embedded.push(`<script type="text/plain" id="${id}">${base64}</script>`);
     packs.push({ id, paths, file });
   }
-  if (altered.length > 0) {
-    data.headline.push(notice(`Journals were edited or lost, and do not match the index: ${someOf(altered)}.`));
-  }
+  const warnings =
+    altered.length > 0 ? [`Journals were edited or lost since they were indexed: ${someOf(altered)}.`] : [];
+  const data = pageData({ ...report, notices: [...warnings, ...report.notices] });
   return pageMarkup({ data, packs }, embedded.join("\n"));
 }
 

@@ -20,7 +20,9 @@ const scrollTo = (id: string) => document.getElementById(id)?.scrollIntoView();
 
 export function Report({ data, filters, stories }: { data: PageData; filters: Filters; stories: Stories }) {
   const { headline, comparisons, details, figures, columns } = data;
+  // The run goes before the main table, and the figures after it and its notes.
   const firstTable = headline.findIndex(({ kind }) => kind === "table");
+  const [firstHeading = headline.length] = headline.flatMap(({ kind }, index) => (kind === "heading" ? index : []));
   const runs = columns.flatMap(({ cells }) => cells.flatMap((cell) => cell ?? []));
   const explained = runs.some(({ cause }) => cause && cause !== "unknown");
   const searchable = runs.some(({ path }) => path);
@@ -49,12 +51,13 @@ export function Report({ data, filters, stories }: { data: PageData; filters: Fi
         <section id="results">
           <Blocks blocks={headline.slice(0, firstTable)} />
           <LivePanel data={data} filters={filters} />
-          <Blocks blocks={headline.slice(firstTable)} />
+          <Blocks blocks={headline.slice(firstTable, firstHeading)} />
           <Terms />
           <div class={figures.arms.length > MAX_ARMS_IN_HALF_WIDTH ? undefined : "figures"}>
             <Figure name="rates" data={figures} draw={ratesFigure} />
             <Figure name="cost" data={figures} draw={costFigure} />
           </div>
+          <Blocks blocks={headline.slice(firstHeading)} />
         </section>
         {comparisons.length > 0 && <Comparisons data={data} />}
         {explained && <Failures data={data} />}
