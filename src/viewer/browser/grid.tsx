@@ -21,9 +21,8 @@ import {
   trialsToOpen,
 } from "./tasks.ts";
 
-/** The grid starts with about this many marks, and doubles as its end is neared. */
-const FIRST_MARKS = 1500;
-const LEAST_ROWS = 25;
+/** The grid starts with about this many marks, within these rows, and doubles as its end is neared. */
+const FIRST = { marks: 1000, leastRows: 30, mostRows: 100 };
 /** With more arms than this, their names stand upright. */
 const MAX_LEVEL_NAMES = 8;
 const PRINTED_MARKS = 24;
@@ -134,7 +133,9 @@ function summaryOf(data: PageData, columns: Column[], tasks: number[], { result,
 
 function Marks({ data, filters, columns, tasks }: Props & { columns: Column[]; tasks: number[] }) {
   const marksInRow = columns.reduce((sum, { repeats }) => sum + repeats, 0);
-  const [rows, setRows] = useState(Math.max(LEAST_ROWS, Math.ceil(FIRST_MARKS / marksInRow)));
+  const [rows, setRows] = useState(
+    Math.min(FIRST.mostRows, Math.max(FIRST.leastRows, Math.ceil(FIRST.marks / marksInRow))),
+  );
   const shown = useContext(Printing) ? tasks : tasks.slice(0, rows);
   const sort = sortOf(filters.sort);
   const header = (name: string, label: string) => {
@@ -176,6 +177,11 @@ function Marks({ data, filters, columns, tasks }: Props & { columns: Column[]; t
           })}
         </tbody>
       </table>
+      {shown.length < tasks.length && (
+        <button type="button" class="quiet" onClick={() => setRows(Infinity)}>
+          Show all {count(tasks.length)}
+        </button>
+      )}
     </div>
   );
 }
