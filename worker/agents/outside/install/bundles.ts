@@ -1,0 +1,110 @@
+import { execFile } from "node:child_process";
+import { readdirSync, readFileSync } from "node:fs";
+import { basename, join } from "node:path";
+import { promisify } from "node:util";
+import type { AgentConfig, Packages } from "../../../../src/formats/agent.ts";
+import type { Platform } from "../../../../src/formats/config.ts";
+import { Pause } from "../../../../src/formats/errors.ts";
+import { packagePath } from "../../../../src/formats/installation.ts";
+import { ensureHarness } from "../../../grader/harness.ts";
+import type { Item } from "./archive.ts";
+import { canLend, librariesOf, starter } from "./lend.ts";
+import { cpuOf, npmInstall, pipInstall } from "./packages.ts";
+import type { Bundle } from "./volume.ts";
+
+// What is installed for an outside agent, and where its container sees it.
+
+export const NODE = "/swetrial/node/node";
+export const FORWARDER = "/swetrial/node/forwarder.mjs";
+export const NPM_FOLDER = "/swetrial/npm/node_modules";
+export const PYTHON = "/swetrial/python/python";
+export const AGENT_FOLDER = "/swetrial/agent";
+
+/** Downloaded where the worker's own Node cannot be lent. */
+const NODE_VERSION = "20.20.2";
+
+/** Node, and the forwarder that runs on it. */
+export function nodeBundle(platform: Platform): Bundle {
+  const path = "/swetrial/node";
+  const forwarder = readFileSync(packagePath("dist/worker/agents/outside/forwarder.js"), "utf8");
+  // A Linux distribution's build keeps parts of itself in files that `ldd` does not list.
+  const { node_shared, node_shared_libuv } = process.config.variables as Record<string, unknown>;
+  const lent = canLend(platform) && !node_shared && !node_shared_libuv;
+  return {
+    path,
+    identity: [lent ? process.versions.node : NODE_VERSION, canLend(platform), forwarder],
+    async make(scratch, signal) {
+      const name = `node-linux-${cpuOf(platform)}`;
+      const download = () => npmInstall({ [name]: NODE_VERSION }, platform, scratch, signal);
+      const binary = lent ? process.execPath : join(await download(), name, "bin/node");
+      const files = [
+        { name: "bin/node", from: binary },
+        { name: basename(FORWARDER), content: forwarder },
+      ];
+      if (!canLend(platform)) return [...files, { name: "node", content: `#!/bin/bash\nexec ${path}/bin/node "$@"\n` }];
+      return [...files, ...(await librariesOf([process.execPath])), { name: "node", content: starter(path, `${path}/bin/node`) }];
+    },
+  };
+}
+
+export function npmBundle(packages: Packages, platform: Platform): Bundle {
+  return {
+    path: "/swetrial/npm",
+    identity: packages,
+    make: async (scratch, signal) => [
+      { name: "node_modules", from: await npmInstall(packages, platform, scratch, signal) },
+    ],
+  };
+}
+
+/** The Python that runs the harness, with `packages` in place of the harness's own. */
+export function pythonBundle(packages: Packages, platform: Platform): Bundle {
+  const path = "/swetrial/python";
+  return {
+    path,
+    identity: packages,
+    async make(scratch, signal) {
+      if (!canLend(platform)) {
+        throw new Pause(
+          `A Python agent is installed by a worker that runs on ${platform} itself. Start one there, or in a container: see docs/fleet.md.`,
+        );
+      }
+      const python = await ensureHarness();
+      await pipInstall(packages, python, scratch, signal);
+      return [
+        ...(await interpreterOf(python, path)),
+        { name: "packages", from: scratch },
+        { name: "python", content: starter(path, `${path}/bin/python3 -E -s -X utf8`) },
+      ];
+    },
+  };
+}
+
+const WHERE_PYTHON_IS = `import json, os, sys
+print(json.dumps([os.path.realpath(sys.executable), os.path.dirname(os.__file__), sys.platlibdir]))`;
+
+async function interpreterOf(python: string, path: string): Promise<Item[]> {
+  const { stdout } = await promisify(execFile)(python, ["-I", "-c", WHERE_PYTHON_IS]);
+  const [binary, standard, lib] = JSON.parse(stdout) as [string, string, string];
+  const compiled = join(standard, "lib-dynload");
+  const extensions = readdirSync(compiled).flatMap((file) => (file.endsWith(".so") ? join(compiled, file) : []));
+  const name = `${lib}/${basename(standard)}`;
+  const without = /^[^/]+\/[^/]+\/(site-packages|test|idlelib|config-.*)$|sitecustomize|\.opt-\d\.pyc$/;
+  const setUp = `import site, sys\nsys.executable = "${PYTHON}"\nsite.addsitedir("${path}/packages")\n`;
+  return [
+    { name: "bin/python3", from: binary },
+    { name, from: standard, without },
+    { name: `${name}/sitecustomize.py`, content: setUp },
+    ...(await librariesOf([binary, ...extensions])),
+  ];
+}
+
+/** The agent's own files, from the plan. Git does not keep modes on every system, so all are executable. */
+export function filesBundle(files: NonNullable<AgentConfig["files"]>): Bundle {
+  const items = () =>
+    Object.entries(files).map(([name, file]) => ({
+      name,
+      content: "text" in file ? file.text : Buffer.from(file.base64, "base64"),
+    }));
+  return { path: AGENT_FOLDER, identity: files, make: async () => items() };
+}
