@@ -10,7 +10,6 @@ import {
 import type { ModelConfig } from "../formats/model.ts";
 import { text } from "./fields.ts";
 import { type Mention, readPlanFolder, readPlanText } from "./plan-files.ts";
-import { findSecret } from "./secrets.ts";
 
 const LONGEST_TEXT = 20_000;
 const MOST_ENTRIES = 100;
@@ -96,10 +95,6 @@ function checkEntries(agent: AgentSection, refusal: (keys: string[], problem: st
     const [pattern, kind] = key === "env" ? [VARIABLE_NAME, "variable"] : [PACKAGE_NAME, "package"];
     const wrong = names.find((name) => !pattern.test(name));
     if (wrong !== undefined) throw refusal([key, wrong], `is not the name of a ${kind}`);
-  }
-  for (const key of ["command", "args", "env"] as const) {
-    const secret = findSecret(JSON.stringify(agent[key] ?? ""));
-    if (secret) throw refusal([key], `would publish ${secret.what} with the plan. The agent needs no key: remove it`);
   }
 }
 

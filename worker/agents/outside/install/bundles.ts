@@ -8,7 +8,7 @@ import { Pause } from "../../../../src/formats/errors.ts";
 import { packagePath } from "../../../../src/formats/installation.ts";
 import { ensureHarness } from "../../../grader/harness.ts";
 import type { Item } from "./archive.ts";
-import { canLend, librariesOf, starter } from "./lend.ts";
+import { canLend, librariesFor, starter } from "./lend.ts";
 import { cpuOf, npmInstall, pipInstall } from "./packages.ts";
 import type { Bundle } from "./volume.ts";
 
@@ -42,7 +42,11 @@ export function nodeBundle(platform: Platform): Bundle {
         { name: basename(FORWARDER), content: forwarder },
       ];
       if (!canLend(platform)) return [...files, { name: "node", content: `#!/bin/bash\nexec ${path}/bin/node "$@"\n` }];
-      return [...files, ...(await librariesOf([process.execPath])), { name: "node", content: starter(path, `${path}/bin/node`) }];
+      return [
+        ...files,
+        ...librariesFor([process.execPath]),
+        { name: "node", content: starter(path, `${path}/bin/node`) },
+      ];
     },
   };
 }
@@ -95,7 +99,7 @@ async function interpreterOf(python: string, path: string): Promise<Item[]> {
     { name: "bin/python3", from: binary },
     { name, from: standard, without },
     { name: `${name}/sitecustomize.py`, content: setUp },
-    ...(await librariesOf([binary, ...extensions])),
+    ...librariesFor([binary, ...extensions]),
   ];
 }
 

@@ -1,8 +1,7 @@
-import { execFile } from "node:child_process";
 import { existsSync, realpathSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { promisify } from "node:util";
 import type { Platform } from "../../../../src/formats/config.ts";
+import { librariesOf } from "../../../docker/libraries.ts";
 import type { Item } from "./archive.ts";
 import { cpuOf } from "./packages.ts";
 
@@ -20,10 +19,9 @@ export function canLend(platform: Platform): boolean {
   return process.platform === "linux" && process.arch === cpuOf(platform);
 }
 
-/** The libraries that `programs` load, in lib/, with the loader as lib/ld.so. `ldd` may run what it is given. */
-export async function librariesOf(programs: readonly string[]): Promise<Item[]> {
-  const { stdout } = await promisify(execFile)("ldd", programs, { maxBuffer: 2 ** 24 });
-  const loaded = [...stdout.matchAll(/(\/\S+) \(0x/g)].map((match) => match[1] as string);
+/** The libraries that `programs` load, in lib/, with the loader as lib/ld.so. */
+export function librariesFor(programs: readonly string[]): Item[] {
+  const loaded = librariesOf(programs);
   const system = dirname(loaded.find((file) => /^libc\./.test(basename(file))) ?? "/lib/");
   const files = [...USUAL_LIBRARIES.map((name) => join(system, name)).filter(existsSync), ...loaded];
   const byName = new Map(files.map((file) => [basename(file).replace(/^ld-(linux|musl).*/, "ld.so"), file]));

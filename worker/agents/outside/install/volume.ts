@@ -45,7 +45,8 @@ export async function mountOf(engine: Engine, bundle: Bundle): Promise<{ volume:
 }
 
 async function find(docker: Docker, name: string): Promise<string | undefined> {
-  const labelsOf = async (volume: string) => (await docker.getVolume(volume).inspect().catch(ignoreStatus(404)))?.Labels;
+  const labelsOf = async (volume: string) =>
+    (await docker.getVolume(volume).inspect().catch(ignoreStatus(404)))?.Labels;
   const volume = (await labelsOf(name))?.[POINTS_TO];
   if (volume === undefined || (await labelsOf(volume))?.[LABEL] === name) return volume;
   // Someone has removed the files, and left the pointer.

@@ -1,0 +1,110 @@
+import type { AgentConfig } from "../../../src/formats/agent.ts";
+import { Pause } from "../../../src/formats/errors.ts";
+import { SetAside } from "../../../src/formats/evidence.ts";
+import { type ExitReason, eventsOf, sinceRestart } from "../../../src/formats/journal.ts";
+import { evidenceOf } from "../../model/caller.ts";
+import { discoverWindow } from "../../model/discovery.ts";
+import { ContainerDied, type Sandbox } from "../../sandbox/sandbox.ts";
+import type { Trial } from "../../trial/trial.ts";
+import { AgentLog } from "./agent-log.ts";
+import { withoutLitter } from "./litter.ts";
+import { type Program, programOf } from "./program.ts";
+import { Relay } from "./relay/relay.ts";
+import { RelayServer } from "./relay/server.ts";
+import { openTunnel } from "./tunnel.ts";
+
+// This folder runs someone else's agent as a program in the task's container, which has no network and no key.
+// install/ puts the program in read-only volumes, named/ knows how to start the agents that have a name, tunnel.ts
+// carries their HTTP requests to the worker, and relay/ makes metered calls of them.
+
+const CLOCK_CHECK_MS = 100;
+
+/** Runs a trial until its journal has an `exit`. The agent's memory is its own, so a trial that was cut starts again. */
+export async function runOutside(trial: Trial, agent: AgentConfig): Promise<void> {
+  const { journal, config, docker, signal } = trial;
+  if (eventsOf(journal.events, "exit").length > 0) return;
+  const program = programOf(agent, config);
+  const [mounts, window] = await Promise.all([
+    program.mounts({ docker, image: trial.imageId, signal }),
+    trial.window(() => discoverWindow(config.model)),
+  ]);
+  await using sandbox = await trial.openSandbox({ mounts });
+  if (eventsOf(sinceRestart(journal.events), "call").length > 0) {
+    await journal.append({ type: "restart", reason: "The trial was cut, and an outside agent cannot be resumed." });
+  }
+
+  using clock = sandbox.clock();
+  const relay = new Relay(trial, clock, window);
+  const log = new AgentLog();
+  try {
+    const reason = await run(trial, { program, sandbox, relay, log, window });
+    const { patch, left_out } = await sandbox.patch();
+    const kept = withoutLitter(patch, program.litter);
+    if (relay.allowance.steps === 0 && kept.patch === "") throw await setUpFault(trial, log, relay);
+    if (kept.litter.length > 0) log.note(`left out of the patch as the agent's own: ${kept.litter.join(", ")}`);
+    await relay.start("", program.task(trial.problem.problem_statement));
+    await journal.append(log.event());
+    await journal.append({ type: "exit", reason, patch: kept.patch, left_out });
+  } catch (error) {
+    // The error may be that the journal is no longer ours.
+    await journal.append(log.event()).catch(() => {});
+    if (!(error instanceof ContainerDied && (await diedHereBefore(trial, relay)))) throw error;
+    await journal.append({ type: "exit", reason: "container_killed", patch: "", left_out: [] });
+  }
+}
+
+interface Run {
+  program: Program;
+  sandbox: Sandbox;
+  relay: Relay;
+  log: AgentLog;
+  window: number | null;
+}
+
+/** Runs the agent until it ends or must be killed. */
+async function run(trial: Trial, { program, sandbox, relay, log, window }: Run): Promise<ExitReason> {
+  const server = new RelayServer({
+    model: trial.config.model,
+    window,
+    forward: (body, headers) => relay.forward(body, headers),
+    onRefusal: (reason) => log.refusal(reason),
+  });
+  using _ = await openTunnel(trial.docker, sandbox.id, server.http);
+  const script = program.script(program.task(trial.problem.problem_statement), window);
+  const timer = setInterval(() => relay.allowance.outOfTime && relay.stop({ reason: "time_limit" }), CLOCK_CHECK_MS);
+  try {
+    log.exitCode = await sandbox.launch(script, { onOutput: (bytes) => log.add(bytes), signal: relay.signal });
+  } finally {
+    clearInterval(timer);
+    await relay.close();
+  }
+
+  const stop = await relay.close();
+  if (stop && "fault" in stop) throw stop.fault;
+  if (log.exitCode === null || stop?.reason === "refused") {
+    if (relay.allowance.steps === 0 && stop?.reason !== "refused") throw await setUpFault(trial, log, relay);
+    return stop?.reason ?? "agent_error";
+  }
+  if (server.keptWaiting) throw new Error("The agent gave up on a call that the model's server had held up.");
+  if (log.exitCode !== 0 && relay.allowance.steps === 0) throw await setUpFault(trial, log, relay);
+  if (relay.overflow) return "context_overflow";
+  return log.exitCode === 0 ? "submitted" : "agent_error";
+}
+
+/** Where the same agent has had calls answered on other tasks, the fault is this task's, and they can go on. */
+async function setUpFault(trial: Trial, log: AgentLog, relay: Relay): Promise<Error> {
+  const task = trial.problem.instance_id;
+  const overflow = relay.overflow ? `\nIts request was too long for the model: ${relay.overflow.slice(0, 300)}` : "";
+  const message = `On ${task}, ${log.explainEarlyEnd()}${overflow}\nNothing was scored. Mend the arm's agent`;
+  const worksElsewhere = (await evidenceOf(trial)).largest > 0;
+  return worksElsewhere ? new SetAside(`${message}, or exclude the task.`) : new Pause(`${message}, and run again.`);
+}
+
+/** A container that dies twice at the same step is the agent's doing. Once may be the machine's. */
+async function diedHereBefore({ journal }: Trial, relay: Relay): Promise<boolean> {
+  if (relay.allowance.steps === 0) return false;
+  const action = relay.allowance.steps;
+  const again = eventsOf(journal.events, "container_died").some((death) => death.action === action);
+  await journal.append({ type: "container_died", action });
+  return again;
+}

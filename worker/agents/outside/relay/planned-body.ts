@@ -1,0 +1,63 @@
+import type { IncomingHttpHeaders } from "node:http";
+import type { Feature } from "../../../../src/formats/calls.ts";
+import { isObject, merged } from "../../../../src/formats/extra-body.ts";
+import type { ModelConfig } from "../../../../src/formats/model.ts";
+import type { Body } from "../../../model/api.ts";
+import { APIS, withPlan } from "../../../model/apis.ts";
+
+// All that the relay changes in an agent's request, and in the reply.
+
+const CAP_KEYS = ["max_tokens", "max_completion_tokens", "max_output_tokens", "max_new_tokens", "n_predict"];
+/** Headers that say how the body is to be read. Any other could choose an account, a route or a price. */
+const PASSED_HEADERS = ["anthropic-beta", "anthropic-version", "openai-beta", "x-openai-internal-codex-responses-lite"];
+/** Anthropic refuses a smaller budget for thinking. */
+const LEAST_THINKING = 1024;
+
+/** The agent's own cap, where it is below the plan's. */
+export function capOf(body: Body, model: ModelConfig): number {
+  const asked = CAP_KEYS.map((key) => body[key]).filter((cap) => Number.isInteger(cap) && Number(cap) > 0);
+  return Math.min(model.max_output_tokens, ...asked.map(Number));
+}
+
+export function plannedBody(body: Body, model: ModelConfig, unsupported: ReadonlySet<Feature>): Body {
+  const cap = capOf(body, model);
+  const ownKeys = CAP_KEYS.filter((key) => key in body);
+  const usualKeys = model.api === "chat" ? ["max_tokens", "max_completion_tokens"] : [];
+  const keys = ownKeys.some((key) => usualKeys.includes(key))
+    ? ownKeys
+    : [...ownKeys, APIS[model.api].capKey(model, unsupported)];
+  const counts = lacksUsage(body, model) && !unsupported.has("stream_options");
+  const planned = merged(withPlan(body, model), {
+    ...Object.fromEntries(keys.map((key) => [key, cap])),
+    stream_options: counts ? { include_usage: true } : undefined,
+  });
+  return withThinkingBelow(cap, planned);
+}
+
+/** A cap that we lowered may no longer hold the agent's budget for thinking. */
+function withThinkingBelow(cap: number, body: Body): Body {
+  const { thinking } = body;
+  if (!isObject(thinking) || !(Number(thinking.budget_tokens) >= cap)) return body;
+  return { ...body, thinking: cap > LEAST_THINKING ? { ...thinking, budget_tokens: cap - 1 } : { type: "disabled" } };
+}
+
+export function passedHeaders(headers: IncomingHttpHeaders): Record<string, string> {
+  return Object.fromEntries(PASSED_HEADERS.flatMap((name) => (headers[name] ? [[name, String(headers[name])]] : [])));
+}
+
+/** A stream of Chat Completions gives its usage only on request, and a call without it has no price. */
+function lacksUsage({ stream, stream_options }: Body, model: ModelConfig): boolean {
+  return (
+    model.api === "chat" && stream === true && !(isObject(stream_options) && stream_options.include_usage === true)
+  );
+}
+
+/** Takes out the event with the usage where only we asked for it. It has no choices, which an agent may not expect. */
+export function replyFor(body: Body, model: ModelConfig, raw: string): string {
+  if (!lacksUsage(body, model)) return raw;
+  const isUsage = (event: string) => /"choices":\s*\[\]/.test(event) && /"usage":\s*\{/.test(event);
+  return raw
+    .split(/(?<=\n\r?\n)/)
+    .filter((event) => !isUsage(event))
+    .join("");
+}

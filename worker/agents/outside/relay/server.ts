@@ -1,0 +1,178 @@
+import {
+  createServer,
+  type IncomingHttpHeaders,
+  type IncomingMessage,
+  type Server,
+  type ServerResponse,
+} from "node:http";
+import { isObject } from "../../../../src/formats/extra-body.ts";
+import { sha256 } from "../../../../src/formats/hash.ts";
+import type { ApiName, ModelConfig } from "../../../../src/formats/model.ts";
+import type { Body } from "../../../model/api.ts";
+import { isJsonBody } from "../../../model/receive.ts";
+import { objectionTo } from "./filter.ts";
+
+// The relay as the agent sees it: a model's server that has no faults. A reply is handed over only once it is whole,
+// so that one that breaks off can be asked for again without the agent's knowledge.
+
+const PATHS: Record<ApiName, string> = {
+  chat: "/v1/chat/completions",
+  responses: "/v1/responses",
+  messages: "/v1/messages",
+};
+const MEGABYTES_A_REQUEST = 16;
+const MEGABYTES_AT_ONCE = 48;
+const KEEP_ALIVE_MS = 15_000;
+
+export interface Delivery {
+  status: number;
+  /** JSON, or a stream's events. */
+  body: string;
+}
+
+/** One request of the agent's, on its way to the model. */
+export interface Relayed {
+  /** It never rejects. Where the agent is about to be killed, it gives undefined, and the agent is left waiting. */
+  answer: Promise<Delivery | undefined>;
+  /** Whether it has waited for more than the model's own work: for a retry, a rate limit or the budget. */
+  wasHeld(): boolean;
+}
+
+export interface RelayOptions {
+  model: Pick<ModelConfig, "name" | "api">;
+  window: number | null;
+  forward(body: Body, headers: IncomingHttpHeaders): Relayed;
+  /** Told why a request was not sent on. */
+  onRefusal(reason: string): void;
+}
+
+class Refused extends Error {
+  readonly status: number;
+
+  constructor(status: number, reason: string) {
+    super(reason);
+    this.status = status;
+  }
+}
+
+export class RelayServer {
+  readonly http: Server;
+  readonly #options: RelayOptions;
+  /** Requests whose sender hung up before the answer, by their hash. A retry takes one over, and costs nothing. */
+  readonly #abandoned = new Map<string, Relayed[]>();
+  #undelivered?: Relayed;
+  #bytesHeld = 0;
+
+  constructor(options: RelayOptions) {
+    this.#options = options;
+    // A connection that we close might be one that the agent is about to use.
+    this.http = createServer({ keepAliveTimeout: 0, requestTimeout: 0 }, (request, response) => {
+      this.#serve(request, response).catch((error) => {
+        if (error instanceof Refused) this.#refuse(response, error);
+        else response.destroy();
+      });
+    });
+  }
+
+  /** Whether the agent's latest request was held up, and has never had its answer. */
+  get keptWaiting(): boolean {
+    return this.#undelivered?.wasHeld() ?? false;
+  }
+
+  async #serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const { model, window } = this.#options;
+    const path = request.url?.split("?")[0] ?? "";
+    if (request.method === "GET" && /^\/v1\/models(\/|$)/.test(path)) {
+      const entry = listing(model.name, window);
+      const page = path === "/v1/models" ? { object: "list", data: [entry], has_more: false } : entry;
+      return send(response, { status: 200, body: JSON.stringify(page) });
+    }
+    if (request.method !== "POST" || path !== PATHS[model.api]) throw wrongPath(request.method, path, model.api);
+    const chunks: Buffer[] = [];
+    let size = 0;
+    try {
+      for await (const chunk of request) {
+        size += chunk.length;
+        this.#bytesHeld += chunk.length;
+        // The rest of a request that is too large is read and dropped, so that its sender gets to read the refusal.
+        if (size <= MEGABYTES_A_REQUEST * 1e6 && this.#bytesHeld <= MEGABYTES_AT_ONCE * 1e6) chunks.push(chunk);
+      }
+      const bytes = Buffer.concat(chunks.splice(0));
+      if (bytes.length < size) {
+        throw new Refused(413, `a request may hold ${MEGABYTES_A_REQUEST} MB, and all at once ${MEGABYTES_AT_ONCE} MB`);
+      }
+      await this.#relay(bytes, request.headers, response);
+    } finally {
+      this.#bytesHeld -= size;
+    }
+  }
+
+  async #relay(bytes: Buffer, headers: IncomingHttpHeaders, response: ServerResponse): Promise<void> {
+    const body = parse(bytes);
+    const objection = objectionTo(body);
+    if (objection) throw new Refused(400, objection);
+    const hash = sha256(bytes);
+    const relayed = this.#abandoned.get(hash)?.shift() ?? this.#options.forward(body, headers);
+    this.#undelivered = relayed;
+    const abandon = () => this.#abandoned.set(hash, [...(this.#abandoned.get(hash) ?? []), relayed]);
+    if (response.destroyed) abandon();
+    else response.once("close", abandon);
+
+    const streamed = body.stream === true;
+    const keepAlive = setInterval(() => sendFiller(response, streamed), KEEP_ALIVE_MS);
+    const delivery = await relayed.answer;
+    clearInterval(keepAlive);
+    if (!delivery || response.destroyed) return;
+    // The filler has fixed the status at 200. The agent's retry gets the true one.
+    if (response.headersSent && delivery.status !== 200) return void response.destroy();
+    response.off("close", abandon);
+    if (this.#undelivered === relayed) this.#undelivered = undefined;
+    send(response, delivery);
+  }
+
+  #refuse(response: ServerResponse, { status, message }: Refused): void {
+    const reason = message.slice(0, 500);
+    this.#options.onRefusal(reason);
+    const error = { type: "invalid_request_error", message: `swetrial's relay refused this request: ${reason}.` };
+    send(response, { status, body: JSON.stringify({ type: "error", error }) });
+  }
+}
+
+function parse(bytes: Buffer): Body {
+  try {
+    const body: unknown = JSON.parse(String(bytes));
+    if (isObject(body)) return body;
+  } catch {}
+  throw new Refused(400, "the body is not a JSON object, or it is compressed");
+}
+
+function wrongPath(method: string | undefined, path: string, api: ApiName): Refused {
+  const spoken = Object.entries(PATHS).find(([name, its]) => its === path && name !== api)?.[0];
+  const fix = spoken ? `. The relay does not translate: for this agent, set model.api to ${spoken}` : "";
+  return new Refused(404, `${method} ${path} is not relayed, only POST ${PATHS[api]}${fix}`);
+}
+
+/** Servers have several names for the window, and an agent may know only one. */
+function listing(id: string, window: number | null) {
+  const names = window ? ["context_window", "context_length", "max_model_len", "max_input_tokens"] : [];
+  const sizes = Object.fromEntries(names.map((name) => [name, window]));
+  return { id, object: "model", type: "model", display_name: id, created: 0, owned_by: "swetrial", ...sizes };
+}
+
+/** Something that every reader skips, so that the agent does not give up on a slow call: a comment, or a space. */
+function sendFiller(response: ServerResponse, streamed: boolean): void {
+  if (response.destroyed) return;
+  begin(response, 200, streamed);
+  response.write(streamed ? ": waiting\n\n" : " ");
+}
+
+function send(response: ServerResponse, { status, body }: Delivery): void {
+  begin(response, status, status === 200 && !isJsonBody(body));
+  response.end(body);
+}
+
+function begin(response: ServerResponse, status: number, streamed: boolean): void {
+  if (response.headersSent) return;
+  response.statusCode = status;
+  response.setHeader("content-type", streamed ? "text/event-stream" : "application/json");
+}
