@@ -8,7 +8,7 @@ import type { Trial } from "../../../trial/trial.ts";
 import { Allowance, type Clock } from "./allowance.ts";
 import { piecesOf } from "./conversation.ts";
 import { capOf, passedHeaders, plannedBody, replyFor } from "./planned-body.ts";
-import type { Delivery, Relayed } from "./server.ts";
+import { type Delivery, errorDelivery, type Relayed } from "./server.ts";
 import { Transcript } from "./transcript.ts";
 
 // This folder is an outside agent's only way to the model. server.ts speaks HTTP to the agent, and filter.ts refuses
@@ -121,12 +121,12 @@ export class Relay {
     if ("overflow" in outcome) {
       if (this.#overflows.push(outcome.overflow.body) >= MOST_OVERFLOWS_IN_A_ROW)
         this.stop({ reason: "context_overflow" });
-      return asError(outcome.overflow);
+      return asError(outcome.overflow, "context_length_exceeded", "prompt is too long");
     }
     this.#overflows = [];
     if ("unreadable" in outcome) {
       this.allowance.countStep(0);
-      return asError(outcome.unreadable);
+      return asError(outcome.unreadable, "tool_use_failed", "the model's tool call could not be read");
     }
     const { cost, estimate, reply } = outcome.call;
     // The limit on cost must hold on a server that reports no usage too.
@@ -145,7 +145,8 @@ export class Relay {
   }
 }
 
-/** Some servers send an error under the status 200. */
-function asError({ status, body }: Delivery): Delivery {
-  return { status: status === 200 ? 400 : status, body };
+/** The server's own error, unless it came in a reply or as a fault, where the agent would not know it for one. */
+function asError(said: Delivery, code: string, meaning: string): Delivery {
+  if (said.status >= 400 && said.status < 500) return said;
+  return errorDelivery(400, `${meaning}: ${said.body.slice(0, 1000)}`, code);
 }

@@ -133,9 +133,13 @@ export class RelayServer {
   #refuse(response: ServerResponse, { status, message }: Refused): void {
     const reason = message.slice(0, 500);
     this.#options.onRefusal(reason);
-    const error = { type: "invalid_request_error", message: `swetrial's relay refused this request: ${reason}.` };
-    send(response, { status, body: JSON.stringify({ type: "error", error }) });
+    send(response, errorDelivery(status, `swetrial's relay refused this request: ${reason}.`));
   }
+}
+
+/** An error in a form that the clients of all three APIs read. */
+export function errorDelivery(status: number, message: string, code?: string): Delivery {
+  return { status, body: JSON.stringify({ type: "error", error: { type: "invalid_request_error", code, message } }) };
 }
 
 function parse(bytes: Buffer): Body {
