@@ -5,7 +5,7 @@ import { AgentLog } from "./agent-log.ts";
 import type { Engine } from "./install/volume.ts";
 import { programOf } from "./program.ts";
 import { RelayServer } from "./relay/server.ts";
-import { openTunnel } from "./tunnel.ts";
+import { openTunnel } from "./tunnel/tunnel.ts";
 
 const PATIENCE_MS = 120_000;
 

@@ -11,13 +11,14 @@ import { withoutLitter } from "./litter.ts";
 import { type Program, programOf } from "./program.ts";
 import { Relay } from "./relay/relay.ts";
 import { RelayServer } from "./relay/server.ts";
-import { openTunnel } from "./tunnel.ts";
+import { openTunnel } from "./tunnel/tunnel.ts";
 
 // This folder runs someone else's agent as a program in the task's container, which has no network and no key.
-// install/ puts the program in read-only volumes, named/ knows how to start the agents that have a name, tunnel.ts
+// install/ puts the program in read-only volumes, named/ knows how to start the agents that have a name, tunnel/
 // carries their HTTP requests to the worker, and relay/ makes metered calls of them.
 
 const CLOCK_CHECK_MS = 100;
+const FIRST_SIGNAL_CODE = 129;
 
 /** Runs a trial until its journal has an `exit`. The agent's memory is its own, so a trial that was cut starts again. */
 export async function runOutside(trial: Trial, agent: AgentConfig): Promise<void> {
@@ -40,7 +41,8 @@ export async function runOutside(trial: Trial, agent: AgentConfig): Promise<void
     const reason = await run(trial, { program, sandbox, relay, log, window });
     const { patch, left_out } = await sandbox.patch();
     const kept = withoutLitter(patch, program.litter);
-    if (relay.allowance.steps === 0 && kept.patch === "") throw await setUpFault(trial, log, relay);
+    const neverBegan = relay.allowance.steps === 0 && (kept.patch === "" || (log.exitCode ?? 0) !== 0);
+    if (neverBegan && reason !== "refused") throw await setUpFault(trial, log, relay);
     if (kept.litter.length > 0) log.note(`left out of the patch as the agent's own: ${kept.litter.join(", ")}`);
     await relay.start("", program.task(trial.problem.problem_statement));
     await journal.append(log.event());
@@ -69,7 +71,7 @@ async function run(trial: Trial, { program, sandbox, relay, log, window }: Run):
     forward: (body, headers) => relay.forward(body, headers),
     onRefusal: (reason) => log.refusal(reason),
   });
-  using _ = await openTunnel(trial.docker, sandbox.id, server.http);
+  using tunnel = await openTunnel(trial.docker, sandbox.id, server.http);
   const script = program.script(program.task(trial.problem.problem_statement), window);
   const timer = setInterval(() => relay.allowance.outOfTime && relay.stop({ reason: "time_limit" }), CLOCK_CHECK_MS);
   try {
@@ -81,14 +83,14 @@ async function run(trial: Trial, { program, sandbox, relay, log, window }: Run):
 
   const stop = await relay.close();
   if (stop && "fault" in stop) throw stop.fault;
-  if (log.exitCode === null || stop?.reason === "refused") {
-    if (relay.allowance.steps === 0 && stop?.reason !== "refused") throw await setUpFault(trial, log, relay);
-    return stop?.reason ?? "agent_error";
-  }
+  if (stop) return stop.reason;
+  const { exitCode } = log;
   if (server.keptWaiting) throw new Error("The agent gave up on a call that the model's server had held up.");
-  if (log.exitCode !== 0 && relay.allowance.steps === 0) throw await setUpFault(trial, log, relay);
   if (relay.overflow) return "context_overflow";
-  return log.exitCode === 0 ? "submitted" : "agent_error";
+  // An agent that died of a signal may well have killed the forwarder along with itself.
+  const wasCutOff = tunnel.broke && exitCode !== 0 && (exitCode ?? 0) < FIRST_SIGNAL_CODE;
+  if (wasCutOff && !(await diedHereBefore(trial, relay))) throw new Error("The agent's line to the relay broke.");
+  return exitCode === 0 ? "submitted" : "agent_error";
 }
 
 /** Where the same agent has had calls answered on other tasks, the fault is this task's, and they can go on. */
@@ -100,7 +102,7 @@ async function setUpFault(trial: Trial, log: AgentLog, relay: Relay): Promise<Er
   return worksElsewhere ? new SetAside(`${message}, or exclude the task.`) : new Pause(`${message}, and run again.`);
 }
 
-/** A container that dies twice at the same step is the agent's doing. Once may be the machine's. */
+/** A container or a tunnel that dies twice at the same step is the agent's doing. Once may be the machine's. */
 async function diedHereBefore({ journal }: Trial, relay: Relay): Promise<boolean> {
   if (relay.allowance.steps === 0) return false;
   const action = relay.allowance.steps;

@@ -19,7 +19,7 @@ import { claudeCode } from "./named/claude-code.ts";
 import { codex } from "./named/codex.ts";
 import { miniSweAgent } from "./named/mini-swe-agent.ts";
 import type { Recipe, Start } from "./named/recipe.ts";
-import { RELAY_ADDRESS } from "./tunnel.ts";
+import { RELAY_ADDRESS } from "./tunnel/tunnel.ts";
 
 const RECIPES: Record<AgentName, Recipe> = { "mini-swe-agent": miniSweAgent, codex, "claude-code": claudeCode };
 

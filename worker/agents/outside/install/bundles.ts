@@ -15,7 +15,7 @@ import type { Bundle } from "./volume.ts";
 // What is installed for an outside agent, and where its container sees it.
 
 export const NODE = "/swetrial/node/node";
-export const FORWARDER = "/swetrial/node/forwarder.mjs";
+export const FORWARDER = "/swetrial/node/forwarder.js";
 export const NPM_FOLDER = "/swetrial/npm/node_modules";
 export const PYTHON = "/swetrial/python/python";
 export const AGENT_FOLDER = "/swetrial/agent";
@@ -26,7 +26,11 @@ const NODE_VERSION = "20.20.2";
 /** Node, and the forwarder that runs on it. */
 export function nodeBundle(platform: Platform): Bundle {
   const path = "/swetrial/node";
-  const forwarder = readFileSync(packagePath("dist/worker/agents/outside/forwarder.js"), "utf8");
+  const compiled = (name: string) => readFileSync(packagePath("dist/worker/agents/outside/tunnel", name), "utf8");
+  const forwarder = [
+    ...["forwarder.js", "multiplex.js"].map((name) => ({ name, content: compiled(name) })),
+    { name: "package.json", content: '{ "type": "module" }' },
+  ];
   // A Linux distribution's build keeps parts of itself in files that `ldd` does not list.
   const { node_shared, node_shared_libuv } = process.config.variables as Record<string, unknown>;
   const lent = canLend(platform) && !node_shared && !node_shared_libuv;
@@ -37,10 +41,7 @@ export function nodeBundle(platform: Platform): Bundle {
       const name = `node-linux-${cpuOf(platform)}`;
       const download = () => npmInstall({ [name]: NODE_VERSION }, platform, scratch, signal);
       const binary = lent ? process.execPath : join(await download(), name, "bin/node");
-      const files = [
-        { name: "bin/node", from: binary },
-        { name: basename(FORWARDER), content: forwarder },
-      ];
+      const files = [{ name: "bin/node", from: binary }, ...forwarder];
       if (!canLend(platform)) return [...files, { name: "node", content: `#!/bin/bash\nexec ${path}/bin/node "$@"\n` }];
       return [
         ...files,

@@ -1,5 +1,5 @@
 import { NPM_FOLDER } from "../install/bundles.ts";
-import { RELAY_ADDRESS } from "../tunnel.ts";
+import { RELAY_ADDRESS } from "../tunnel/tunnel.ts";
 import { ASK_FOR_A_FIX, type Recipe } from "./recipe.ts";
 
 const HOME = "/swetrial/codex";
