@@ -1,4 +1,4 @@
-import type { Prices } from "../formats/model.ts";
+import type { Rates } from "../formats/model.ts";
 import { costOf } from "../formats/spend.ts";
 import { type Interval, mean, quantile, sum, tInterval } from "./intervals.ts";
 import { type FinishedTrial, known, missingOf, runsOf, type Sample, taskMeans } from "./trials.ts";
@@ -25,7 +25,7 @@ export function recordedCost(trial: FinishedTrial): number {
   return sum(runsOf(trial).map(({ cost }) => cost ?? Number.NaN));
 }
 
-export function repricedCost(trial: FinishedTrial, prices: Prices): number {
+export function repricedCost(trial: FinishedTrial, prices: Rates): number {
   const ofRun = ({ measures }: FinishedTrial) =>
     measures?.usage && !measures.calls_without_usage
       ? costOf(measures.usage.agent, prices) + costOf(measures.usage.compaction, prices)

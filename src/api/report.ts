@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { parse } from "node:path";
 import { Refusal } from "../formats/errors.ts";
-import type { Prices } from "../formats/model.ts";
+import type { Rates } from "../formats/model.ts";
 import { FolderName } from "../formats/names.ts";
 import type { Split } from "../formats/plan.ts";
 import { type Report, reportOf } from "../report/report.ts";
@@ -14,7 +14,7 @@ export interface ReportOptions extends ProjectOptions {
   /** Exploratory comparisons to add, between rows by name. */
   compare?: { arm: string; baseline: string }[];
   /** Prices the stored tokens again. A table needs its `model` where the arms have several. */
-  prices?: (Prices & { model?: string })[];
+  prices?: (Rates & { model?: string })[];
   /** How many tasks were run, for a file that names only some of them. */
   tasks?: number;
 }
@@ -73,7 +73,7 @@ function priceTables(
 ): Pick<Source, "prices" | "model_prices"> {
   if (tables.length === 0) return { prices };
   const models = [...new Set(rows.flatMap(({ settings }) => settings.model ?? []))];
-  const byModel = new Map<string, Prices>();
+  const byModel = new Map<string, Rates>();
   for (const { model: named, ...table } of tables) {
     if (named === undefined && models.length > 1) {
       const each = models.map((model) => `--prices ${model}:input=...,output=...`).join(" ");

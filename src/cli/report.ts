@@ -3,7 +3,7 @@ import { extname } from "node:path";
 import { type ReportFormat, renderReport } from "../api/render-report.ts";
 import { fileNamedBy, type ReportOptions, report } from "../api/report.ts";
 import { Refusal } from "../formats/errors.ts";
-import { Prices } from "../formats/model.ts";
+import { Rates } from "../formats/model.ts";
 import { refuseToOverwrite, writeOutput } from "./output.ts";
 
 interface Options extends Pick<ReportOptions, "split" | "tasks"> {
@@ -57,14 +57,14 @@ export function inPairs([arm, baseline, ...more]: string[]): { arm: string; base
 }
 
 /** `input=4,output=20`, with `MODEL:` before it where it is for one model. A model's own name may hold a colon. */
-function parsePrices(text: string): Prices & { model?: string } {
+function parsePrices(text: string): Rates & { model?: string } {
   const colon = text.lastIndexOf(":");
   const pairs = text
     .slice(colon + 1)
     .split(",")
     .map((pair) => pair.split("=").map((part) => part.trim()));
   const given = Object.fromEntries(pairs.map(([name, price]) => [name, Number(price || Number.NaN)]));
-  const { data } = Prices.safeParse({ cached_input: given.input, cache_write: given.input, ...given });
+  const { data } = Rates.safeParse({ cached_input: given.input, cache_write: given.input, ...given });
   if (data) return colon < 0 ? data : { ...data, model: text.slice(0, colon).trim() };
   throw new Refusal(
     "--prices takes US dollars a million tokens, as in input=4,cached_input=0.4,cache_write=5,output=20.",

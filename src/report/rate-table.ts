@@ -1,6 +1,6 @@
 import type { Interval } from "../analysis/intervals.ts";
 import type { Rate } from "../analysis/rates.ts";
-import type { Prices } from "../formats/model.ts";
+import type { Rates } from "../formats/model.ts";
 import * as show from "../text/figures.ts";
 import { DESIGN_COLUMNS, designNotes, stopLabel } from "./designs.ts";
 import { type Block, type Column, paragraph, table } from "./document.ts";
@@ -132,7 +132,7 @@ function legend(arms: readonly ArmReport[]): string[] {
 }
 
 function pricesLegend({ prices, model_prices }: Report): string[] {
-  const note = (counts: string, { input, cached_input, cache_write, output }: Prices) =>
+  const note = (counts: string, { input, cached_input, cache_write, output }: Rates) =>
     `Repriced: ${counts}, at these US dollars a million: input ${input}, cached input ${cached_input}, cache write ${cache_write}, output ${output}.`;
   if (prices) return [note("the token counts", prices)];
   return Object.entries(model_prices ?? {}).map(([model, table]) => note(`the token counts of ${model}`, table));

@@ -12,13 +12,14 @@ import { type FinishedTrial, groupBy, runsOf } from "../analysis/trials.ts";
 import { describeAgent } from "../formats/agent.ts";
 import { Refusal } from "../formats/errors.ts";
 import type { Experiment } from "../formats/experiment.ts";
-import type { Prices } from "../formats/model.ts";
+import type { Rates } from "../formats/model.ts";
 import { costOf } from "../formats/spend.ts";
 import { readFailingTests } from "../results/failing-tests.ts";
 import { counted } from "../text/figures.ts";
 import { describeNoVerdicts } from "../text/imports.ts";
 import { conclusionOf } from "./conclusion.ts";
 import { type Differences, differencesOf } from "./differences.ts";
+import { providerNotices, type ServingReport, servingReport } from "./serving.ts";
 import { NO_SETTINGS, type Provenance, type Row, type Settings, type Source, type Standing } from "./sources/source.ts";
 
 type Tally = Record<string, number>;
@@ -27,6 +28,7 @@ export interface ArmReport
   extends Rate,
     Costs,
     Sensitivity,
+    ServingReport,
     Omit<Settings, "trial_config">,
     Partial<ReturnType<typeof passAtK>> {
   name: string;
@@ -60,9 +62,9 @@ export interface Report {
   notices: string[];
   arms: ArmReport[];
   comparisons: (Compared & { conclusion: string })[];
-  prices: Prices | null;
+  prices: Rates | null;
   /** By model, where each was given its own prices. */
-  model_prices: Record<string, Prices> | null;
+  model_prices: Record<string, Rates> | null;
   provenance: Provenance | null;
   rows: Row[];
   experiment?: Experiment;
@@ -102,6 +104,7 @@ export function reportOf(source: Source): Report {
       ...(unfinished.length > 0 ? [unfinishedNotice(unfinished)] : []),
       ...(scripted ? [SCRIPTED_NOTICE] : []),
       ...source.notices,
+      ...rows.flatMap(providerNotices),
       ...new Set(rows.flatMap(importNotices)),
     ],
     arms: [...arms, ...references],
@@ -150,7 +153,7 @@ function unfinishedNotice(arms: readonly ArmReport[]): string {
   return `UNFINISHED: trials are missing (${gaps.join("; ")}). Such a row has bounds, not a rate.`;
 }
 
-function armReport(row: Row, prices: Prices | null, experiment?: Experiment): ArmReport {
+function armReport(row: Row, prices: Rates | null, experiment?: Experiment): ArmReport {
   const { name, standing, repeats, trials } = row;
   const { trial_config, ...settings } = row.settings;
   const rate = rateOf(row);
@@ -169,6 +172,7 @@ function armReport(row: Row, prices: Prices | null, experiment?: Experiment): Ar
     reruns: runs.length - trials.length,
     repriced: prices && costsOf(row, (trial) => repricedCost(trial, prices)),
     without_flagged: rateWithoutFlagged(row),
+    ...servingReport(row),
     ...sensitivityOf(row),
     by_repo: ratesBy(row, "repo"),
     by_difficulty: ratesBy(row, "difficulty"),
@@ -180,7 +184,7 @@ function armReport(row: Row, prices: Prices | null, experiment?: Experiment): Ar
   };
 }
 
-function referenceReport(reference: Source["references"][number], prices: Prices | null): ArmReport {
+function referenceReport(reference: Source["references"][number], prices: Rates | null): ArmReport {
   const { name, source, tasks, resolved, cost_per_task, usage } = reference;
   const costs = (each: number | null) => ({ ...NO_COSTS, cost_per_task: each, cost_total: each && each * tasks });
   const settings = { ...(reference.settings ?? NO_SETTINGS), source };

@@ -6,7 +6,7 @@ import { type FinishedTrial, keyOf, known, runsOf } from "../../analysis/trials.
 import { Refusal } from "../../formats/errors.ts";
 import type { Experiment } from "../../formats/experiment.ts";
 import { sinceRestart } from "../../formats/journal.ts";
-import type { Prices } from "../../formats/model.ts";
+import type { Rates } from "../../formats/model.ts";
 import { slotsOf } from "../../formats/plan.ts";
 import { workingSeconds } from "../../formats/working-time.ts";
 import { readTrialEvents } from "../../results/trial-events.ts";
@@ -71,13 +71,12 @@ function settingsOf({ name, standing, model, imported, source, config, agent, co
 
 /** A result of version 1 does not hold its time, but its journal does. */
 function secondsOf({ measures, id, exit_reason }: FinishedTrial, experiment: Experiment | undefined): number {
-  const stored = (measures as { seconds?: number } | null)?.seconds;
-  if (stored !== undefined) return stored;
+  if (measures?.seconds !== undefined) return measures.seconds;
   return experiment && id && exit_reason ? workingSeconds(sinceRestart(readTrialEvents(experiment, id))) : Number.NaN;
 }
 
 /** Counts cover both runs of a trial that was run again, as its cost does. */
-function factsOf(trial: FinishedTrial, prices: Prices | null, experiment: Experiment | undefined) {
+function factsOf(trial: FinishedTrial, prices: Rates | null, experiment: Experiment | undefined) {
   const total = (countOf: (measures: NonNullable<FinishedTrial["measures"]>) => number | undefined) =>
     known(sum(runsOf(trial).map(({ measures }) => (measures && countOf(measures)) ?? Number.NaN)));
   const tokens = (["input", "cached_input", "cache_write", "output", "reasoning"] as const).map((kind) => [

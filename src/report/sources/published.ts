@@ -5,7 +5,7 @@ import { Usage } from "../../formats/calls.ts";
 import { Strategy } from "../../formats/context.ts";
 import { packagePath } from "../../formats/installation.ts";
 import { Measures } from "../../formats/measures.ts";
-import { Prices } from "../../formats/model.ts";
+import { Rates } from "../../formats/model.ts";
 import { Result } from "../../formats/result.ts";
 import { costOf } from "../../formats/spend.ts";
 import { NO_SETTINGS, type Row, type Source } from "./source.ts";
@@ -21,7 +21,7 @@ const Table = z.object({
   version: z.literal(1),
   title: z.string(),
   model: z.string(),
-  prices: Prices,
+  prices: Rates,
   study: z.object({ source: z.string(), context: Context, on_overflow: Context }),
   paper: z.object({
     source: z.string(),

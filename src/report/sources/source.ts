@@ -5,7 +5,7 @@ import type { TrialConfig } from "../../formats/config.ts";
 import type { ContextConfig } from "../../formats/context.ts";
 import type { Experiment } from "../../formats/experiment.ts";
 import type { ImportRecord } from "../../formats/import-record.ts";
-import type { Prices } from "../../formats/model.ts";
+import type { Rates } from "../../formats/model.ts";
 import type { Comparison, Reference, Split } from "../../formats/plan.ts";
 import type { Spend } from "../../formats/spend.ts";
 import type { Amendment } from "../../ledger/history.ts";
@@ -83,8 +83,8 @@ export interface Source {
   /** Between rows, by name. */
   comparisons: (Comparison & { standing: "registered" | "post_hoc" | "exploratory"; look?: PlannedLook })[];
   /** The price table under which every row's tokens are priced again. */
-  prices: Prices | null;
+  prices: Rates | null;
   /** In its place where the rows have several models. A model that it does not name is not priced again. */
-  model_prices?: ReadonlyMap<string, Prices>;
+  model_prices?: ReadonlyMap<string, Rates>;
   provenance: Provenance | null;
 }
