@@ -62,7 +62,7 @@ export class TrialFinder {
   readonly #plan: Plan;
   readonly #split: AgentSplit;
   readonly #places: Place[];
-  #order?: Map<string, number>;
+  #order = new Map<string, number>();
 
   constructor(finished: Finished, plan: Plan, split: AgentSplit) {
     const { experiment } = finished;
@@ -95,6 +95,14 @@ export class TrialFinder {
   ofImport(ledger: readonly Entry[], arm: ImportedArm): { series: Series; imported: Result[] } {
     const series = this.series(arm.name, importConfigFile(ledger, arm));
     return { series, imported: this.resultsIn({ split: arm.split, arm: arm.name, config: series.config }) };
+  }
+
+  /** In the order in which they finished. */
+  inOrder<Some extends Result>(results: readonly Some[]): Some[] {
+    const paths = this.#finished.results;
+    if (this.#order.size !== paths.size) this.#order = new Map([...paths.keys()].map((path, at) => [path, at]));
+    const placed = results.map((result) => ({ result, at: this.#order.get(trialPath(result)) ?? 0 }));
+    return placed.sort((a, b) => a.at - b.at).map(({ result }) => result);
   }
 
   resultsIn({ split, arm, config }: ConfigId): Result[] {
@@ -146,7 +154,8 @@ export class TrialFinder {
     const regrade = (run: TrialId) => ({ ...at(wanted), opening: () => reuseRun(experiment, run) });
     const finished = places.flatMap((place) => resultAt(place) ?? []);
     const gradedAsPlanned = places.find((place) => place.grading === planned.grading && resultAt(place));
-    const earlier = (gradedAsPlanned && resultAt(gradedAsPlanned)) ?? this.#latest(finished);
+    // A version 1 experiment may hold the same run twice, having paid again after an amendment.
+    const earlier = (gradedAsPlanned && resultAt(gradedAsPlanned)) ?? this.inOrder(finished).at(-1);
     if (earlier) return regrade(earlier.run ?? TrialId.parse(earlier));
 
     const paidFor = places
@@ -157,14 +166,6 @@ export class TrialFinder {
     if (paidFor && eventsOf(paidFor.events, "exit").length > 0) return regrade(at(place).id);
     // The run goes on where it began, and is graded again once it has a patch.
     return { ...at(place), next: () => this.#find(search) };
-  }
-
-  /** Only a version 1 experiment can hold the same run twice, having paid again after an amendment. */
-  #latest(results: Result[]): Result | undefined {
-    if (results.length < 2) return results[0];
-    this.#order ??= new Map([...this.#finished.results.keys()].map((path, position) => [path, position]));
-    const positionOf = (result: Result) => this.#order?.get(trialPath(result)) ?? this.#order?.size ?? 0;
-    return results.toSorted((a, b) => positionOf(a) - positionOf(b)).at(-1);
   }
 
   #placeFor(arm: string, configFile: ConfigFile): Place {

@@ -95,8 +95,8 @@ export class RowReader {
   #row(folder: string, repeats: number, series: [Series, ...Series[]]) {
     const tasks = tasksOf(this.#plan, this.#split);
     const [first = [], reruns] = series.map((one) =>
-      slotsOf(tasks, repeats)
-        .flatMap(({ task, repeat }) => one.result(task, repeat) ?? [])
+      this.#finder
+        .inOrder(slotsOf(tasks, repeats).flatMap(({ task, repeat }) => one.result(task, repeat) ?? []))
         .map(asTrial),
     );
     const configs = series.map(({ config }) => config);
