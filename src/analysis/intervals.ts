@@ -75,8 +75,11 @@ export function skewedTest(values: readonly number[], bound: number): number {
   const [centre, error, count] = [mean(values), standardError(values), values.length];
   if (!(error > 0)) return 0;
   const t = (centre - bound) / error;
-  const skew = mean(values.map((value) => (value - centre) ** 3)) / error ** 3 / count ** 2;
-  return tCdf(-(t + (skew * t ** 2) / 3 + (skew ** 2 * t ** 3) / 27 + skew / 6), count - 1);
+  const moment = (power: number) => mean(values.map((value) => (value - centre) ** power));
+  const skew = moment(3) / error ** 3 / count ** 2;
+  // Satterthwaite's: a variance that rests on a few tasks has fewer degrees of freedom.
+  const freedom = Math.min(count - 1, (2 * count) / Math.max(2, moment(4) / moment(2) ** 2 - 1));
+  return tCdf(-(t + (skew * t ** 2) / 3 + (skew ** 2 * t ** 3) / 27 + skew / 6), freedom);
 }
 
 /** The point within `range` where `holds` turns from false to true. */

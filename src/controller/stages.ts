@@ -6,6 +6,7 @@ import { folderOf } from "../ledger/renames.ts";
 import { decideLook } from "../looks/decide.ts";
 import { anchorResults } from "../results/anchors.ts";
 import { plannedTrials, splitByResult } from "../results/planned-trials.ts";
+import type { ResultStore } from "../results/result-store.ts";
 import type { PlannedTrial } from "../results/trial-finder.ts";
 import { counted } from "../text/figures.ts";
 import type { Run } from "./controller.ts";
@@ -20,8 +21,7 @@ type StagedRun = Omit<Run, "keepPins">;
 export async function runInStages(run: StagedRun): Promise<void> {
   const { store, plan } = run;
   for (;;) {
-    const ledger = readLedger(store.experiment);
-    const looks = Looks.of(ledger) as Looks;
+    const looks = Looks.of(readLedger(store.experiment)) as Looks;
     const left = run.work.filter(({ id }) => !looks.leavesOut(id.arm, id.task));
     const { next } = looks;
     if (next === undefined) return runStage(run, left, left);
@@ -35,16 +35,23 @@ export async function runInStages(run: StagedRun): Promise<void> {
     if (pending.length > 0) {
       const free = left.filter(({ id }) => !looks.holdsBack(id.arm));
       await runStage(run, free, free);
-      if (free.length === left.length) return;
+      if (splitByResult(store, left).pending.length === 0) return;
       throw waitingFor(run, next, pending);
     }
-    const look = decideLook(store, ledger, looks);
-    const reason = describeLook(look, looks.sizes);
-    anchorResults(store);
-    const anchored = readLedger(store.experiment);
-    appendEntry(store.experiment, anchored, { kind: "look", reason, plan: latest(anchored).plan, look });
-    run.onEvent?.({ type: "note", text: reason });
+    const text = takeLook(store);
+    run.onEvent?.({ type: "note", text });
   }
+}
+
+/** Records the next look, and gives the sentence that says what it found. The caller holds the lock. */
+export function takeLook(store: ResultStore): string {
+  anchorResults(store);
+  const ledger = readLedger(store.experiment);
+  const looks = Looks.of(ledger) as Looks;
+  const look = decideLook(store, ledger, looks);
+  const reason = describeLook(look, looks.sizes);
+  appendEntry(store.experiment, ledger, { kind: "look", reason, plan: latest(ledger).plan, look });
+  return reason;
 }
 
 /** Progress is told against `all` that may still run, so that it does not seem to end at every look. */
@@ -53,6 +60,8 @@ async function runStage(run: StagedRun, work: PlannedTrial[], all: PlannedTrial[
   const later = all.length - work.length;
   await runSplit("formal", {
     ...run,
+    // What earlier stages pinned holds for this one.
+    plan: { ...run.plan, pins: latest(readLedger(run.store.experiment)).plan.pins },
     work,
     onEvent: (event) =>
       run.onEvent?.(
