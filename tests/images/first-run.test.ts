@@ -18,11 +18,12 @@ describe.skipIf(!hasRegistry)(`a first run${UNLESS_SKIPPED}`, async () => {
   afterAll(() => registry[Symbol.asyncDispose]());
 
   /** An experiment whose first tasks each have an image of their own behind `door`, on a disk that holds `room`. */
-  async function experimentBehind(door, { images, room, ...settings }) {
+  async function experimentBehind(door, { images, absent = [], room, ...settings }) {
     const x = await experiment({ commands: [], ...settings });
     const base = await withLayer(demo, SHARED_LAYERS * LAYER_BYTES);
     const published = await Promise.all(Array.from({ length: images }, () => registry.publish({ base })));
-    const named = (row, at) => (published[at] ? { ...row, image: `${door.host}/${published[at].path}` } : row);
+    const paths = [...published.map(({ path }) => path), ...absent];
+    const named = (row, at) => (paths[at] ? { ...row, image: `${door.host}/${paths[at]}` } : row);
     x.write("tasks.json", x.rows.map(named));
     await x.ok("amend", "x", "--reason", "Give each task an image");
     // Its own record of pulled images, and everyone's harness.
@@ -71,9 +72,7 @@ describe.skipIf(!hasRegistry)(`a first run${UNLESS_SKIPPED}`, async () => {
 
   test.concurrent("names a task whose image cannot be had, and the controls end once it is excluded", async () => {
     const door = await registry.limitedDoor(Infinity);
-    await using x = await experimentBehind(door, { images: 0, room: 0 });
-    x.write("tasks.json", x.rows.with(0, { ...x.rows[0], image: `${door.host}/absent` }));
-    await x.ok("amend", "x", "--reason", "Use an image that does not exist");
+    await using x = await experimentBehind(door, { images: 0, absent: ["absent"], room: 0 });
     const stopped = await x.run("controls", "x");
     expect(stopped).toMatchObject({ code: 1, stderr: expect.stringMatching(`${ids[0]}: Cannot pull .*absent`) });
 

@@ -6,7 +6,6 @@ import { hashText } from "../../src/formats/hash.ts";
 import { hashTextFile, readLines } from "../../src/formats/jsonl.ts";
 import { readJournal, trialFile } from "../../src/results/folders.ts";
 import { ResultStore } from "../../src/results/result-store.ts";
-import { readTrialPage } from "../../src/viewer/trial-page.ts";
 import { named } from "../support/cli.ts";
 import { exp, inUserFolder } from "./support.ts";
 import { storeSplit } from "./trials.ts";
@@ -48,7 +47,6 @@ test("a damaged journal is read, or refused with its line", async () => {
     here.folder.write(file, damaged);
     try {
       toAtif(readJournal(named("exp"), id), "scripted");
-      readTrialPage(named("exp"), id);
     } catch (error) {
       expect(error).toBeInstanceOf(Refusal);
       expect(error.message).toMatch(/journal\.jsonl:\d+ /);

@@ -9,6 +9,7 @@ import { until } from "../../rig/until.ts";
 import { status } from "../../src/api/status.ts";
 import { Experiment } from "../../src/formats/experiment.ts";
 import { packagePath } from "../../src/formats/installation.ts";
+import { atMost } from "../../src/formats/spend.ts";
 import { checkLock, lockExperiment } from "../../src/ledger/lock.ts";
 import { keysOf } from "../../src/queue/redis.ts";
 import { userFolder } from "../support/cli.ts";
@@ -88,14 +89,15 @@ test.concurrent("a formal trial that is deleted or damaged loses no spend, is on
 });
 
 test.concurrent("after a spent budget and a lost result, the advice leads to a finished run", async () => {
-  await using x = await experiment({ commands: [], limits: { budget: 0.001 } });
-  const sample = { seed: 1, formal: x.rows.slice(0, 2).map((row) => row.instance_id), tuning: 0 };
-  x.edit({ sample });
-  await x.ok("amend", "x", "--reason", "Two formal tasks");
+  await using x = await experiment({
+    commands: [],
+    sample: { seed: 1, formal: 2, tuning: 0 },
+    limits: { budget: 0.001 },
+  });
   await x.ok("freeze", "x", "--without-controls");
   const paused = await x.run(...FORMAL);
   expect(paused).toMatchObject({ code: 1, stderr: expect.stringContaining("Raise limits.budget") });
-  x.edit({ sample, limits: { budget: 10 } });
+  x.edit({ limits: { budget: 10 } });
   expect(await followAdvice(x, paused)).toContain("Done: 2 formal trials");
 
   rmSync(dirname(x.filesNamed("result.json")[0]), { recursive: true });
@@ -124,12 +126,14 @@ test.concurrent("a full or read-only results disk is named with its fix, and lea
   mount("remount,rw");
   await followAdvice(x, readOnly);
   expect(x.results()).toMatchObject([{ resolved: true }]);
-  expect(x.events("call")).toHaveLength(x.server.totals.calls);
+  expect(x.events("call")).toHaveLength(3);
+  expect(atMost(await spendOf(x))).toBeGreaterThanOrEqual(x.billed() - 1e-9);
 });
 
 test.concurrent("a journal that is longer than the longest string stops no command and no other trial", async () => {
   const { held, meddle } = holdAt(2);
-  await using x = await experiment({ arms: { huge: {}, other: { instructions: "Be brief." } }, meddle });
+  const arms = { huge: {}, other: { instructions: "Be brief." } };
+  await using x = await experiment({ arms, meddle: (...call) => (held.size === 0 ? meddle(...call) : undefined) });
   await interrupted(x, [...RUN, "--arm", "huge"], () => held.size === 1);
   const before = await spendOf(x);
   // As 0.1.0 stored a file of 8 MB that changed at every step.
@@ -139,14 +143,12 @@ test.concurrent("a journal that is longer than the longest string stops no comma
   for (let step = 0; step < 54; step++) appendFileSync(journal, line);
 
   x.env.NODE_OPTIONS = "--max-old-space-size=200";
-  held.has = () => true;
   const [shown] = await Promise.all([
     x.ok("show", "x", x.rows[0].instance_id, "--arm", "huge"),
     x.ok(...RUN, "--arm", "other"),
   ]);
   expect(shown).toContain("scripted_step_1");
-  expect(await spendOf(x)).toMatchObject({ possibly_billed: before.possibly_billed, in_flight: before.in_flight });
-  expect((await spendOf(x)).confirmed).toBeCloseTo(x.billed(), 10);
+  expect(await spendOf(x)).toEqual({ ...before, confirmed: expect.closeTo(x.billed(), 10) });
 });
 
 test.each(["while it holds the lock", "as it ends"])("Ctrl-C of a short command %s leaves no lock", async (when) => {
