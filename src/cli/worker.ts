@@ -1,3 +1,4 @@
+import { setFlagsFromString } from "node:v8";
 import { imageSettings } from "../../worker/images/settings.ts";
 import { serve } from "../../worker/main.ts";
 import { plain } from "../text/terminal-text.ts";
@@ -5,6 +6,8 @@ import { onInterrupt } from "./interrupt.ts";
 
 export default async function worker(options: { redis: string; concurrency?: number }): Promise<void> {
   const settings = imageSettings();
+  // On a large machine V8 lets garbage grow to three times what is in use, and journals make much of it.
+  setFlagsFromString("--heap-growing-percent=30");
   using interrupt = onInterrupt();
   // A local worker ends with its controller, which reports its faults from the journals.
   const local = process.channel !== undefined;

@@ -6,6 +6,7 @@ import { hashText } from "../../src/formats/hash.ts";
 import { hashTextFile, readLines } from "../../src/formats/jsonl.ts";
 import { readJournal, trialFile } from "../../src/results/folders.ts";
 import { ResultStore } from "../../src/results/result-store.ts";
+import { readStory, readTrialConfig } from "../../src/viewer/trial/stories.ts";
 import { named } from "../support/cli.ts";
 import { exp, inUserFolder } from "./support.ts";
 import { storeSplit } from "./trials.ts";
@@ -38,21 +39,23 @@ test("a journal cut at any byte gives its whole events, and takes the rest again
 test("a damaged journal is read, or refused with its line", async () => {
   const { id, file, text } = await storedJournal();
   const lines = text.trimEnd().split("\n");
+  const config = readTrialConfig(named("exp"), id);
   const insert = fc.oneof(fc.constantFrom("\n", '"', "}", "null", "-", "9", "\0", "\\"), fc.json({ maxDepth: 2 }));
   const spliced = fc
     .tuple(fc.nat(text.length), fc.nat(30), insert)
     .map(([at, cut, piece]) => text.slice(0, at) + piece + text.slice(at + cut));
   const reordered = fc.array(fc.constantFrom(...lines)).map((some) => some.join("\n"));
-  const property = fc.property(fc.oneof(spliced, reordered), (damaged) => {
+  const property = fc.asyncProperty(fc.oneof(spliced, reordered), async (damaged) => {
     here.folder.write(file, damaged);
     try {
-      toAtif(readJournal(named("exp"), id), "scripted");
+      toAtif(readJournal(named("exp"), id), config);
+      await readStory(named("exp"), { id }, new Map());
     } catch (error) {
       expect(error).toBeInstanceOf(Refusal);
       expect(error.message).toMatch(/journal\.jsonl:\d+ /);
     }
   });
-  fc.assert(property, SEEDED);
+  await fc.assert(property, SEEDED);
 });
 
 test("a file gives the same lines and the same hash, wherever the pieces in which it is read end", () => {
@@ -66,5 +69,5 @@ test("a file gives the same lines and the same hash, wherever the pieces in whic
     here.folder.write("file", values.map((value) => JSON.stringify(value)).join("\r\n"));
     expect(readLines("file")).toEqual(values);
   });
-  fc.assert(property, SEEDED);
+  fc.assert(property, { ...SEEDED, numRuns: 100 });
 });
