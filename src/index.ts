@@ -13,6 +13,7 @@ export type {
 } from "../worker/agents/builtin/strategies/strategy.ts";
 export { amend } from "./api/amend.ts";
 export { controls } from "./api/controls.ts";
+export { doctor } from "./api/doctor.ts";
 export { type ExportOptions, exportArm } from "./api/export.ts";
 export { freeze } from "./api/freeze.ts";
 export { type ImportOptions, importArm } from "./api/import.ts";

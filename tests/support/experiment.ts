@@ -16,7 +16,15 @@ export const RUN = ["run", "x", "--split", "tuning"];
  * A registered experiment `x` on the demo's tasks, all in the tuning split, with a scripted model that runs
  * `commands` and then fixes the task. `meddle(request, reply)` may give another answer. Use it with `await using`.
  */
-export async function experiment({ tasks = 1, commands = ["ls"], meddle, key = "test-key", ...settings } = {}) {
+export async function experiment({
+  tasks = 1,
+  commands = ["ls"],
+  meddle,
+  key = "test-key",
+  files = {},
+  window,
+  ...settings
+} = {}) {
   const rows = demoTasks(await ensureDemoImage());
   const fixes = demoFixes();
   const server = await startModelServer(
@@ -25,7 +33,7 @@ export async function experiment({ tasks = 1, commands = ["ls"], meddle, key = "
       const reply = playCommands(request, [...commands, fixes[instance_id].right]);
       return (await meddle?.(request, reply)) ?? reply;
     },
-    { key },
+    { key, window },
   );
   const file = {
     dataset: { source: "tasks.json" },
@@ -37,7 +45,7 @@ export async function experiment({ tasks = 1, commands = ["ls"], meddle, key = "
     ...settings,
   };
   const folder = userFolder(
-    { "tasks.json": rows, "experiments/x.yaml": file },
+    { "tasks.json": rows, "experiments/x.yaml": file, ...files },
     { OPENAI_API_KEY: key, OPENAI_BASE_URL: server.url },
   );
   await folder.ok("register", "x");
