@@ -10,8 +10,9 @@ const MAX_PATCH_MEGABYTES = 50;
 const Prediction = z.object({ task: z.string().trim().min(1), patch: z.string().nullable() });
 
 /** A cost or a count that is not a plain number is unknown, and never stops a patch from being graded. */
-const cost = z.number().nonnegative().lt(1e9).nullable().catch(null);
-const count = z.int().positive().optional().catch(undefined);
+const number = z.union([z.number(), z.string().trim().min(1).transform(Number)]);
+const cost = number.pipe(z.number().nonnegative().lt(1e9)).nullable().catch(null);
+const count = number.pipe(z.int().positive()).optional().catch(undefined);
 
 const OpenHandsMetrics = z
   .object({ accumulated_cost: cost, costs: z.array(z.unknown()).catch([]) })

@@ -1,12 +1,11 @@
 import { extname } from "node:path";
 import { messageOf, Refusal } from "../formats/errors.ts";
 import { decodeText, readBytes, readText } from "../formats/input.ts";
+import { parseUsersJson } from "./users-json.ts";
 
 export const MAX_MEGABYTES = 500;
 const MAX_TASKS = 100_000;
 const MAX_UNPACKED_MEGABYTES = 1500;
-const MAX_NESTING = 64;
-const MAX_VALUES = 20_000_000;
 
 export const DATASET_FILE = /\.(parquet|jsonl|ndjson|json)$/i;
 
@@ -35,8 +34,9 @@ function* rowsOfLines(path: string, streamedMegabytes: number | undefined): Iter
     const isBlank = content.trim() === "";
     refuseTooMany(path, Math.max(isBlank ? rows : ++rows, line - MAX_TASKS));
     if (isBlank) continue;
-    values = countValues(content, path, streamedMegabytes ? 0 : values);
-    yield { place, value: parseJson(content, place) };
+    const parsed = parseUsersJson(content, place, streamedMegabytes ? 0 : values);
+    values = parsed.values;
+    yield { place, value: parsed.value };
   }
 }
 
@@ -51,54 +51,8 @@ function* linesOf(bytes: Buffer, path: string): Iterable<string> {
   }
 }
 
-/** Parsed, a file of brackets and commas would take many times its size in memory, so they are counted first. */
-function countValues(text: string, path: string, before = 0): number {
-  let [depth, values, inString] = [0, before, false];
-  for (let at = 0; at < text.length; at++) {
-    const character = text[at];
-    if (character === "\\") at++;
-    else if (character === '"') inString = !inString;
-    // No string spans lines, so what follows a line with an open quote is still read rightly.
-    else if (character === "\n") inString = false;
-    else if (inString) continue;
-    else if (character === "]" || character === "}") depth--;
-    else if (character === ",") values++;
-    else if (character === "[" || character === "{") [depth, values] = [depth + 1, values + 1];
-    if (depth > MAX_NESTING) throw new Refusal(`${path} is nested more than ${MAX_NESTING} levels deep.`);
-    if (values > MAX_VALUES) throw new Refusal(`${path} is over the limit of ${MAX_VALUES} JSON values.`);
-  }
-  return values;
-}
-
-/** A whole `.json` file. JSON.parse would keep the last of two rows with one id, without a word. */
 export function readJson(path: string): unknown {
-  const text = readText(path, MAX_MEGABYTES);
-  countValues(text, path);
-  const value = parseJson(text, path);
-  if (!isObject(value)) return value;
-  const duplicate = duplicateKey(text);
-  if (duplicate !== undefined) throw new Refusal(`${path} has a duplicate of ${duplicate}. Keep one.`);
-  return value;
-}
-
-/** Among the outermost keys of a JSON object. */
-function duplicateKey(json: string): string | undefined {
-  const seen = new Set<string>();
-  let [depth, opened, closed] = [0, 0, 0];
-  for (let at = 0; at < json.length; at++) {
-    const character = json[at];
-    if (character === '"') {
-      for (opened = at++; json[at] !== '"'; at++) if (json[at] === "\\") at++;
-      closed = at;
-    } else if (character === "{") depth++;
-    else if (character === "}") depth--;
-    else if (character === ":" && depth === 1) {
-      const key: string = JSON.parse(json.slice(opened, closed + 1));
-      if (seen.has(key)) return key.slice(0, 200);
-      seen.add(key);
-    }
-  }
-  return undefined;
+  return parseUsersJson(readText(path, MAX_MEGABYTES), path).value;
 }
 
 /** The harness's own files are a list, or an object keyed by id. */
@@ -120,15 +74,6 @@ export function refuseTooMany(source: string, rows: number): void {
 function numbered(path: string, values: unknown[]): Row[] {
   refuseTooMany(path, values.length);
   return values.map((value, index) => ({ place: `${path}, row ${index + 1}`, value }));
-}
-
-function parseJson(text: string, place: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch (error) {
-    const cause = messageOf(error).replace(/\s+/g, " ");
-    throw new Refusal(`${place}: not JSON (${cause}). Use a list in .json, or one task a line in .jsonl.`);
-  }
 }
 
 async function readParquet(path: string): Promise<unknown[]> {

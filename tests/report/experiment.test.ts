@@ -208,7 +208,7 @@ test("show gives the steps, the state, the patch and the failing tests; ATIF hol
   for (const part of ["scripted", "██|█", "Step 3", "$ echo \\x1b]0;title\\x07", "f1 [stale]", "-old", "adds up"]) {
     expect(shown).toContain(part);
   }
-  expect(shown).toContain("Action 1: bash, exit code 0, changed sum.sh");
+  expect(shown).toContain("Action 1 changed sum.sh");
   expect(shown).not.toContain("\x1b");
   expect((await study.run("show", "study", FORMAL[0], "--arm", "full")).code).toBe(2);
 

@@ -1,5 +1,9 @@
+import { execFileSync } from "node:child_process";
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { importArm } from "../../src/api/import.ts";
+import { report } from "../../src/api/report.ts";
+import { userFolder } from "../support/cli.ts";
 import { FORMAL, storedExperiment, TASKS } from "./stored-experiment.ts";
 
 const LEDGER = "preregistration/study/ledger.jsonl";
@@ -93,4 +97,16 @@ test("what a leaderboard does not list is unresolved, but only where its run had
     { rate: 1 / 8, import_files: [{ counted_unresolved: { no_patch: [FORMAL[1]], no_logs: [FORMAL[2]] } }] },
     { rate: null, missing: 5 },
   ]);
+});
+
+test("an import of 0.1.0 keeps its configuration, and its file adds nothing when it is given again", async () => {
+  using x = userFolder();
+  execFileSync("tar", ["-xzf", join(import.meta.dirname, "../releases/0.1.0/finished.tar.gz"), "-C", x.path]);
+  const other = ({ arms }) => arms.find(({ name }) => name === "other");
+  const { config, rate } = other(JSON.parse(x.read("as-released.json")).formal);
+  await x.ok("amend", "x", "--reason", "Upgrade", "--without-controls");
+  const ledger = x.read("preregistration/x/ledger.jsonl");
+  expect(await importArm("x", "predictions.json", { root: x.path, arm: "other" })).toMatchObject({ record: undefined });
+  expect(x.read("preregistration/x/ledger.jsonl")).toBe(ledger);
+  expect(other(await report("x", { root: x.path }))).toMatchObject({ config, rate });
 });

@@ -6,6 +6,7 @@ import { renderReport } from "../../src/api/render-report.ts";
 import { report } from "../../src/api/report.ts";
 import { Refusal } from "../../src/formats/errors.ts";
 import { readImport } from "../../src/readers/read-import.ts";
+import { parseUsersJson } from "../../src/tasks/users-json.ts";
 import { userFolder } from "../support/cli.ts";
 
 const sample = (name) => readFileSync(join(import.meta.dirname, "cases", name), "utf8");
@@ -125,6 +126,14 @@ describe("patches", () => {
     expect(second.patch).toMatch(/\n f\n$/);
   });
 
+  test("a cost may be text, or Python's NaN, and a NaN inside a patch is left alone", async () => {
+    const row = (task, cost) => `{"instance_id": "${task}", "model_patch": "\\" NaN", "cost": ${cost}}`;
+    const patches = await patchesIn({
+      "p.jsonl": [row("a", '"0.5"'), row("b", "NaN"), row("c", "-Infinity")].join("\n"),
+    });
+    expect(patches).toMatchObject([0.5, null, null].map((cost) => ({ patch: '" NaN', cost })));
+  });
+
   test("OpenHands' output gives costs, steps, and the runs that crashed", async () => {
     const from = (id) => ({ source: "agent", action: "run", tool_call_metadata: { model_response: { id } } });
     const observation = { source: "agent", observation: "run" };
@@ -164,6 +173,22 @@ describe("patches", () => {
     ]);
     await expect(reportOn(files, "out")).rejects.toThrow("holds patches and no verdicts");
   });
+});
+
+test("any JSON is parsed as JSON.parse would, and any other text is refused", () => {
+  const same = fc.property(fc.json(), (text) => {
+    expect(parseUsersJson(text, "f").value).toEqual(JSON.parse(text));
+  });
+  fc.assert(same, { seed: 1, numRuns: 500 });
+  const pieces = fc.array(fc.constantFrom(...'{}[]":,\\-1 ', "NaN", "Infinity", '"a"'), { maxLength: 12 });
+  const refused = fc.property(pieces, (parts) => {
+    try {
+      parseUsersJson(parts.join(""), "f");
+    } catch (error) {
+      expect(error).toBeInstanceOf(Refusal);
+    }
+  });
+  fc.assert(refused, { seed: 1, numRuns: 2000 });
 });
 
 test("any JSON is read or refused", async () => {

@@ -1,0 +1,59 @@
+import { messageOf, Refusal } from "../formats/errors.ts";
+
+const MAX_NESTING = 64;
+const MAX_VALUES = 20_000_000;
+/** Far past the longest id and the most tasks, which other limits refuse. */
+const [MAX_KEY_LENGTH, MAX_KEYS] = [500, 1_000_000];
+/** Python writes these for a number that it lacks. */
+const NOT_A_NUMBER = /NaN|-?Infinity/y;
+
+/**
+ * Parses JSON from outside, after one pass that does what JSON.parse does not. It bounds the size, since brackets and
+ * commas take many times their length in memory. It finds an outermost key that comes twice, of which the last would
+ * silently win. And it reads NaN as null. `values` counts towards the limit, from those `before`.
+ */
+export function parseUsersJson(text: string, place: string, before = 0): { value: unknown; values: number } {
+  const keys = new Set<string>();
+  const pieces: string[] = [];
+  let [depth, values, copied, lastString] = [0, before, 0, ""];
+  let duplicate: string | undefined;
+  for (let at = 0; at < text.length; at++) {
+    const character = text[at];
+    if (character === '"') {
+      const end = closingQuote(text, at);
+      if (depth === 1) lastString = text.slice(at + 1, Math.min(end, at + 1 + MAX_KEY_LENGTH));
+      at = end;
+    } else if (character === "]" || character === "}") depth--;
+    else if (character === ",") values++;
+    else if (character === "[" || character === "{") [depth, values] = [depth + 1, values + 1];
+    else if (character === ":" && depth === 1) {
+      if (keys.has(lastString)) duplicate ??= lastString;
+      if (keys.size < MAX_KEYS) keys.add(lastString);
+    } else if (character === "N" || character === "I" || character === "-") {
+      NOT_A_NUMBER.lastIndex = at;
+      if (!NOT_A_NUMBER.test(text)) continue;
+      pieces.push(text.slice(copied, at), "null");
+      [copied, at, values] = [NOT_A_NUMBER.lastIndex, NOT_A_NUMBER.lastIndex - 1, values + 1];
+    }
+    if (depth > MAX_NESTING) throw new Refusal(`${place} is nested more than ${MAX_NESTING} levels deep.`);
+    if (values > MAX_VALUES) throw new Refusal(`${place} is over the limit of ${MAX_VALUES} JSON values.`);
+  }
+  const value = parse(pieces.join("") + text.slice(copied), place);
+  if (duplicate !== undefined) throw new Refusal(`${place} has a duplicate of ${duplicate}. Keep one.`);
+  return { value, values };
+}
+
+function parse(text: string, place: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    const cause = messageOf(error).replace(/\s+/g, " ");
+    throw new Refusal(`${place}: not JSON (${cause}). Use a list in .json, or one task a line in .jsonl.`);
+  }
+}
+
+function closingQuote(text: string, opening: number): number {
+  let at = opening + 1;
+  while (at < text.length && text[at] !== '"') at += text[at] === "\\" ? 2 : 1;
+  return at;
+}
