@@ -7,10 +7,16 @@ export type Compaction = NonNullable<ReturnType<typeof compactionOf>>;
 type Count = Exclude<keyof Measures, "usage" | "serving">;
 type Usage = Measures["usage"];
 
+/** An outside agent compacts by itself, unseen, so only these counts are known of it. */
+const SEEN_FROM_OUTSIDE = new Set<Count>(["steps", "peak_tokens", "overflows"]);
+
 /** Totals over all runs. A ratio is one of totals, and null where it has no denominator or a count is unknown. */
-export function compactionOf(runs: readonly FinishedTrial[]) {
+export function compactionOf(runs: readonly FinishedTrial[], outsideAgent = false) {
   if (runs.every(({ measures }) => measures === null)) return null;
-  const each = (count: Count) => runs.map(({ measures }) => measures?.[count] ?? Number.NaN);
+  const each = (count: Count) =>
+    outsideAgent && !SEEN_FROM_OUTSIDE.has(count)
+      ? [Number.NaN]
+      : runs.map(({ measures }) => measures?.[count] ?? Number.NaN);
   const total = (count: Count) => sum(each(count));
   const most = (count: Count) => each(count).reduce((a, b) => Math.max(a, b));
   const used = (purpose: keyof Usage, amount: keyof Usage["agent"]) =>
@@ -32,7 +38,7 @@ export function compactionOf(runs: readonly FinishedTrial[]) {
     stale_entries: known(total("stale_entries")),
     revived_entries: known(total("revived_entries")),
     hist_calls: known(total("hist_calls")),
-    cost_share: known(used("compaction", "cost") / inAll("cost")),
+    cost_share: outsideAgent ? null : known(used("compaction", "cost") / inAll("cost")),
     actions_after_compaction: known(total("actions_after_compaction")),
     repeated_actions: known(total("repeated_actions")),
     repeated_work: known(total("repeated_actions") / total("actions_after_compaction")),

@@ -69,7 +69,7 @@ export function details(report: Report, width = PAGE_WIDTH): Block[] {
 
 /** Left out where no cause is known, as for a table of outcomes. */
 export function whyTrialsFail(report: Report): Block[] {
-  const arms = armsWithTrials(report);
+  const arms = armsWithTrials(report).filter(({ missing, tasks, repeats }) => missing < tasks * repeats);
   const found = Object.entries(CAUSES).filter(([cause]) => arms.some(({ failures }) => failures[cause]));
   if (found.every(([cause]) => cause === "unknown")) return [];
   const lines = found.map(([cause, { label }]): Line => [label, ({ failures }) => show.count(failures[cause] ?? 0)]);

@@ -9,11 +9,16 @@ export type Differences = Record<string, unknown>;
 const KEY_DEPTH = 3;
 /** A group with more differences than this, such as an agent's files, is one value too. */
 const MOST_IN_A_GROUP = 8;
-const CELL_LENGTH = 40;
+/** Of a long text, how many characters are shown before the place where the arms' texts part. */
+const LEAD = 20;
 
 /** For each row. It walks the whole configuration, so a setting that is added later needs no line here. */
 export function differencesOf(rows: readonly Settings[]): (Differences | null)[] {
-  const configs = rows.map(({ trial_config, on_overflow }) => trial_config && { ...trial_config, on_overflow });
+  const configs = rows.map(
+    // An outside agent manages its own context, whatever its configuration holds there.
+    ({ trial_config: config, on_overflow }) =>
+      config && { ...config, ...(config.agent && { context: null }), on_overflow },
+  );
   const paths = differingPaths(
     configs.filter((config) => config !== null),
     [],
@@ -49,16 +54,19 @@ export function differingKeys(arms: readonly { differences: Differences | null }
 }
 
 /**
- * Each arm's value of one setting, short enough for a cell. A long one is shown from where the arms' texts part, with
- * its size and hash, so that two different values never look alike.
+ * Each arm's value of one setting, or null where it has none. One that is over `length` is shown from where the arms'
+ * texts part, with its size and hash, so that two different values never look alike.
  */
-export function settingCells(arms: readonly { differences: Differences | null }[], key: string): (string | null)[] {
+export function settingCells(
+  arms: readonly { differences: Differences | null }[],
+  key: string,
+  length = 70,
+): (string | null)[] {
   const texts = arms.map(({ differences }) => textOf(differences?.[key] ?? null));
   const from = partingPoint([...new Set(texts.filter((text) => text !== null))]);
-  return texts.map((text, index) => {
-    if (text === null) return arms[index]?.differences ? "not set" : null;
-    if (text.length <= CELL_LENGTH && /^\S+( \S+)*$/.test(text)) return text;
-    const excerpt = (from > 0 ? "..." : "") + shortened(text.slice(from).replace(/\s+/g, " ").trim(), CELL_LENGTH);
+  return texts.map((text) => {
+    if (text === null || (text.length <= length && /^\S+( \S+)*$/.test(text))) return text;
+    const excerpt = (from > 0 ? "..." : "") + shortened(text.slice(from).replace(/\s+/g, " ").trim(), length);
     const lines = text.trimEnd().split("\n").length;
     return `"${excerpt}" (${lines > 1 ? `${counted(lines, "line")}, ` : ""}hash ${hashValue(text).slice(0, 6)})`;
   });
@@ -73,7 +81,7 @@ function partingPoint([first = "", ...others]: string[]): number {
   if (others.length === 0) return 0;
   let at = 0;
   while (at < first.length && others.every((text) => text[at] === first[at])) at++;
-  if (at < CELL_LENGTH / 2) return 0;
-  const lead = first.slice(at - CELL_LENGTH / 2, at);
+  if (at < LEAD) return 0;
+  const lead = first.slice(at - LEAD, at);
   return at - lead.length + lead.search(/\s/) + 1;
 }

@@ -180,7 +180,7 @@ function armReport(row: Row, prices: Rates | null, experiment?: Experiment): Arm
     outcomes: tally(trials, ({ outcome }) => outcome),
     failures: tally(trials, (trial) => failureOf(trial, experiment)),
     code: tally(runs, ({ code }) => code),
-    compaction: compactionOf(runs),
+    compaction: compactionOf(runs, trial_config?.agent !== undefined),
   };
 }
 

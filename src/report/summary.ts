@@ -28,7 +28,7 @@ export function headline(report: Report, width = PAGE_WIDTH): Block[] {
 function whatDiffers(arms: ArmReport[], width: number): Block[] {
   const lines = differingKeys(arms).map((key): Line => {
     const cells = settingCells(arms, key);
-    return [key, (arm) => cells[arms.indexOf(arm)] ?? null];
+    return [key, (arm) => arm.differences && (cells[arms.indexOf(arm)] ?? "not set")];
   });
   const notes = arms.flatMap(({ name, note }) => (note ? [paragraph(`${name}: ${note}`)] : []));
   return section("What differs between the arms", [...tablesByArm(arms, "Setting", lines, width), ...notes]);

@@ -2,12 +2,13 @@ import { parse } from "csv-parse/sync";
 import { expect, test } from "vitest";
 import { passAtK } from "../../src/analysis/pass-at-k.ts";
 import { trialOf } from "../../src/analysis/trials.ts";
+import { exportArm } from "../../src/api/export.ts";
 import { renderReport } from "../../src/api/render-report.ts";
 import { report } from "../../src/api/report.ts";
 import { differencesOf, settingCells } from "../../src/report/differences.ts";
 import { reportOf } from "../../src/report/report.ts";
 import { NO_SETTINGS } from "../../src/report/sources/source.ts";
-import { STRUCTURED, storedExperiment } from "./stored-experiment.ts";
+import { FORMAL, STRUCTURED, storedExperiment } from "./stored-experiment.ts";
 
 const near = (value) => expect.closeTo(value, 9);
 const csvOf = async (made) => parse(await renderReport(made, "csv"), { columns: true });
@@ -35,7 +36,7 @@ test("every format shows what differs between the arms, and the model", async ()
   const table = await renderReport(made, "table");
   expect(table).toContain("structured 16K/12K, then none");
   expect(table).toContain("16K/12K means that the model sees at most 16,000 tokens");
-  expect(table).toMatch(/Target tests still fail +0 +0 +8/);
+  expect(table).toMatch(/Target tests still fail +8/);
   expect((await csvOf(made)).find(({ arm }) => arm === "small")).toMatchObject({
     strategy: "structured",
     limit: "16000",
@@ -67,7 +68,7 @@ test("settings that the report has never heard of are shown too, and long texts 
     "agent.files",
     "later.key",
   ]);
-  expect(settingCells(arms, "model.extra_body.top_p")).toEqual(["0.9", "not set", null]);
+  expect(settingCells(arms, "model.extra_body.top_p")).toEqual(["0.9", null, null]);
   expect(settingCells(arms, "prompts.system")).toEqual([
     expect.stringMatching(/^"\.\.\.[^"]*Never run tests\." \(10 lines, hash \w{6}\)$/),
     expect.stringContaining("Always run tests."),
@@ -145,4 +146,20 @@ test("pass@k and all-of-k are the means over every set of k runs", () => {
     );
   expect(passAtK(sample)).toEqual({ pass_at_k: byBruteForce("some"), pass_all_k: byBruteForce("every") });
   expect(passAtK({ ...sample, trials: trials.slice(1) })).toEqual({ pass_at_k: null, pass_all_k: null });
+});
+
+test("an outside agent is shown and exported by its name, with no strategy and no count of compactions", async () => {
+  using study = await storedExperiment({
+    arms: { ours: {}, theirs: { agent: { name: "codex", version: "0.177.4" } } },
+  });
+  await study.begin();
+  for (const arm of ["ours", "theirs"]) study.finish(arm, () => ({ resolved: true }));
+  const made = await report("study");
+  expect(made.arms).toMatchObject([
+    { agent: null, compaction: { compactions: 8 } },
+    { agent: "codex 0.177.4", compaction: { steps: 24, compactions: null }, differences: { "context.strategy": null } },
+  ]);
+  expect((await csvOf(made)).at(-1)).toMatchObject({ agent: "codex 0.177.4", strategy: "", compactions: "" });
+  await exportArm("study", { format: "atif", arm: "theirs", out: "atif" });
+  expect(JSON.parse(study.read(`atif/${FORMAL[0]}.json`)).agent).toMatchObject({ name: "codex", version: "0.177.4" });
 });

@@ -19,6 +19,8 @@ const COLUMNS = `arm instance_id repeat status resolved cost repriced_cost stand
   cache_write_tokens output_tokens reasoning_tokens code agent strategy limit threshold seconds failure resumes
   restarts`.split(/\s+/);
 
+const SETTING_LENGTH = 300;
+
 /**
  * A line for every planned trial, so that a missing one cannot drop out of a spreadsheet's denominator. After the fixed
  * columns comes one for each setting that differs between the arms.
@@ -29,7 +31,10 @@ export function toCsv(report: Report): string {
       "The file leaves out the tasks that failed, and so would the CSV. Say how many were run with --tasks.",
     );
   }
-  const settings = differingKeys(report.arms).map((key) => ({ key, cells: settingCells(report.arms, key) }));
+  const settings = differingKeys(report.arms).map((key) => ({
+    key,
+    cells: settingCells(report.arms, key, SETTING_LENGTH),
+  }));
   const lines = report.rows.flatMap((row, index) => {
     const trials = new Map(row.trials.map((trial) => [keyOf(trial), trial]));
     const ofRow = { ...settingsOf(report.arms[index] as ArmReport), split: report.provenance?.split };
@@ -42,6 +47,8 @@ export function toCsv(report: Report): string {
         repeat,
         status: trial ? "finished" : "unfinished",
         ...facts,
+        // Those of an outside agent are its own affair, and are not counted.
+        ...(ofRow.agent && { compactions: null }),
       };
       return [...COLUMNS.map((column) => line[column]), ...settings.map(({ cells }) => cells[index])];
     });
