@@ -1,4 +1,4 @@
-import { expect, test, vi } from "vitest";
+import { expect, test } from "vitest";
 import { bundledStrategy } from "../../rig/bundled-strategy.ts";
 import { playCommands } from "../../src/demo/model-server-script.ts";
 import { Pause } from "../../src/formats/errors.ts";
@@ -118,6 +118,8 @@ test.each([
   [late("while (true) try { for (;;); } catch {}"), /:4: .* still running after 3 seconds/],
   [late("for (const all = []; ; ) all.push(new ArrayBuffer(1e7));"), /:\d: .* more than 256 MB/],
   [late("const deeper = (): any => [deeper()]; deeper();"), /:4: .* stack overflow/],
+  [late("round.count(round.steps);"), /:4: .* count takes a string/],
+  [late('console.log("a\\n\\x1b[2J", { b: 1 }); null.x;'), /:4: .*\n {2}It logged: a \[2J {"b":1}$/],
   [late('throw "no";'), /:2: .* it threw "no"/],
   [late('return round.prompt("handoff");'), /:4: .* asks for {{words}}/],
   [late('return "A note.";'), /:2: .* must return { ask/],
@@ -144,12 +146,6 @@ test.each([
 ])("a strategy that cannot work at all is found before any call: %#", async (source, message) => {
   const trial = await run(playing, fromFile(source));
   expect([trial.error.message, trial.requests]).toEqual([expect.stringMatching(message), []]);
-});
-
-test("console.log reaches the worker's log, as one plain line", async () => {
-  using logged = vi.spyOn(console, "error").mockImplementation(() => {});
-  await run([], fromFile('export default { instructions: () => (console.log("a\\n\\x1b[2J", { b: 1 }), "") }'));
-  expect(logged.mock.calls).toEqual([['strategies/mine.ts: a [2J {"b":1}']]);
 });
 
 test("the journal says what the model was shown, and a replay of one that does not says the same", async () => {

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import type { Question, Round, Step, Summary } from "./strategy.ts";
 
-// Checks what the methods of a strategy from a file return, since nothing has checked its types.
+// Checks what a strategy from a file returns and what it passes to its helpers, since nothing has checked its types.
 
 const MOST_QUESTIONS = 10;
 const MOST_CHARACTERS = 2_000_000;
@@ -35,6 +35,23 @@ const SummaryAnswer = z.strictObject({ summary: Text, memory: small.optional(), 
 const Steps = z.array(z.looseObject({ id: z.number(), calls: z.array(z.looseObject({ output: Text })) }), {
   error: "it must return a list of steps",
 });
+
+const SIGNATURES: Record<string, [z.ZodType<unknown[]>, string]> = {
+  count: [z.tuple([z.string()], z.unknown()), "a string"],
+  clip: [z.tuple([z.string(), z.number()]), "a string and a number of tokens"],
+  output: [z.tuple([z.number()], z.unknown()), "an action's id"],
+  prompt: [
+    z.tuple([z.string(), z.record(z.string(), z.union([z.string(), z.number()])).nullish()]),
+    "a name, and an object of strings and numbers",
+  ],
+};
+
+/** Without this, the count of an object would silently be 0. */
+export function checkParameters(helper: string, parameters: unknown[]): unknown[] {
+  const [schema, wanted] = SIGNATURES[helper] ?? [];
+  if (schema?.safeParse(parameters).success === false) throw new Error(`${helper} takes ${wanted}`);
+  return parameters.map((parameter) => parameter ?? undefined);
+}
 
 export function checkText(answer: unknown): string {
   if (typeof answer !== "string") throw new Error("it must return a string");

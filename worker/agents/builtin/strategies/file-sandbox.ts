@@ -16,7 +16,7 @@ const STACK_BYTES = 256_000;
 /** Processor time, so that a busy machine does not make a script look hung. */
 const SECONDS = 3;
 /** QuickJS is not interrupted inside its own built-in functions. Node stops it there, but cannot say on which line. */
-const LAST_RESORT_MS = 15_000;
+const LAST_RESORT_MS = 10_000;
 export const TOO_SLOW = `it was still running after ${SECONDS} seconds`;
 
 /** Node has this global, but TypeScript declares it for browsers only. */
@@ -29,9 +29,13 @@ const watchdog = { script: new Script("work()"), context: createContext() };
 export class ScriptFailure extends Error {
   readonly frames: string;
 
-  constructor(message: string, frames = "") {
+  /** It hung, or was stopped from outside, which may have left the engine in any state. */
+  readonly isFatal: boolean;
+
+  constructor(message: string, frames: string | undefined) {
     super(message);
-    this.frames = frames;
+    this.frames = frames ?? "";
+    this.isFatal = message === TOO_SLOW || frames === undefined;
   }
 }
 
@@ -100,7 +104,7 @@ export class ScriptSandbox {
     } catch (error) {
       if (error instanceof ScriptFailure) throw error;
       const { code, message } = error as NodeJS.ErrnoException;
-      throw new ScriptFailure(code === "ERR_SCRIPT_EXECUTION_TIMEOUT" ? TOO_SLOW : message);
+      throw new ScriptFailure(code === "ERR_SCRIPT_EXECUTION_TIMEOUT" ? TOO_SLOW : message, undefined);
     }
   }
 
@@ -112,7 +116,7 @@ export class ScriptSandbox {
     if (name === "InternalError" && message === "interrupted") throw new ScriptFailure(TOO_SLOW, stack);
     // With no memory left for an error, QuickJS throws null.
     if (thrown === null || message === "out of memory") {
-      throw new ScriptFailure(`it needs more than ${MOST_MEGABYTES} MB of memory`, stack);
+      throw new ScriptFailure(`it needs more than ${MOST_MEGABYTES} MB of memory`, stack ?? "");
     }
     throw new ScriptFailure(message ? `${name}: ${message}` : `it threw ${JSON.stringify(thrown)}`, String(stack));
   }

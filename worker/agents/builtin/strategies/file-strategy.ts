@@ -2,7 +2,7 @@ import { z } from "zod";
 import { messageOf, Pause } from "../../../../src/formats/errors.ts";
 import { sha256 } from "../../../../src/formats/hash.ts";
 import { compileStrategy, ONLY_TYPES } from "../../../../src/formats/strategy-source.ts";
-import { checkCompact, checkKeep, checkText } from "./file-answers.ts";
+import { checkCompact, checkKeep, checkParameters, checkText } from "./file-answers.ts";
 import { bridge } from "./file-bridge.ts";
 import { ScriptFailure, ScriptSandbox, TOO_SLOW } from "./file-sandbox.ts";
 import type { Strategy } from "./strategy.ts";
@@ -10,7 +10,7 @@ import type { Strategy } from "./strategy.ts";
 const METHODS = ["instructions", "show", "compact", "keep"] as const;
 type Method = (typeof METHODS)[number];
 const MOST_LOADED = 16;
-const MOST_LOG_LINES = 20;
+const LOG_LINES = 10;
 const LINE_CHARACTERS = 500;
 const LOOP = /^\s*(while|for|do)\b/;
 
@@ -22,23 +22,25 @@ const Exported = z.strictObject(
 
 /** By source. A sandbox keeps nothing from one call to the next, so trials can share it. */
 const sandboxes = new Map<string, Promise<ScriptSandbox>>();
+/** The other trials that hold such a sandbox stop at once, so that a worker does not wait out a hang for each. */
+const stoppedBy = new WeakMap<ScriptSandbox, Pause>();
 
 /** Whatever goes wrong in the file is the experimenter's fault and not the model's: it pauses the run, unscored. */
 export async function loadFileStrategy(path: string, source: string, seed: string): Promise<Strategy> {
-  function stop(error: unknown, during: string, fallbackLine: number): never {
-    // A call that was stopped from outside may have left the engine in any state.
+  function pauseFor(error: unknown, during: string, fallbackLine: number, logged: string[] = []): Pause {
     sandboxes.delete(source);
     const line = (error instanceof ScriptFailure && lineOf(error, source)) || fallbackLine;
     const problem = oneLine(error instanceof z.ZodError ? describe(error) : messageOf(error)).replace(/\.$/, "");
-    throw new Pause(`${path}:${line}: The strategy failed ${during}: ${problem}. Correct the file.`);
+    const log = logged.map((text) => `\n  It logged: ${text}`).join("");
+    return new Pause(`${path}:${line}: The strategy failed ${during}: ${problem}. Correct the file.${log}`);
   }
 
   const compiled = compileStrategy(source);
-  if ("problem" in compiled) stop(compiled.problem, "to compile", compiled.line);
+  if ("problem" in compiled) throw pauseFor(compiled.problem, "to compile", compiled.line);
   const exportLine = source.split("\n").findIndex((line) => /^\s*(export default|module\.exports)/.test(line)) + 1;
-  const { sandbox, exported } = await open(source, compiled.code).catch((error) =>
-    stop(error, "to load", exportLine || 1),
-  );
+  const { sandbox, exported } = await open(source, compiled.code).catch((error) => {
+    throw pauseFor(error, "to load", exportLine || 1);
+  });
 
   function wrap<Argument extends object, Answer>(
     name: Method,
@@ -49,10 +51,18 @@ export async function loadFileStrategy(path: string, source: string, seed: strin
     const line = exported[name]?.line;
     if (line === undefined) return undefined;
     return (argument: Argument) => {
+      const earlier = stoppedBy.get(sandbox);
+      if (earlier) throw earlier;
+      const logged: string[] = [];
+      const log = (text: string) => {
+        if (logged.push(oneLine(text)) > LOG_LINES) logged.shift();
+      };
       try {
-        return check(callMethod(sandbox, path, name, argument, [seed, placeOf(argument)]), argument);
+        return check(callMethod(sandbox, name, argument, log, [seed, placeOf(argument)]), argument);
       } catch (error) {
-        return stop(error, `in ${name}`, line);
+        const pause = pauseFor(error, `in ${name}`, line, logged);
+        if (error instanceof ScriptFailure && error.isFatal) stoppedBy.set(sandbox, pause);
+        throw pause;
       }
     };
   }
@@ -82,17 +92,21 @@ async function open(source: string, code: string) {
   return { sandbox, exported: Exported.parse(value) };
 }
 
-function callMethod(sandbox: ScriptSandbox, path: string, name: Method, argument: object, place: unknown): unknown {
-  let logged = 0;
-  const log = (line: unknown) => {
-    if (logged++ < MOST_LOG_LINES) console.error(oneLine(`${path}: ${line}`));
-  };
+function callMethod(
+  sandbox: ScriptSandbox,
+  name: Method,
+  argument: object,
+  log: (text: string) => void,
+  place: unknown,
+): unknown {
   const offered = new Map<string, unknown>(Object.entries({ ...argument, log }));
   const answer = (question: string) => {
     try {
       const [key, parameters] = JSON.parse(question);
       const found = offered.get(key);
-      return JSON.stringify({ value: typeof found === "function" ? found(...parameters) : found });
+      return JSON.stringify({
+        value: typeof found === "function" ? found(...checkParameters(key, parameters)) : found,
+      });
     } catch (error) {
       return JSON.stringify({ error: messageOf(error) });
     }
