@@ -1,4 +1,5 @@
 import { type EventOf, type ExitReason, eventsOf, sinceRestart } from "../../../src/formats/journal.ts";
+import { accessTo } from "../../model/access.ts";
 import { discoverWindow } from "../../model/discovery.ts";
 import { MeteredModel } from "../../model/model.ts";
 import { checkToolCalls, dropUnreadReplies } from "../../model/premises.ts";
@@ -20,6 +21,8 @@ import type { ToolUse } from "./tools.ts";
 /** Runs or resumes a trial until its journal has an `exit`. */
 export async function runLoop(trial: Trial): Promise<void> {
   if (eventsOf(trial.journal.events, "exit").length > 0) return;
+  // A missing key pauses the run before a container is started.
+  accessTo(trial.config.model.provider);
   await dropUnreadReplies(trial);
   await inWorkspace(trial, runToExit);
 }
