@@ -25,6 +25,11 @@ export default async function (name: string): Promise<void> {
     `${name} verifies.`,
     `  Ledger: an unbroken chain. Entries: ${ledger.length}; amendments: ${changes.length}, post hoc: ${postHoc}.`,
     `  Sample: as its seed (${plan.sample.seed}) or its lists give it, and no task has changed its split.`,
+    ...(plan.looks
+      ? [
+          `  Looks: ${ledger.filter(({ look }) => look).length} taken; each is what its tasks give, and no trial ran past one.`,
+        ]
+      : []),
     `  Trials: ${counts.join(", ")}; each agrees with its plan, journal, patch and verdict.`,
     ...notes.map((note) => `  Note: ${note}`),
     `Ledger head: ${hash}`,
