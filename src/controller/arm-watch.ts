@@ -14,9 +14,10 @@ import type { JournalEvent } from "../formats/journal.ts";
 import type { Measures } from "../formats/measures.ts";
 import type { Result, TrialId } from "../formats/result.ts";
 import { addServing, NO_SERVING, type Serving, servingReader } from "../formats/serving.ts";
-import { type ConfigId, configPath, eachEvent, readConfigFile, trialPath } from "../results/folders.ts";
+import { type ConfigId, configPath, readConfigFile, trialPath } from "../results/folders.ts";
 import type { ResultStore } from "../results/result-store.ts";
 import type { PlannedTrial } from "../results/trial-finder.ts";
+import { summarizeJournal } from "../results/unfinished.ts";
 
 interface WatchedArm {
   name: string;
@@ -106,8 +107,9 @@ export class ArmWatch {
   #replay(id: TrialId): Serving {
     const arm = this.#armOf(id) as WatchedArm;
     let serving = NO_SERVING;
-    for (const event of eachEvent(this.#store.experiment, id))
+    summarizeJournal(this.#store.experiment, id, (event) => {
       serving = addServing(serving, this.#read(arm, id, event));
+    });
     return serving;
   }
 

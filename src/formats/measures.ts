@@ -38,12 +38,11 @@ export const Measures = z.object({
   /** How long its calls and commands took. From version 2. */
   seconds: z.number().optional(),
 });
-export type Measures = Omit<z.infer<typeof Measures>, "serving">;
-export type ServedMeasures = z.infer<typeof Measures>;
+export type Measures = z.infer<typeof Measures>;
 
 const ACTIONS_AFTER_COMPACTION = 10;
 
-export function measure(events: readonly JournalEvent[]): ServedMeasures {
+export function measure(events: readonly JournalEvent[]): Measures {
   const agent = sumCalls(events, "agent");
   const counted = eventsOf(events, "call").flatMap(({ usage, estimate }) => (usage ? { ...usage, estimate } : []));
   const compactions = eventsOf(events, "compaction");

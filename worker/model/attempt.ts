@@ -1,13 +1,14 @@
-import type { Feature, Purpose } from "../../src/formats/calls.ts";
-import { eventsOf, sinceRestart } from "../../src/formats/journal.ts";
-import { worstCostOf } from "../../src/formats/spend.ts";
+import type { Feature, Purpose, Usage } from "../../src/formats/calls.ts";
+import { type EventOf, eventsOf, sinceRestart } from "../../src/formats/journal.ts";
+import { costDue, worstCostOf } from "../../src/formats/spend.ts";
 import { awakeNow } from "../docker/awake.ts";
 import type { Body, Decoded } from "./api.ts";
 import { APIS } from "./apis.ts";
 import type { Caller } from "./caller.ts";
 import { type Endpoint, endpointOf } from "./endpoint.ts";
+import { quote } from "./explain.ts";
 import { classify, type Failure, flawOf } from "./failure.ts";
-import { LONGEST_CALL_MS } from "./http.ts";
+import { isStreamingOn, LONGEST_CALL_MS } from "./http.ts";
 import { type Received, receive } from "./receive.ts";
 
 /** What a server's chat template may add to a request. */
@@ -27,11 +28,16 @@ export interface Call {
   mostInput?(bytes: number): number;
 }
 
-/** One HTTP request and its answer. `tie` goes into the event that ends it. */
-export type Attempt = { tie: { id: number; reserved: number }; body: Body; ms: number } & (
-  | { failure: Failure }
-  | { failure?: undefined; decoded: Decoded; received: Received }
-);
+/** One HTTP request. `tie` goes into the event that ends it. */
+interface Sent {
+  tie: { id: number; reserved: number };
+  body: Body;
+  ms: number;
+}
+export type FailedAttempt = Sent & { failure: Failure };
+export type AnsweredAttempt = Sent & { failure?: undefined; decoded: Decoded; received: Received };
+
+type Noted = Pick<Failure, "status" | "body" | "possibly_billed" | "usage">;
 
 /** Sends a trial's requests, each once. A request is in the journal, with its worst cost reserved, before it is sent. */
 export class Sender {
@@ -45,11 +51,12 @@ export class Sender {
     this.#caller = caller;
     this.endpoint = endpointOf(caller.config.model);
     this.unsupported = new Set(eventsOf(events, "call_failed").flatMap((failure) => failure.unsupported ?? []));
+    if (!isStreamingOn()) this.unsupported.add("stream");
     this.#lastId = eventsOf(events, "request").reduce((last, { id = 0 }) => Math.max(last, id), 0);
   }
 
   /** Whoever calls this must journal how the attempt ended. */
-  async attempt(call: Call): Promise<Attempt> {
+  async attempt(call: Call): Promise<FailedAttempt | AnsweredAttempt> {
     const { journal, signal, config } = this.#caller;
     const { prices } = config.model;
     const body = call.body(this.unsupported);
@@ -65,6 +72,21 @@ export class Sender {
       return { failure: classify(error) };
     });
     return { tie, body, ms: Math.round(awakeNow() - started), ...answer };
+  }
+
+  async noteFailure(
+    { tie, failure }: Pick<Sent, "tie"> & { failure: Noted },
+    more: Partial<EventOf<"call_failed">> = {},
+  ) {
+    const { usage, possibly_billed } = failure;
+    const failed = { message: quote(failure, this.endpoint), overflow: false, possibly_billed };
+    if (more.unsupported) this.unsupported.add(more.unsupported);
+    await this.#caller.journal.append({ type: "call_failed", ...tie, ...this.billOf(usage), ...failed, ...more });
+  }
+
+  /** For a call that gave the agent nothing. */
+  billOf(usage: Usage | null | undefined) {
+    return usage?.input ? { usage, cost: costDue({ usage }, this.#caller.config.model.prices) } : {};
   }
 
   async #exchange(body: Body, headers: Call["headers"]) {

@@ -1,5 +1,5 @@
 import { Pause } from "../../src/formats/errors.ts";
-import { type ArmEvidence, SetAside } from "../../src/formats/evidence.ts";
+import { SetAside } from "../../src/formats/evidence.ts";
 import type { Caller } from "./caller.ts";
 
 /** So many tasks in doubt, with nothing that speaks for the server, pause the run. */
@@ -9,7 +9,9 @@ const MOST_DOUBTED = 3;
  * For a failure that may be this trial's or everyone's. The trial steps aside, so that the arm's other trials can show
  * which. Trials that stepped aside in earlier runs are not counted, so each run gets further than the last.
  */
-export async function doubt({ journal, problem }: Caller, arm: ArmEvidence, message: string): Promise<never> {
+export async function doubt(caller: Caller, message: string): Promise<never> {
+  const { journal, problem } = caller;
+  const arm = await caller.evidence();
   await journal.append({ type: "doubt", message });
   const isNew = journal.events.every(({ type, at }) => type !== "doubt" || at >= arm.since);
   const tasks = new Set([...arm.doubted, problem.instance_id]);

@@ -44,12 +44,13 @@ export function endpointOf(model: Pick<ModelConfig, "provider" | "api">): Endpoi
     logLevel: "off",
     fetch: fetchFor(origin),
   } as const;
-  // A gateway may want the key as a bearer's. Anthropic itself wants it in its own header alone.
   const isAnthropic = model.provider === "anthropic";
 
   async function anthropic(): Promise<Client> {
     const { Anthropic } = await import("@anthropic-ai/sdk/client");
-    const sdk = new Anthropic({ ...options, baseURL: root, authToken: isAnthropic ? null : key, openTelemetry: false });
+    // A gateway may want the key as a bearer's. Anthropic itself wants it in its own header alone.
+    const defaultHeaders = isAnthropic ? {} : { authorization: `Bearer ${key}` };
+    const sdk = new Anthropic({ ...options, baseURL: root, authToken: null, defaultHeaders, openTelemetry: false });
     return {
       post: (body, sending) => sdk.messages.create(body as unknown as MessageCreateParams, sending).asResponse(),
       get: (path) => sdk.get(path.startsWith("/") ? `/v1${path}` : path, { timeout: PAGE_TIMEOUT_MS }),

@@ -5,7 +5,7 @@ import type { Failure } from "./failure.ts";
 const LONGEST_QUOTE = 400;
 
 /** The server's words, on one line and without the key. */
-export function quote({ status, body }: Failure, endpoint: Endpoint): string {
+export function quote({ status, body }: Pick<Failure, "status" | "body">, endpoint: Endpoint): string {
   const said = endpoint.redactError(body).replace(/\s+/g, " ");
   return (status === null ? said : `HTTP ${status}: ${said}`).slice(0, LONGEST_QUOTE);
 }

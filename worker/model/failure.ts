@@ -53,7 +53,7 @@ const BAD_TOOL_CALL = anyOf(
   "failed to parse input at pos",
 );
 const QUOTA = anyOf("insufficient_quota", "credit.balance", "(spend|usage)_limit_exceeded");
-const TOO_LARGE = anyOf("request too large for", "must be reduced", "would exceed.{0,60}on its own");
+const TOO_LARGE = anyOf("request too large for", "must be reduced");
 const FILTER = anyOf("invalid_prompt", "content.(filter|policy)", "moderation", "flagged", "safety", "^refusal$");
 const KEY = anyOf("api.?key", "invalid_encrypted_content");
 const SETTING = anyOf(
@@ -102,7 +102,7 @@ function statusMeant(body: string): number {
 function kindOf(status: number | null, body: string): Failure["kind"] {
   if (status === null) return NEVER_CONNECTED.test(body) ? "unreachable" : "transient";
   if (status === 402 || (status < 500 && QUOTA.test(body))) return "quota";
-  if (status === 429) return TOO_LARGE.test(body) ? "too_large" : "rate_limit";
+  if (status === 429) return isAboveRateLimit(body) ? "too_large" : "rate_limit";
   if (status === 413 && /per.min|rate.limit/i.test(body)) return "too_large";
   if (OVERFLOW.test(body)) return "overflow";
   if (BAD_TOOL_CALL.test(body)) return "bad_tool_call";
@@ -110,6 +110,12 @@ function kindOf(status: number | null, body: string): Failure["kind"] {
   if (status < 400 || status === 404 || status === 405) return "address";
   if (status === 407) return "unreachable";
   return status === 401 ? "key" : "refusal";
+}
+
+function isAboveRateLimit(body: string): boolean {
+  const figure = (name: string) =>
+    Number(new RegExp(`${name}\\W{1,5}(\\d+(,\\d{3})*)`, "i").exec(body)?.[1]?.replaceAll(",", ""));
+  return TOO_LARGE.test(body) || (/token|tpm/i.test(body) && figure("requested") > figure("limit"));
 }
 
 function hintOf(status: number | null, body: string): Failure["hint"] {

@@ -69,6 +69,13 @@ function dispatcherFor(origin: string): Dispatcher {
   }
 }
 
+/** Streaming changes no result, so it is the worker's setting and not the plan's. */
+export function isStreamingOn(): boolean {
+  const set = process.env.SWETRIAL_STREAM?.trim() || "on";
+  if (set !== "on" && set !== "off") throw new Pause("SWETRIAL_STREAM must be on or off.");
+  return set === "on";
+}
+
 /** A server may queue a request for long before it answers. Once it has begun, a long silence is a stall. */
 function timeouts() {
   const set = process.env.SWETRIAL_STALL_SECONDS?.trim();

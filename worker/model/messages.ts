@@ -102,6 +102,7 @@ function taker(text: string): (length: number) => string {
 
 function assemble(): Assembler {
   let message: Partial<AnthropicMessage> = {};
+  let hasEnding = false;
   const blocks = new Map<number, Body>();
   const inputs = new Map<Body, string>();
   return {
@@ -119,6 +120,7 @@ function assemble(): Assembler {
         if (delta.type === "input_json_delta") inputs.set(block, (inputs.get(block) ?? "") + delta.partial_json);
       }
       if (event.type === "message_delta") {
+        hasEnding = true;
         // These counts are totals. One that is null, or a gateway's 0 for the input, leaves the first one standing.
         const counts = Object.entries(event.usage ?? {}).filter(([key, count]) => count || key === "output_tokens");
         const usage = event.usage && { ...message.usage, ...Object.fromEntries(counts) };
@@ -129,7 +131,7 @@ function assemble(): Assembler {
     whole(closed) {
       // An input that is not JSON stays text, so that it is seen as the malformed call that it is.
       for (const [block, input] of inputs) if (input) block.input = isJson(input) ? JSON.parse(input) : input;
-      return closed ? { ...message, content: [...blocks.values()] } : undefined;
+      return closed && hasEnding ? { ...message, content: [...blocks.values()] } : undefined;
     },
   };
 }

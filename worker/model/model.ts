@@ -37,8 +37,8 @@ export class MeteredModel {
           sentBytes = bytes;
           return counted && isExtension ? counted.tokens + Math.max(0, bytes - counted.bytes) : bytes;
         },
-        accept: (reply, { usage }) => {
-          if (usage?.input && request.purpose === "agent") {
+        accept: (reply, usage) => {
+          if (usage && request.purpose === "agent") {
             this.#counts.check(request.messages, usage.input);
             this.#counted = { request, bytes: sentBytes, tokens: usage.input + usage.output };
           }

@@ -2,7 +2,7 @@ import type { Reply } from "../../src/formats/calls.ts";
 import { Pause } from "../../src/formats/errors.ts";
 import { hasReadableCall } from "../../src/formats/evidence.ts";
 import { type EventOf, eventsOf, sinceRestart } from "../../src/formats/journal.ts";
-import { type Caller, evidenceOf } from "./caller.ts";
+import type { Caller } from "./caller.ts";
 import { doubt } from "./doubt.ts";
 import type { Message } from "./request.ts";
 
@@ -80,16 +80,15 @@ function unreadReplies({ journal }: Caller): EventOf<"call">[] {
 export async function checkToolCalls(caller: Caller): Promise<void> {
   const last = unreadReplies(caller).at(-1);
   if (!last) return;
-  const arm = await evidenceOf(caller);
-  if (arm.readable_at !== null) return;
-  await doubt(caller, arm, `No reply in this arm has held a tool call that could be read. ${whyNoCall(last)}`);
+  if ((await caller.evidence()).readable_at !== null) return;
+  await doubt(caller, `No reply in this arm has held a tool call that could be read. ${whyNoCall(last)}`);
 }
 
 /** For before a trial resumes: replies from a run in which no call could be read are the server's, and are dropped. */
 export async function dropUnreadReplies(caller: Caller): Promise<void> {
   const last = unreadReplies(caller).at(-1);
   if (!last) return;
-  const { since, readable_at } = await evidenceOf(caller);
+  const { since, readable_at } = await caller.evidence();
   if (last.at >= since || (readable_at ?? Infinity) < last.at) return;
   await caller.journal.append({ type: "restart", reason: "No tool call of the arm could be read in the earlier run." });
 }

@@ -1,44 +1,10 @@
 import { evidenceAfter, NO_TRIAL_EVIDENCE, nextKind, type RequestKind } from "../../src/formats/evidence.ts";
 import { eventsOf, sinceRestart } from "../../src/formats/journal.ts";
-import { costDue } from "../../src/formats/spend.ts";
-import type { Call, Sender } from "./attempt.ts";
-import { type Caller, evidenceOf } from "./caller.ts";
-import { callFor } from "./encode.ts";
-import { quote } from "./explain.ts";
+import type { Call } from "./attempt.ts";
+import type { Caller } from "./caller.ts";
 import type { Failure } from "./failure.ts";
-import type { ModelRequest } from "./request.ts";
 
 // Whose is a refusal that we do not know? It may be this trial's own, or it may be our fault or the account's.
-
-/** A tiny request with the arm's settings and nothing of any task. A sound server answers it with one tool call. */
-export function probeRequest(max_output_tokens: number): ModelRequest {
-  const parameters = { type: "object", properties: { command: { type: "string" } }, required: ["command"] };
-  return {
-    purpose: "agent",
-    messages: [
-      { role: "system", text: "This is a test of the connection. Reply with one tool call." },
-      { role: "user", text: "Call the tool bash with the command: echo ok" },
-    ],
-    tools: [{ name: "bash", description: "Run a shell command.", parameters }],
-    estimate: 100,
-    max_output_tokens,
-  };
-}
-
-/** Sends the tiny request once, and gives its failure, if it has one. */
-export async function probe(caller: Caller, sender: Sender): Promise<Failure | undefined> {
-  const { journal, config } = caller;
-  const attempt = await sender.attempt(callFor(probeRequest(config.model.max_output_tokens), caller));
-  const { failure, tie } = attempt;
-  const usage = (failure ? failure.usage : attempt.decoded.usage) ?? undefined;
-  const billed = usage && { usage, cost: costDue({ usage }, config.model.prices) };
-  if (failure) {
-    const { possibly_billed } = failure;
-    const message = quote(failure, sender.endpoint);
-    await journal.append({ type: "call_failed", ...tie, ...billed, message, overflow: false, possibly_billed });
-  } else await journal.append({ type: "probe", ...tie, ...billed });
-  return failure;
-}
 
 /** What is known of a refused call. */
 export interface Standing {
@@ -56,7 +22,7 @@ export interface Standing {
 }
 
 export async function standingOf(caller: Caller, call: Call, message: string): Promise<Standing> {
-  const arm = await evidenceOf(caller);
+  const arm = await caller.evidence();
   const events = sinceRestart(caller.journal.events);
   const own = events.reduce(evidenceAfter, NO_TRIAL_EVIDENCE);
   const kind = nextKind(own, call.purpose);

@@ -16,8 +16,6 @@ export interface ModelRequest {
   purpose: Purpose;
   messages: readonly Message[];
   tools: readonly ToolDefinition[];
-  /** Never sent: it would change the cached prefix. */
-  schema?: { name: string; schema: Record<string, unknown> };
   /** The input that we expect, in tokens. */
   estimate: number;
   max_output_tokens: number;

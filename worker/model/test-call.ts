@@ -8,7 +8,7 @@ import type { Caller } from "./caller.ts";
 import { callFor } from "./encode.ts";
 import { MeteredCalls } from "./metered-call.ts";
 import { whyNoCall } from "./premises.ts";
-import { probeRequest } from "./refusals.ts";
+import { probeRequest } from "./probe.ts";
 
 const SMALL_CAP = 1024;
 const MOST_WAITS = 2;

@@ -1,0 +1,28 @@
+import type { Sender } from "./attempt.ts";
+import type { Caller } from "./caller.ts";
+import { callFor } from "./encode.ts";
+import type { Failure } from "./failure.ts";
+import type { ModelRequest } from "./request.ts";
+
+/** A tiny request with the arm's settings and nothing of any task. A sound server answers it with one tool call. */
+export function probeRequest(max_output_tokens: number): ModelRequest {
+  const parameters = { type: "object", properties: { command: { type: "string" } }, required: ["command"] };
+  return {
+    purpose: "agent",
+    messages: [
+      { role: "system", text: "This is a test of the connection. Reply with one tool call." },
+      { role: "user", text: "Call the tool bash with the command: echo ok" },
+    ],
+    tools: [{ name: "bash", description: "Run a shell command.", parameters }],
+    estimate: 100,
+    max_output_tokens,
+  };
+}
+
+/** Sends the tiny request once, and gives its failure, if it has one. */
+export async function probe(caller: Caller, sender: Sender): Promise<Failure | undefined> {
+  const attempt = await sender.attempt(callFor(probeRequest(caller.config.model.max_output_tokens), caller));
+  if (attempt.failure) await sender.noteFailure(attempt);
+  else await caller.journal.append({ type: "probe", ...attempt.tie, ...sender.billOf(attempt.decoded.usage) });
+  return attempt.failure;
+}
