@@ -24,9 +24,12 @@ export function isCompaction({ tool_choice, messages }: ModelRequest): boolean {
   );
 }
 
-/** The message that holds the problem statement, by which a script tells tasks apart. */
-export function taskOf(request: ModelRequest): string {
-  return request.messages.find((message) => message.role === "user")?.text ?? "";
+/** The user's opening messages, which hold the problem statement, by which a script tells tasks apart. */
+export function taskOf({ messages }: ModelRequest): string {
+  const firstReply = messages.findIndex(({ role }) => role === "assistant");
+  const opening = firstReply < 0 ? messages : messages.slice(0, firstReply);
+  return opening.flatMap(({ role, text }) => (role === "user" ? text : [])).join("
+");
 }
 
 function stepsDone({ messages }: ModelRequest): number {

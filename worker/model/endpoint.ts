@@ -44,12 +44,11 @@ export function endpointOf(model: Pick<ModelConfig, "provider" | "api">): Endpoi
     logLevel: "off",
     fetch: fetchFor(origin),
   } as const;
-  const isAnthropic = model.provider === "anthropic";
 
   async function anthropic(): Promise<Client> {
     const { Anthropic } = await import("@anthropic-ai/sdk/client");
-    // A gateway may want the key as a bearer's. Anthropic itself wants it in its own header alone.
-    const defaultHeaders = isAnthropic ? {} : { authorization: `Bearer ${key}` };
+    // The SDK sends the key as a bearer's. Servers that follow the earlier API look for it in its own header.
+    const defaultHeaders = { "x-api-key": key };
     const sdk = new Anthropic({ ...options, baseURL: root, authToken: null, defaultHeaders, openTelemetry: false });
     return {
       post: (body, sending) => sdk.messages.create(body as unknown as MessageCreateParams, sending).asResponse(),
@@ -60,7 +59,11 @@ export function endpointOf(model: Pick<ModelConfig, "provider" | "api">): Endpoi
   async function openAi(): Promise<Client> {
     const { OpenAI } = await import("openai/client");
     const account = model.provider === "openai" ? {} : { organization: null, project: null };
-    const sdk = new OpenAI({ ...options, ...account, baseURL: isAnthropic ? `${root}/v1` : address });
+    const sdk = new OpenAI({
+      ...options,
+      ...account,
+      baseURL: model.provider === "anthropic" ? `${root}/v1` : address,
+    });
     const path = model.api === "chat" ? "/chat/completions" : "/responses";
     return {
       post: (body, sending) => sdk.post(path, { body, ...sending }).asResponse(),

@@ -47,6 +47,7 @@ const OVERFLOW = anyOf(
 const BAD_TOOL_CALL = anyOf(
   "tool.use.failed",
   "failed_generation",
+  "schema_enforcement_failed",
   "malformed.(function|tool).call",
   "(pars|decod)\\w* (the |an? )?(model.s |generated )?(tool|function).?call",
   "(tool|function).?call.{0,30}(pars(e|ing) (error|fail)|(could not|cannot) be (parsed|read))",

@@ -33,7 +33,8 @@ export function brokenConnection(error: NodeJS.ErrnoException): HttpFailure {
 }
 
 const direct = new Agent({ maxResponseSize: LARGEST_BODY_BYTES });
-let proxied: Dispatcher | undefined;
+/** By the proxies' addresses, which a program that uses the API may change between runs. */
+const proxied = new Map<string, Dispatcher>();
 
 /**
  * The SDKs' `fetch` for the server at `origin`. Node's own gives up after five minutes, which a reasoning model can
@@ -60,13 +61,23 @@ export function fetchFor(origin: string) {
 
 function dispatcherFor(origin: string): Dispatcher {
   if (LOOPBACK.test(new URL(origin).hostname)) return direct;
+  const [httpProxy, httpsProxy] = ["http_proxy", "https_proxy"].map(proxyIn);
+  const key = `${httpProxy} ${httpsProxy}`;
   try {
     // Many proxies allow a tunnel only to port 443, so plain HTTP is forwarded instead.
-    proxied ??= new EnvHttpProxyAgent({ maxResponseSize: LARGEST_BODY_BYTES, proxyTunnel: false });
-    return proxied;
+    const options = { httpProxy, httpsProxy, maxResponseSize: LARGEST_BODY_BYTES, proxyTunnel: false };
+    const dispatcher = proxied.get(key) ?? new EnvHttpProxyAgent(options);
+    proxied.set(key, dispatcher);
+    return dispatcher;
   } catch (error) {
     throw new Pause(`HTTPS_PROXY or HTTP_PROXY is not an address like http://proxy:3128 (${messageOf(error)}).`);
   }
+}
+
+/** As for curl, an address with no scheme is plain HTTP. */
+function proxyIn(variable: string): string {
+  const address = (process.env[variable] || process.env[variable.toUpperCase()] || "").trim();
+  return address === "" || address.includes("://") ? address : `http://${address}`;
 }
 
 /** Streaming changes no result, so it is the worker's setting and not the plan's. */
