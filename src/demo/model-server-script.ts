@@ -28,8 +28,7 @@ export function isCompaction({ tool_choice, messages }: ModelRequest): boolean {
 export function taskOf({ messages }: ModelRequest): string {
   const firstReply = messages.findIndex(({ role }) => role === "assistant");
   const opening = firstReply < 0 ? messages : messages.slice(0, firstReply);
-  return opening.flatMap(({ role, text }) => (role === "user" ? text : [])).join("
-");
+  return opening.flatMap(({ role, text }) => (role === "user" ? text : [])).join("\n");
 }
 
 function stepsDone({ messages }: ModelRequest): number {

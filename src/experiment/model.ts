@@ -113,7 +113,7 @@ const OURS: [RegExp, instead: string][] = [
   [/^(system|instructions)$/, "instructions"],
   [/(^|\.)tools$|^(functions|function_call|tool_choice|tool_config)$/, "the arm's tools"],
   [/^(truncation|truncate_prompt_tokens|transforms|context_management)$/, "the arm's context"],
-  [/^(messages|input|stream|stream_options|store|include|usage|prompt_cache_key|prompt_cache_options)$/, ""],
+  [/^(messages|input|stream|stream_options|store|include|prompt_cache_key|prompt_cache_options)$/, ""],
   [/^(cache_control|cache_control_injection_points|response_format|output_format|(text|output_config)\.format)$/, ""],
 ];
 /** These hold keys of ours, so they can be added to and not replaced. */
@@ -140,6 +140,8 @@ function whyOurs(name: string, value: unknown, model: ModelConfig): string | und
   if (SHARED_OBJECTS.includes(name) && !isObject(value)) return "would replace the reasoning settings. Give it keys";
   if (name === "reasoning.effort" && (hasEffort || model.api === "responses"))
     return "is swetrial's to set. Use model.reasoning_effort";
+  if (name === "reasoning.mode" && value !== "standard")
+    return "would choose a mode that the budget cannot reserve for";
   // A budget for thinking lies within the output cap.
   if (/^(reasoning|thinking)\./.test(name)) return undefined;
   const instead = OURS.find(([pattern]) => pattern.test(name))?.[1];

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { startModelServer } from "../../src/demo/model-server.ts";
 import { connectDocker, enginePlatform } from "../../worker/docker/docker.ts";
+import { caseText } from "../model/support.ts";
 import { userFolder } from "../support/cli.ts";
 
 const platform = await enginePlatform(connectDocker());
@@ -15,25 +16,34 @@ const experiment = (settings) => ({
     ...settings,
   },
 });
-const serve = () => startModelServer(() => ({ text: "Paid for." }), { key: KEY, window: 32_000 });
+const CALL = { tool_calls: [{ name: "bash", arguments: { command: "echo ok" } }] };
+const ANSWERS = {
+  scriptd: { status: 404, body: { error: { message: "No such model." } } },
+  "scripted-text": { text: caseText("tool-call-as-text.txt") },
+};
+const serve = () => startModelServer(({ model }) => ANSWERS[model] ?? CALL, { key: KEY, window: 32_000 });
 
-test("a sound machine passes, before the experiment is registered and with no paid call", async () => {
+test("a sound machine passes, before the experiment is registered and with one paid call for each model", async () => {
   await using server = await serve();
-  using folder = userFolder(experiment(), { OPENAI_API_KEY: KEY, OPENAI_BASE_URL: server.url });
-  const { code, stdout, stderr } = await folder.run("doctor", "x");
+  // The list of models has no deployment's name, so the call decides.
+  const arms = { full: {}, same: {}, unlisted: { model: { name: "gpt-5.6-sol", prices: { input: 1, output: 2 } } } };
+  using folder = userFolder(experiment({ arms }), { OPENAI_API_KEY: KEY, OPENAI_BASE_URL: server.url });
+  const { code, stdout } = await folder.run("doctor", "x");
   for (const subject of ["Docker", "Processor", "Redis", "Harness"])
     expect(stdout).toMatch(new RegExp(`^ok +${subject}`, "m"));
-  expect(stdout).toMatch(/^ok +Model +full: .* lists scripted, with a window of 32000 tokens/m);
+  expect(stdout).toMatch(/^ok +Model +full: scripted made a tool call .* with a window of 32000 tokens/m);
+  expect(stdout).toMatch(/^ok +Model +unlisted: .* for \$0\.000/m);
+  expect(stdout).toMatch(/^warn +Prices .*The plan has \{ input: 1, .* lists \{ input: .*tiers/m);
   // The disk is whatever this machine has.
   expect(code).toBe(/^ok +Disk .*GB free/m.test(stdout) ? 0 : 1);
-  expect(stderr).toContain("No paid call");
-  expect(server.totals.requests).toBe(0);
+  expect(server.totals.requests).toBe(2);
 });
 
 test("each arm's fault is named with its fix, and no key is shown", async () => {
   await using server = await serve();
   const arms = {
     name: { model: { name: "scriptd" } },
+    parser: { model: { name: "scripted-text" } },
     key: { model: { provider: "other" } },
     unset: { model: { provider: "absent" } },
     window: { context: { strategy: "handoff", limit: 64_000 } },
@@ -48,7 +58,8 @@ test("each arm's fault is named with its fix, and no key is shown", async () => 
   const { code, stdout, stderr } = await folder.run("doctor", "x");
   expect(code).toBe(1);
   expect(stdout).toMatch(/^FAIL +Processor +The experiment is for linux/m);
-  expect(stdout).toMatch(/^FAIL +Model +name: .*does not list scriptd. Check model.name/m);
+  expect(stdout).toMatch(/^FAIL +Model +name: .*Check model.name.*does not list scriptd; it has scripted/m);
+  expect(stdout).toMatch(/^FAIL +Model +parser: .*left the call as text/m);
   expect(stdout).toMatch(/^FAIL +Model +key: .*OTHER_API_KEY/m);
   expect(stdout).toMatch(/^FAIL +Model +unset: ABSENT_API_KEY is not set/m);
   expect(stdout).toMatch(/^FAIL +Model +window: .*Lower it to 32000/m);
