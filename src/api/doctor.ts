@@ -1,5 +1,6 @@
 import { readExperiment } from "../experiment/experiment-file.ts";
 import { resolveSettings, type Settings } from "../experiment/resolve.ts";
+import type { TrialConfig } from "../formats/config.ts";
 import { messageOf } from "../formats/errors.ts";
 import type { Experiment } from "../formats/experiment.ts";
 import { hashValue } from "../formats/hash.ts";
@@ -25,7 +26,7 @@ export interface DoctorOptions extends ProjectOptions {
 
 type Examine = () => Promise<string | Finding | undefined>;
 
-/** Checks this machine and, for an experiment, its images and models. It makes one small paid call with each model. */
+/** Checks this machine and, for an experiment, its images, agents and models. It makes one small paid call with each model. */
 export async function doctor(name?: string, options: DoctorOptions = {}): Promise<Check[]> {
   const { signal = new AbortController().signal } = options;
   const experiment = name === undefined ? undefined : locate(name, options);
@@ -62,6 +63,9 @@ export async function doctor(name?: string, options: DoctorOptions = {}): Promis
     return checks;
   }
   if (hasDocker) await check("Images", () => checkImages(experiment));
+  for (const { name: arm, config } of hasDocker ? settings.arms : []) {
+    await check("Agent", () => checkOutsideAgent(config, signal), `${arm}: `);
+  }
   const { checkPrices, ModelChecks } = await import("./doctor-model.ts");
   const models = new ModelChecks(signal);
   for (const arm of settings.arms) await check("Model", () => models.check(arm.config), `${arm.name}: `);
@@ -84,4 +88,13 @@ async function checkImages(experiment: Experiment): Promise<Finding> {
   } catch (error) {
     return { summary: "They could not be checked", warnings: [messageOf(error)] };
   }
+}
+
+/** Installs the agent, and runs it in the demo's bare image up to its first request, which is not sent. */
+async function checkOutsideAgent(config: TrialConfig, signal: AbortSignal): Promise<string | undefined> {
+  if (!config.agent) return undefined;
+  const { checkAgent } = await import("../../worker/agents/outside/check.ts");
+  const { connectDocker } = await import("../../worker/docker/docker.ts");
+  const { ensureDemoImage } = await import("../demo/image.ts");
+  return checkAgent({ docker: connectDocker(), image: await ensureDemoImage(), signal }, config.agent, config);
 }

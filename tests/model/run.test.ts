@@ -13,11 +13,11 @@ const endsOf = (x) =>
     .sort();
 
 test.concurrent("one trial's lasting failures hold no other up, and are judged by what the others showed", async () => {
-  let unlucky;
+  let unlucky = "";
   let failure = refusal(429, "Request too large for scripted on tokens per min (TPM): Limit 30000, Requested 45000.");
   let glitches = 3;
   function meddle(request, reply) {
-    unlucky ??= taskOf(request);
+    unlucky ||= taskOf(request);
     if (glitches-- > 0) return { finish: null, usage: { input: 0 } };
     if (taskOf(request) === unlucky && stepOf(request) === 1) return failure;
     const usage = { input: 2000 + request.input_tokens, cached_input: 0 };
