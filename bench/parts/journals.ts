@@ -1,4 +1,4 @@
-import { frozenExperiment } from "../../rig/swetrial.ts";
+import { frozenExperiment, MAIN } from "../../rig/swetrial.ts";
 import { ensureDemoImage } from "../../src/demo/image.ts";
 import { demoTasks } from "../../src/demo/tasks.ts";
 import { Experiment } from "../../src/formats/experiment.ts";
@@ -10,7 +10,8 @@ import { anchorResults } from "../../src/results/anchors.ts";
 import { eachEvent, trialPath } from "../../src/results/folders.ts";
 import { plannedTrials } from "../../src/results/planned-trials.ts";
 import { ResultStore } from "../../src/results/result-store.ts";
-import { watched } from "../measure.ts";
+import { timed, watched } from "../measure.ts";
+import { type Place, run } from "../shell.ts";
 import { copies, modelPlaying, type Part } from "./part.ts";
 
 const PROCESSES = { controller: / run bench /, worker: /main\.js worker/, redis: /(redis|valkey)-server/ };
@@ -41,9 +42,9 @@ export const journals: Part = async ({ short }) => {
   storeAsEveryRepeat(new Experiment(ran.cwd, "bench"), new Experiment(tenfold.cwd, "bench"));
   for (const [size, experiment] of [[trials, ran] as const, [10 * trials, tenfold] as const]) {
     for (const [name, args] of Object.entries(readers(tasks[0]?.instance_id ?? ""))) {
-      const read = await watched({ command: /main\.js/ }, () => experiment.swetrial(args));
+      const read = await timed(() => peakMegabytesOf(args, experiment));
       figures[`${size}_${name}_s`] = read.seconds;
-      figures[`${size}_${name}_mb`] = read.peaks.command;
+      figures[`${size}_${name}_mb`] = read.value;
     }
   }
   return figures;
@@ -63,6 +64,13 @@ export const worstAgent: Part = async ({ short }) => {
 
 async function demoTask(): Promise<Task> {
   return demoTasks(await ensureDemoImage())[0] as Task;
+}
+
+/** A command may end before its memory is sampled, so it reports its own peak. */
+async function peakMegabytesOf(args: string, place: Place): Promise<number> {
+  const report = 'data:text/javascript,process.on("exit", () => console.log("\\n", process.resourceUsage().maxRSS))';
+  const output = await run(process.execPath, ["--import", report, MAIN, ...args.split(" ")], place);
+  return Number(output.trimEnd().split("\n").at(-1)) / 1024;
 }
 
 function megabytes(peaks: Record<string, number>): Record<string, number> {
