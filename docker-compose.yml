@@ -40,6 +40,8 @@ services:
       - SWETRIAL_REDIS_URL=redis://:${REDIS_PASSWORD}@redis:6379
       - OPENAI_API_KEY
       - OPENAI_BASE_URL
+      - ANTHROPIC_API_KEY
+      - ANTHROPIC_BASE_URL
       - SWETRIAL_REGISTRY_MIRROR
       - SWETRIAL_DISK_BUDGET_GB
     volumes:

@@ -46,11 +46,11 @@ export async function serve(options: WorkerOptions): Promise<void> {
   const turns = new Turns(concurrency ?? machine.turns);
   const pace = concurrency ? undefined : new Pace(machine, () => solver.setAtOnce(atOnce()));
   const atOnce = (): number => pace?.atOnce ?? turns.count;
-  const host: Host = { id, code, redis, docker, images, grader, turns, starts: pLimit(turns.count), pace, signal };
+  const host: Host = { id, code, redis, docker, images, grader, turns, starts: pLimit(turns.count), pace, log, signal };
   const prefix = queuePrefix(code, platform);
-  const solver = takeJobs(host, "solve", { prefix, atOnce: atOnce(), log });
+  const solver = takeJobs(host, "solve", { prefix, atOnce: atOnce() });
   // Tests that share a core could time out where they would have passed.
-  const takers = [solver, takeJobs(host, "grade", { prefix, atOnce: Math.min(turns.count, machine.cores), log })];
+  const takers = [solver, takeJobs(host, "grade", { prefix, atOnce: Math.min(turns.count, machine.cores) })];
   const queues = [openQueue(redis, "solve", prefix), openQueue(redis, "grade", prefix)];
 
   /** Says what this worker is doing, and starts to pull the images of the next jobs. */

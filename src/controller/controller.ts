@@ -26,7 +26,7 @@ import { Roster } from "./roster.ts";
 import type { RunEvent } from "./run-events.ts";
 import { RunState } from "./run-state.ts";
 import { Streams } from "./streams.ts";
-import { GO_ON, unfinishedRun } from "./unfinished-run.ts";
+import { asRedisRefusal, GO_ON, unfinishedRun } from "./unfinished-run.ts";
 
 export interface RunOptions {
   /** A fleet's Redis. Without it, trials run on a private Redis and a local worker. */
@@ -68,6 +68,8 @@ export async function runTrials(run: Run): Promise<void> {
   const controller = new Controller(run, redis, own?.address);
   try {
     await Promise.race([controller.run(stop), giveUpOnRedis(redis, stop)]);
+  } catch (error) {
+    throw asRedisRefusal(error);
   } finally {
     await controller.stopWorker();
     redis.disconnect();

@@ -50,7 +50,7 @@ export async function startPrivateRedis(folder: string, signal: AbortSignal): Pr
   function fixFor(cause: string): string {
     if (/No space left|quota exceeded/i.test(cause)) return `The disk of ${folder} is full. Free some space there.`;
     if (!server) return "Install redis-server or valkey-server, or give --redis.";
-    return `If it cannot read its files, delete ${folder}: the run goes on from results/. Or give --redis.`;
+    return `If it cannot read its files, delete ${folder}, and the same command goes on from results/.`;
   }
   async function stop(): Promise<void> {
     await child[Symbol.asyncDispose]();

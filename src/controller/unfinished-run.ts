@@ -1,3 +1,4 @@
+import { messageOf } from "../formats/errors.ts";
 import type { Experiment } from "../formats/experiment.ts";
 import type { TrialId } from "../formats/trial-id.ts";
 import { howToExclude } from "../results/exclusion-advice.ts";
@@ -29,4 +30,18 @@ export function unfinishedRun(
   const lines = stopped ? [stopped, left] : [...whys, ...exclusion, left];
   // Workers do not know the experiment's name.
   return new Error(lines.join("\n").replace(/(?<=swetrial [a-z]+ )NAME\b/g, experiment.name));
+}
+
+/** A Redis that refuses writes says why in its first word. */
+const REDIS_FIXES: Record<string, string> = {
+  OOM: "Raise its maxmemory",
+  MISCONF: "Free some space on its disk",
+  READONLY: "Give the address of the primary, not of a replica",
+};
+
+export function asRedisRefusal(error: unknown): unknown {
+  // A transaction that is refused has the reason with its commands.
+  const said = messageOf((error as { previousErrors?: unknown[] } | undefined)?.previousErrors?.[0] ?? error);
+  const [, kind = ""] = /(?:^|: |-)(OOM|MISCONF|READONLY) /.exec(said) ?? [];
+  return kind ? new Error(`Redis refuses to write: ${said}\n${REDIS_FIXES[kind]}. ${GO_ON}`) : error;
 }

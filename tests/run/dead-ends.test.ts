@@ -8,9 +8,11 @@ import { fleetRedis } from "../../rig/redis.ts";
 import { until } from "../../rig/until.ts";
 import { status } from "../../src/api/status.ts";
 import { Experiment } from "../../src/formats/experiment.ts";
+import { sha256 } from "../../src/formats/hash.ts";
 import { packagePath } from "../../src/formats/installation.ts";
 import { atMost } from "../../src/formats/spend.ts";
-import { checkLock, lockExperiment } from "../../src/ledger/lock.ts";
+import { checkLock, lockExperiment, workFolder } from "../../src/ledger/lock.ts";
+import { recordPins } from "../../src/ledger/run-entries.ts";
 import { keysOf } from "../../src/queue/redis.ts";
 import { userFolder } from "../support/cli.ts";
 import { experiment, holdAt, RUN } from "../support/experiment.ts";
@@ -149,6 +151,29 @@ test.concurrent("a journal that is longer than the longest string stops no comma
   ]);
   expect(shown).toContain("scripted_step_1");
   expect(await spendOf(x)).toEqual({ ...before, confirmed: expect.closeTo(x.billed(), 10) });
+});
+
+test.concurrent("a Redis that cannot read its files or is full, and a pinned image that is gone, each have a way on", async () => {
+  await using x = await experiment({ commands: [] });
+  const folder = workFolder(new Experiment(x.path, "x"));
+  mkdirSync(folder, { recursive: true });
+  writeFileSync(join(folder, "appendonly.aof"), "garbage\n");
+  const unreadable = await x.run(...RUN);
+  rmSync(/delete (\S+),/.exec(unreadable.stderr)[1], { recursive: true });
+
+  recordPins(new Experiment(x.path, "x"), { images: { [x.rows[0].image]: `sha256:${sha256("gone")}` }, windows: {} });
+  const { stderr } = await x.run(...RUN);
+  expect(stderr).toContain("which this engine lacks");
+  await followAdvice(x, { stderr: /^.*--repin --reason.*$/m.exec(stderr.slice(stderr.indexOf("Every attempt")))[0] });
+
+  await using redis = await fleetRedis();
+  await redis.client.config("SET", "maxmemory", "1");
+  const full = await x.run(...RUN, "--redis", redis.url);
+  expect(full).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/Raise its maxmemory.*--redis redis:..:PASSWORD@/s),
+  });
+  expect(await followAdvice(x, unreadable)).toContain("Done: 1 tuning trial");
 });
 
 test.each(["while it holds the lock", "as it ends"])("Ctrl-C of a short command %s leaves no lock", async (when) => {

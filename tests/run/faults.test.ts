@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { connectDocker } from "../../worker/docker/docker.ts";
 import { experiment, RUN } from "../support/experiment.ts";
+import { followAdvice } from "./advice.ts";
 
 test("a 400 is not sent again, and leaves its trial missing, for the next run to take up", async () => {
   let broken = true;
@@ -33,11 +34,15 @@ test.concurrent("a missing image gets three attempts, no model call and no score
 
 test.concurrent("a spent quota pauses the run at once, and nothing is scored", async () => {
   const body = { error: { type: "insufficient_quota", code: "credit_balance_exhausted", message: "No credit." } };
-  await using x = await experiment({ tasks: 4, meddle: () => ({ status: 429, body }) });
+  let answer = { status: 429, body };
+  await using x = await experiment({ tasks: 2, commands: [], meddle: () => answer });
   const paused = await x.run(...RUN, "--concurrency", "1");
   expect(paused).toMatchObject({ code: 1, stderr: expect.stringMatching(/Paused.*No credit/s) });
   expect(x.server.totals.requests).toBe(1);
   expect(x.results()).toEqual([]);
+
+  answer = undefined;
+  expect(await followAdvice(x, paused)).toContain("Done: 2 tuning trials");
 });
 
 test("a lost Docker engine pauses the run and uses up no attempt", async () => {

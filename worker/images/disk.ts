@@ -6,8 +6,8 @@ import type { WantedImages } from "../../src/queue/wanted-images.ts";
 import { ignoreStatus, throwAsPause } from "../docker/docker.ts";
 import { bytesOf, type Layers, layersOf } from "./layers.ts";
 
-/** Left free for containers, and for pulls that are under way: this much, or a tenth of a smaller disk. */
-const RESERVE_BYTES = 15e9;
+/** Left free for containers and for pulls under way: the size of a few images, but no more than a part of the disk. */
+const RESERVE = { images: 4, leastBytes: 2e9, shareOfDisk: 0.1 };
 /** For an engine whose disk cannot be seen from here, such as Docker Desktop's. */
 const UNSEEN_BUDGET_BYTES = 60e9;
 
@@ -25,6 +25,7 @@ export class ImageDisk {
   readonly #path: string | undefined;
   readonly #layers = new Map<string, Layers>();
   readonly #oneAtATime = pLimit(1);
+  #largestImage: number;
 
   static async open(docker: Docker, options: DiskOptions): Promise<ImageDisk> {
     const { ID, DockerRootDir } = await docker.info().catch(throwAsPause);
@@ -39,13 +40,15 @@ export class ImageDisk {
     this.#docker = docker;
     this.#options = options;
     this.#path = path;
+    this.#largestImage = Math.max(0, ...pulled.list().map(({ bytes }) => bytes));
   }
 
   /** The free bytes beyond a share of the reserve. Infinite where the disk cannot be seen. */
   spareBytes(shareOfReserve = 1): number {
     if (!this.#path) return Infinity;
     const { bavail, blocks, bsize } = statfsSync(this.#path);
-    return bavail * bsize - shareOfReserve * Math.min(RESERVE_BYTES, (blocks * bsize) / 10);
+    const wanted = Math.max(RESERVE.leastBytes, RESERVE.images * this.#largestImage);
+    return bavail * bsize - shareOfReserve * Math.min(wanted, RESERVE.shareOfDisk * blocks * bsize);
   }
 
   /** How many more bytes images may take; negative where they take too many. A layer that they share counts once. */
@@ -72,14 +75,16 @@ export class ImageDisk {
   }
 
   /**
-   * Removes images until `pulls` more would fit, first those that no run wants, then those wanted last. An image that
-   * a queued trial needs stays, since it would only be pulled again: false means that there will be room once such a
-   * trial has ended.
+   * Removes images until `pulls` more would fit: first those that no run wants, then those wanted last. An image that
+   * a queued trial needs stays, since it would only be pulled again. False means that the pull should wait for such a
+   * trial to end.
    */
   makeRoom(pulls: number): Promise<boolean> {
     return this.#oneAtATime(async () => {
-      const needed = pulls * Math.min(...this.pulled.list().map(({ top_bytes, bytes }) => top_bytes ?? bytes));
-      const fits = async () => (await this.room()) >= (Number.isFinite(needed) ? needed : 0);
+      // The least that a pull may add: a larger guess would remove images that the disk could have kept.
+      const tops = this.pulled.list().map(({ top_bytes, bytes }) => top_bytes ?? bytes);
+      const needed = tops.length === 0 ? 0 : pulls * Math.min(...tops);
+      const fits = async () => (await this.room()) >= needed;
       if (await fits()) return true;
       const { removable, busy } = await this.#sortByNeed();
       for (const image of removable) {
@@ -99,9 +104,10 @@ export class ImageDisk {
 
   async record(image: Pick<PulledImage, "id" | "name" | "reference">): Promise<void> {
     const { id } = image;
-    const listed = (await this.#docker.listImages()).find(({ Id }) => Id === id);
-    const layers = await layersOf(this.#docker, id, listed?.Size ?? 0);
-    this.pulled.add({ ...image, bytes: listed?.Size ?? 0, top_bytes: [...layers.values()].at(-1) });
+    const bytes = (await this.#docker.listImages()).find(({ Id }) => Id === id)?.Size ?? 0;
+    const layers = await layersOf(this.#docker, id, bytes);
+    this.pulled.add({ ...image, bytes, top_bytes: [...layers.values()].at(-1) });
+    this.#largestImage = Math.max(this.#largestImage, bytes);
   }
 
   async #sortByNeed(): Promise<{ removable: PulledImage[]; busy: boolean }> {

@@ -18,7 +18,7 @@ const NO_ROOM_WAIT_MS = 1000;
 /** An image that was fetched and could not be unpacked would only use up the pull limit, attempt after attempt. */
 const UNPACKING_FAILED = /failed to (register|extract) layer|lchown|no matching manifest/i;
 const FAILURE_STANDS_MS = 10 * 60_000;
-const REPIN = "If it changed on purpose, run `swetrial amend NAME --repin --reason ...`.";
+const REPIN = 'If it changed on purpose, record that with: swetrial amend NAME --repin --reason "..."';
 
 export interface ImageInUse extends Disposable {
   id: string;

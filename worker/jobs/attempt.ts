@@ -13,7 +13,7 @@ import { reap } from "../docker/reap.ts";
 import { ImageDelayed } from "../images/delayed.ts";
 import type { Journal } from "../trial/trial.ts";
 import { Dismissed, Postponed, RedisJournal } from "./journal.ts";
-import { gradeTrial, type Host, labelsOf, pinnedImage, solveTrial } from "./stages.ts";
+import { activityOf, gradeTrial, type Host, labelsOf, pinnedImage, solveTrial } from "./stages.ts";
 
 const OWNERSHIP_CHECK_MS = 2000;
 const POSTPONE_MS = 1000;
@@ -71,6 +71,7 @@ async function claimAndWork(host: Host, job: SolveJob | GradeJob, journal: Redis
   host.signal.throwIfAborted();
   const takenOver = !["open", "exit"].includes(journal.events.at(-1)?.type ?? "");
   await journal.append({ type: "claim", worker: host.id, code: host.code, version: FORMAT_VERSION });
+  host.log(activityOf(job));
   if (takenOver) await reap(host.docker, labelsOf(job));
   using _ = watchOwnership(journal, lost);
   if (!("problem" in job)) return await gradeTrial(host, job, journal, image);

@@ -1,9 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Redis } from "ioredis";
 import pLimit from "p-limit";
+import { z } from "zod";
 import { Pause } from "../../src/formats/errors.ts";
 import { withoutFileContents } from "../../src/formats/file-contents.ts";
-import type { JournalEvent, NewEvent } from "../../src/formats/journal.ts";
+import { JournalEvent, type NewEvent } from "../../src/formats/journal.ts";
 import { NO_SPEND, type Spend, spendAfter } from "../../src/formats/spend.ts";
 import type { Keys } from "../../src/queue/redis.ts";
 import { eventOf, pagesOf } from "../../src/queue/streams.ts";
@@ -99,6 +100,9 @@ export class RedisJournal implements Journal {
   /** A request that has to wait lets later events pass, since one of them may be the answer that frees its room. */
   async append(event: NewEvent): Promise<void> {
     const { patienceMs, signal } = this.#place;
+    // An event that cannot be read back would stop the controller, and every other trial with it.
+    const { error } = JournalEvent.safeParse({ ...event, at: 0 });
+    if (error) throw new Error(`A ${event.type} event cannot be stored. ${z.prettifyError(error)}`);
     for (let waited = 0; waited <= patienceMs; ) {
       const wait = await this.#inOrder(() => this.#store({ ...event, at: Date.now() }));
       if (!wait) return;

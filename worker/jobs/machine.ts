@@ -11,6 +11,8 @@ const TRIAL_DISK = 100e6;
 /** What a command that is running may need: a container's default limit. */
 const COMMAND_MEMORY = 4 * GIB;
 const FEWEST_TURNS = 4;
+/** Processes that want to run, for each core. */
+const OVERLOAD = 4;
 
 /** What the machine has to spare. */
 export interface Room {
@@ -48,7 +50,7 @@ export async function inspectMachine(docker: Docker, images: Images): Promise<Ma
       const trials = Math.floor(
         Math.min(memory / TRIAL_MEMORY, disk.spareBytes(0.5) / TRIAL_DISK, heapIsTight ? 0 : Infinity),
       );
-      return { trials, overloaded: visible && isBusy() && (loadavg()[0] ?? 0) > 4 * cpus().length };
+      return { trials, overloaded: visible && isBusy() && (loadavg()[0] ?? 0) > OVERLOAD * NCPU };
     },
   };
 }

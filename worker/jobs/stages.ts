@@ -27,7 +27,13 @@ export interface Host {
   starts: LimitFunction;
   /** Absent where the user gave the number of containers. */
   pace?: Pace;
+  log(line: string): void;
   signal: AbortSignal;
+}
+
+/** A job as people know it. */
+export function activityOf(job: SolveJob | GradeJob): string {
+  return `${"problem" in job ? "solve" : "grade"} ${job.title}`;
 }
 
 export function labelsOf(job: Job): Record<string, string> {

@@ -2,7 +2,7 @@ import { DelayedError, Worker } from "bullmq";
 import { messageOf } from "../../src/formats/errors.ts";
 import { GradeJob, SolveJob, type Stage } from "../../src/queue/jobs.ts";
 import { attempt } from "./attempt.ts";
-import type { Host } from "./stages.ts";
+import { activityOf, type Host } from "./stages.ts";
 
 // A dead worker's lock lapses and is noticed within 12 s. A stall is no fault of the trial's, so it uses no attempt.
 const TAKEOVER = { lockDuration: 8000, lockRenewTime: 2000, stalledInterval: 2000, maxStalledCount: 100 };
@@ -17,20 +17,16 @@ export interface JobTaker {
 }
 
 /** Takes one stage's jobs from its queue, until it is closed. */
-export function takeJobs(
-  host: Host,
-  stage: Stage,
-  { prefix, atOnce, log }: { prefix: string; atOnce: number; log(line: string): void },
-): JobTaker {
+export function takeJobs(host: Host, stage: Stage, { prefix, atOnce }: { prefix: string; atOnce: number }): JobTaker {
+  const { log } = host;
   const inHand = new Map<string, { activity: string; ending: Promise<unknown> }>();
 
   async function perform(job: SolveJob | GradeJob) {
     // After an outage our own job can come back to us. Claiming it again would lose its call in flight.
     while (inHand.has(job.trial)) await inHand.get(job.trial)?.ending.catch(() => {});
-    const activity = `${stage} ${job.title}`;
+    const activity = activityOf(job);
     const ending = attempt(host, job).finally(() => inHand.delete(job.trial));
     inHand.set(job.trial, { activity, ending });
-    if (!(await ending)) log(activity);
     return ending;
   }
 
