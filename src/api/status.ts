@@ -4,6 +4,8 @@ import type { Plan, Split } from "../formats/plan.ts";
 import type { Spend } from "../formats/spend.ts";
 import { readLedger } from "../ledger/ledger.ts";
 import { isLocked } from "../ledger/lock.ts";
+import { Looks } from "../ledger/looks.ts";
+import { folderOf } from "../ledger/renames.ts";
 import { tuningPlan } from "../ledger/tuning-plan.ts";
 import type { WorkerInfo } from "../queue/workers.ts";
 import { plannedTrials, splitByResult } from "../results/planned-trials.ts";
@@ -19,6 +21,8 @@ export interface ArmProgress {
   begun: number;
   /** What stopped each of those that a fault stopped. */
   faults: string[];
+  /** The planned look that stopped the arm early. */
+  stoppedAt?: number;
 }
 
 export interface Status {
@@ -42,19 +46,22 @@ export async function status(name: string, options: ProjectOptions & { redis?: s
   return {
     frozen,
     running: isLocked(experiment),
-    progress: [...progressOf(store, draft, "tuning"), ...progressOf(store, plan, "formal")],
+    progress: [...progressOf(store, draft, "tuning"), ...progressOf(store, plan, "formal", Looks.of(ledger))],
     spend: store.spend(),
     budget: plan.budget,
     workers: await workersOf(experiment, options.redis),
   };
 }
 
-function progressOf(store: ResultStore, plan: Plan, split: Split): ArmProgress[] {
+function progressOf(store: ResultStore, plan: Plan, split: Split, looks?: Looks): ArmProgress[] {
   return plan.arms.flatMap((arm) => {
     const { results, pending } = splitByResult(store, plannedTrials(store, plan, split, [arm.name]));
     const begun = pending.map(({ id }) => store.summaryOf(id)).filter(({ events, damage }) => events > 1 || damage);
     const faults = begun.flatMap(({ damage, fault }) => damage ?? fault ?? []);
     const total = results.length + pending.length;
-    return total === 0 ? [] : { split, arm: arm.name, total, done: results.length, begun: begun.length, faults };
+    const stoppedAt = looks?.stoppedAt(folderOf(arm));
+    return total === 0
+      ? []
+      : { split, arm: arm.name, total, done: results.length, begun: begun.length, faults, stoppedAt };
   });
 }

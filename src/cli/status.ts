@@ -15,9 +15,10 @@ export default async function (name: string, { redis }: { redis?: string }): Pro
   console.log(plain(lines.join("\n")));
 }
 
-function progressLine({ split, arm, total, done, begun, faults }: ArmProgress): string {
+function progressLine({ split, arm, total, done, begun, faults, stoppedAt }: ArmProgress): string {
   const stopped = faults[0] ? `, ${faults.length} stopped by a fault: ${plainLine(faults[0])}` : "";
-  return `${split} ${arm}: ${done}/${total} done${begun > 0 ? `, ${begun} begun` : ""}${stopped}`;
+  const early = stoppedAt === undefined ? "" : `, stopped at look ${stoppedAt}`;
+  return `${split} ${arm}: ${done}/${total} done${begun > 0 ? `, ${begun} begun` : ""}${stopped}${early}`;
 }
 
 function workerLines({ id, platform, code, concurrency, doing, notices }: WorkerInfo): string[] {

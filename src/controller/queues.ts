@@ -65,6 +65,7 @@ export class Queues {
     const { platform, pins } = this.#plan;
     const job = {
       experiment,
+      name,
       controller,
       trial,
       title: `${name} ${titleOf(id)}`,

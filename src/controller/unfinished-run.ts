@@ -28,8 +28,7 @@ export function unfinishedRun(
   const exclusion =
     done > 0 || tasks.length === 1 ? [`Mend the cause if you can. ${howToExclude(experiment, tasks)}`] : [];
   const lines = stopped ? [stopped, left] : [...whys, ...exclusion, left];
-  // Workers do not know the experiment's name.
-  return new Error(lines.join("\n").replace(/(?<=swetrial [a-z]+ )NAME\b/g, experiment.name));
+  return new Error(lines.join("\n"));
 }
 
 /** A Redis that refuses writes says why in its first word. */

@@ -5,7 +5,9 @@ import { GradingConfig, Platform, TrialConfig } from "../formats/config.ts";
 import { Problem, Task } from "../formats/task.ts";
 
 export const Job = z.object({
+  /** The experiment's id, and its name. */
   experiment: z.string(),
+  name: z.string(),
   /** The trial's key, which is also the job's id. */
   trial: z.string(),
   /** The trial as people know it. */

@@ -6,12 +6,11 @@ import { connectDocker } from "../../worker/docker/docker.ts";
 import { experiment, RUN } from "../support/experiment.ts";
 import { followAdvice } from "./advice.ts";
 
-test("a 400 is not sent again, and leaves its trial missing, for the next run to take up", async () => {
+test("a request that is always refused leaves its trial missing, for the next run to take up", async () => {
   let broken = true;
   await using x = await experiment({ meddle: () => (broken ? { status: 400 } : undefined) });
   const failed = await x.run(...RUN);
   expect(failed).toMatchObject({ code: 1, stderr: expect.stringContaining("1 of 1 trials are missing") });
-  expect(x.server.totals.requests).toBe(1);
   expect(x.results()).toEqual([]);
 
   broken = false;

@@ -53,10 +53,12 @@ export async function attempt(host: Host, job: SolveJob | GradeJob): Promise<Pos
     if (thrown instanceof ImageDelayed) return { ms: Math.min(thrown.ms, LONGEST_POSTPONE_MS) };
     if (thrown instanceof Postponed || signal.aborted) return { ms: POSTPONE_MS };
     const error = asPause(thrown);
-    if (!(await noteFault(journal, error))) return undefined;
-    if (error instanceof SetAside) throw new UnrecoverableError(SET_ASIDE + error.message);
-    if (!(error instanceof Pause)) throw error;
-    await redis.hsetnx(keys.run, "pause", `${error.message} (worker ${host.id})`);
+    // The code that gives advice does not know the experiment's name.
+    const message = messageOf(error).replace(/(?<=swetrial [a-z]+ )NAME\b/g, job.name);
+    if (!(await noteFault(journal, message))) return undefined;
+    if (error instanceof SetAside) throw new UnrecoverableError(SET_ASIDE + message);
+    if (!(error instanceof Pause)) throw new Error(message, { cause: error });
+    await redis.hsetnx(keys.run, "pause", `${message} (worker ${host.id})`);
     return undefined;
   }
 }
@@ -88,9 +90,9 @@ function watchOwnership(journal: RedisJournal, lost: AbortController): Disposabl
 }
 
 /** False where the trial is no longer ours: the fault is then only the new owner removing our container. */
-async function noteFault(journal: Journal | undefined, error: unknown): Promise<boolean> {
+async function noteFault(journal: Journal | undefined, message: string): Promise<boolean> {
   try {
-    await journal?.append({ type: "fault", message: messageOf(error) });
+    await journal?.append({ type: "fault", message });
     return true;
   } catch (refusal) {
     if (refusal instanceof Dismissed) return false;
