@@ -10,8 +10,9 @@ const image = await imageAfter(`
     git -C $1 checkout -q HEAD^
   }
   submodule vendor/outer .git/modules/vendor/outer inner; submodule unused .git/modules/unused
+  submodule vendor/plain /tmp/plain
   printf '%s\\n' /build/ '*.generated' >.gitignore; mkdir build; seq 3 | tee build/old >version.generated
-  git add -A; git commit -qm submodules; rm -r unused; mkdir unused
+  git add -A; git commit -qm submodules; rm -r unused /tmp/plain vendor/plain/.git; mkdir unused
   mkdir -p /opt/miniconda3/pkgs/text-9.0 /opt/miniconda3/envs; echo THE-FIX >/opt/miniconda3/pkgs/text-9.0/fixed`);
 
 test.concurrent("the patch holds edits in submodules and named ignored files, and lists what stays out", async () => {
@@ -22,6 +23,7 @@ test.concurrent("the patch holds edits in submodules and named ignored files, an
     "vendor/outer/inner/value",
     "vendor/outer/new",
     "vendor/outer/value",
+    "vendor/plain/value",
     "version.generated",
   ];
   await sandbox.sh(

@@ -7,13 +7,18 @@ SKIPPED=(\( -name '*.cpython-*.pyc' -o -path /proc -o -path /sys -o -path "$STOR
 
 # Notes the file systems that can be written, and the processes that the image itself has started.
 open_disk() {
-  local path options
+  local path options above=()
   running=0
   roots=(/ /dev/shm)
   while read -r _ path _ options _; do
     printf -v path %b "$path"
     [[ $options == ro* || $path =~ ^/($|(dev|proc|sys)(/|$)) ]] || roots+=("$path")
   done </proc/mounts
+  # The engine may have copied the folders above a mount long before this shell started. They must not pass for old.
+  for path in "${roots[@]:2}"; do
+    while path=${path%/*} && [[ $path ]]; do above+=("$path"); done
+  done
+  [[ ! $above ]] || chmod u+r "${above[@]}"
   for path in /proc/[0-9]*; do not_the_agents[${path#/proc/}]=1; done
 }
 

@@ -35,7 +35,7 @@ record_start() {
   hide_later_history .git
   cp -r .git/objects "$GIT_DIR/"
   if [[ -f .git/index ]]; then cp -p .git/index .git/sharedindex.* "$GIT_DIR/" 2>/dev/null || true; fi
-  git add --all --ignore-errors 2>/dev/null || (($? == 1))
+  add_all
   take_in_submodules
   git ls-files -z | sed -z 's|^|./|' | sort -z >"$STORE/tracked"
   # What is ignored is settled now, so that a change does not depend on when it was noticed.
@@ -46,21 +46,29 @@ record_start() {
   git write-tree | tee "$STORE/tree"
 }
 
+add_all() {
+  git add --all --ignore-errors 2>/dev/null || (($? == 1))
+}
+
 # Tracks a submodule's files as the repository's own, since `git apply` reaches them by their paths. Cuts its history too.
 take_in_submodules() {
-  local modules module folder
-  local -A in_use=()
+  local modules module folder path found=1
+  local -A seen=() in_use=()
   # Each round finds the submodules of those in the round before.
-  while mapfile -td '' modules < <(git ls-files -z --stage | sed -zn 's/^160000[^\t]*\t//p') && ((${#modules[@]})); do
-    git update-index --force-remove -- "${modules[@]}"
+  while ((found)); do
+    found=0
+    mapfile -td '' modules < <(git ls-files -z --stage | sed -zn 's/^160000[^\t]*\t//p')
     for module in "${modules[@]}"; do
+      git update-index --force-remove -- "$module"
+      [[ ${seen[$module]} ]] && continue
+      seen[$module]=1 found=1
       folder=$(in_submodule "$module" git rev-parse --absolute-git-dir 2>/dev/null) || continue
       in_use[$folder]=1
       hide_later_history "$folder"
-      in_submodule "$module" git ls-files -z --cached --others --exclude-standard |
-        while IFS= read -rd '' path; do printf '%s\0' "$module/${path%/}"; done |
+      in_submodule "$module" git ls-files -z | while IFS= read -rd '' path; do printf '%s\0' "$module/$path"; done |
         git update-index --add --remove --replace -z --stdin 2>/dev/null || true
     done
+    if ((found)); then add_all; fi
   done
   [[ -d .git/modules ]] || return 0
   # One that is not checked out has no place in its history to cut at.
