@@ -96,6 +96,16 @@ test("no command runs again, and the files come from the journal", async () => {
   expect(resumed.exit.patch).toBe(whole.exit.patch);
 });
 
+test("a trial whose image has been pinned anew starts again", async () => {
+  const { journal } = await run([bash("write a.py 1")]);
+  const resumed = await run([], { events: journal.events.slice(0, -1), image: "sha256:1" });
+  expect([resumed.of("restart").length, resumed.of("start").at(-1).image, resumed.exit.patch]).toEqual([
+    1,
+    "sha256:1",
+    "",
+  ]);
+});
+
 describe("an action whose files were lost", () => {
   /** Resumes a journal that ends with an action that printed `output`, and perhaps with the reply to it. */
   async function resumeAfter(output, { answered, claim = [] }) {

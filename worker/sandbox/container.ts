@@ -115,9 +115,12 @@ interface Opened extends AsyncDisposable {
   disk: Disk;
 }
 
-/** An empty file system in memory is put over each folder of `hidden`. */
-async function openContainer(docker: Docker, options: SandboxOptions, hidden?: readonly string[]): Promise<Opened> {
+/** The package caches of each image that has been opened. An empty file system in memory is put over each. */
+const packageCaches = new Map<string, string[]>();
+
+async function openContainer(docker: Docker, options: SandboxOptions): Promise<Opened> {
   const { image, limits, labels, mounts = [], signal } = options;
+  const hidden = packageCaches.get(image);
   signal.throwIfAborted();
   const container = await startContainer(docker, limits, {
     Image: image,
@@ -145,13 +148,14 @@ async function openContainer(docker: Docker, options: SandboxOptions, hidden?: r
   };
   try {
     for (const name of SCRIPTS) shell.load(`worker/sandbox/${name}`);
-    const caches = hidden
-      ? []
-      : String(await shell.call(["print_package_caches"]))
-          .split("\0")
-          .slice(0, -1);
-    // Deleting a cache of 50,000 files takes many times longer than starting again with it hidden.
-    if (caches.length > 0) return (await Promise.all([dispose(), openContainer(docker, options, caches)]))[1];
+    if (!hidden) {
+      const caches = String(await shell.call(["print_package_caches"]))
+        .split("\0")
+        .slice(0, -1);
+      packageCaches.set(image, caches);
+      // Starting again with a cache hidden is quicker than deleting its tens of thousands of files.
+      if (caches.length > 0) return (await Promise.all([dispose(), openContainer(docker, options)]))[1];
+    }
     const repository = await Repository.open(shell);
     return { id: container.id, shell, repository, disk: await Disk.open(shell), [Symbol.asyncDispose]: dispose };
   } catch (error) {

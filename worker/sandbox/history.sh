@@ -4,9 +4,14 @@ HISTORY_COMMITS=1000
 
 # Prints the caches of package managers, which can hold a later release of the project.
 print_package_caches() {
-  local folder
+  local folder entry
   for folder in {/opt,/root,/usr/local,/home/*}/{,.}*{conda,forge,mamba}*/pkgs /root/.cache/pip; do
-    if [[ -d $folder ]]; then printf '%s\0' "$folder"; fi
+    for entry in "$folder"/*; do
+      # An emptied cache keeps these.
+      [[ -e $entry && ! ${entry##*/} =~ ^(urls.*|cache|.*\.lock)$ ]] || continue
+      printf '%s\0' "$folder"
+      break
+    done
   done
 }
 

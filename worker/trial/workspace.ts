@@ -32,8 +32,8 @@ export class Workspace implements AsyncDisposable {
   constructor(trial: Trial) {
     const { journal } = trial;
     this.#trial = trial;
-    this.#opened = trial.openSandbox();
     this.#store = new ByteStore(journal.events, (event) => journal.append(event));
+    this.#opened = trial.openSandbox();
     this.#idle = this.#watch(this.#opened.then((sandbox) => this.#catchUp(sandbox)));
   }
 
@@ -79,7 +79,8 @@ export class Workspace implements AsyncDisposable {
 
   async #catchUp(sandbox: Sandbox): Promise<Sandbox> {
     this.#sandbox = sandbox;
-    const { events } = this.#trial.journal;
+    const { journal, image } = this.#trial;
+    const { events } = journal;
     const run = sinceRestart(events);
     const saved = eventsOf(run, "files");
     const lastSaved = saved.at(-1)?.action ?? 0;
@@ -88,7 +89,8 @@ export class Workspace implements AsyncDisposable {
     const commands = forPatch ? [] : eventsOf(run, "action").filter(hasCommand);
     const snapshots = saved.flatMap(({ snapshot }) => snapshot ?? []);
     if (snapshots.length > 0) {
-      const problem = await sandbox.restore(snapshots, byteReader(events));
+      const restored = await sandbox.restore(snapshots, byteReader(events));
+      const problem = beganInAnother(events, image) ? "The task's image has been pinned anew." : restored;
       if (problem && !forPatch) throw new CannotResume(problem);
     } else if (saved.length > 0) {
       // Version 1 saved only the repository. The next snapshot takes in what these commands leave elsewhere.
@@ -154,6 +156,12 @@ type Command = EventOf<"action"> & { command: string };
 
 function hasCommand(action: EventOf<"action">): action is Command {
   return action.command !== null;
+}
+
+/** A snapshot holds only what differs from the image that its run began in. */
+function beganInAnother(events: readonly JournalEvent[], image: string): boolean {
+  const start = eventsOf(events, "start").at(-1);
+  return start !== undefined && start.image !== image && !endsInVersion1(events.slice(0, events.indexOf(start)));
 }
 
 /** A worker that wrote version 1 put no version in its claim. Its trials go on with what they have. */
