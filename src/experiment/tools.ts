@@ -87,6 +87,10 @@ function resolveTool(file: ExperimentFile, path: Path, name: string, tool: z.inf
     return withScript(EDITOR, readFileSync(packagePath(EDITOR.script), "utf8").replaceAll("\r\n", "\n"));
   }
   const { parameters = { type: "object", properties: {} } } = tool;
+  const undescribed = tool.parameters?.required?.find((key) => !Object.hasOwn(parameters.properties ?? {}, key));
+  if (undescribed !== undefined) {
+    throw file.refusal([...path, "parameters", "required"], `names ${undescribed}, which is not among its properties`);
+  }
   try {
     z.fromJSONSchema(parameters as Record<string, unknown>);
   } catch (error) {

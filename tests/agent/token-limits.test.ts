@@ -40,7 +40,7 @@ const step = fc.record({
 const generated = fc.record({
   strategy: fc.constantFrom("structured", "structured", "handoff", "handoff", "mask"),
   api: fc.constantFrom("responses", "chat"),
-  budget: fc.constantFrom(
+  limits: fc.constantFrom(
     [16_000, 12_000],
     [16_000, 12_000],
     [16_000, 15_500],
@@ -55,11 +55,11 @@ const generated = fc.record({
   /** The server's count over ours, for Latin text and for the rest. */
   ratios: fc.tuple(fc.constantFrom(1, 1.1, 1.3), fc.constantFrom(1, 1.3)),
   steps: fc.array(step, { minLength: 4, maxLength: 10 }),
-  patches: fc.constantFrom("valid", "sometimes", "large", "rejected", "endless"),
+  updates: fc.constantFrom("valid", "sometimes", "large", "rejected", "endless"),
   note: words(2500),
 });
 
-async function play({ strategy, api, budget: [limit, threshold], problem, ratios, steps, patches, note }, ours) {
+async function play({ strategy, api, limits: [limit, threshold], problem, ratios, steps, updates, note }, ours) {
   const count = (text) => Math.ceil(ours(text) * ratios[/[^\0-~]/.test(text) ? 1 : 0]);
   let done = 0;
   const script = (request) => {
@@ -80,10 +80,10 @@ async function play({ strategy, api, budget: [limit, threshold], problem, ratios
       evidence: [],
       files: [],
     });
-    if (patches === "endless") return { text: filler("prose", 90_000) };
-    if (patches === "rejected" || (patches === "sometimes" && done % 3 === 1))
+    if (updates === "endless") return { text: filler("prose", 90_000) };
+    if (updates === "rejected" || (updates === "sometimes" && done % 3 === 1))
       return patchFor(request, ...Array(150).fill({ op: "remove", id: "无" }));
-    return patchFor(request, ...(patches === "large" ? [0, 1, 2, 3, 4].map(fact) : []));
+    return patchFor(request, ...(updates === "large" ? [0, 1, 2, 3, 4].map(fact) : []));
   };
   await using server = await serve(script, { window: limit, count });
   const settings = { strategy, context: { limit, threshold }, model: { api }, limits: { format_errors: 50 } };
@@ -128,7 +128,7 @@ test(`no trial of ${TRIALS} ends in overflow while the task leaves room, and non
       overflowed: trial.exit.reason !== "submitted",
     };
     // The last resort is for a task that leaves no room for a question, or for a strategy that keeps every reply.
-    const [limit] = plan.budget;
+    const [limit] = plan.limits;
     const spacious = plan.strategy !== "mask" && limit - server.requests[0]?.input_tokens > 6000;
     if (spacious && counts.overflows === 0) expect(counts.trims).toBe(0);
     for (const key in seen) seen[key] += counts[key];

@@ -93,6 +93,7 @@ prompts: { handoff: beside.md }\ntools: { editor: true }`;
     ["a: { tools: { bash: false, submit: true } }", {}, "submit is a built-in tool"],
     ["a: { tools: { grep: true } }", {}, "Only editor ships"],
     ["a: { tools: { t: { script: tool.py } } }", {}, "tools.t.description is missing"],
+    [tool("parameters: { type: object, required: [pth] }"), {}, "names pth, which is not among its properties"],
     [tool("params: {}"), {}, "tools.t.params is not a known key. The nearest is parameters"],
     [tool("parameters: { path: { type: string } }"), {}, "parameters.type is missing"],
     [

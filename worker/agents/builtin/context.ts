@@ -1,8 +1,8 @@
 import type { EventOf, JournalEvent } from "../../../src/formats/journal.ts";
 import type { ToolDefinition } from "../../model/request.ts";
 import { Compactor } from "./compactor.ts";
+import type { Kit } from "./kit.ts";
 import { Meter, RESERVE_A_MESSAGE } from "./meter.ts";
-import type { Setup } from "./setup.ts";
 import {
   type ContextMessage,
   describeCall,
@@ -23,12 +23,12 @@ const RECENT_ACTIONS = 2;
 /** Held back for a question's detail, such as the errors of a rejected update. */
 export const DETAIL_TOKENS = 300;
 
-type Action = EventOf<"action">;
-type Call = EventOf<"call">;
+type ActionEvent = EventOf<"action">;
+type CallEvent = EventOf<"call">;
 
 /** What the model sees. Between compactions, messages are only ever added to the end. */
 export class Context {
-  readonly setup: Setup;
+  readonly kit: Kit;
   readonly compacts: boolean;
   readonly compactor: Compactor;
   readonly tools: readonly ToolDefinition[];
@@ -46,9 +46,9 @@ export class Context {
   /** Whether an action has run since the last compaction. Without one there is nothing new to compact. */
   #acted = false;
 
-  constructor(setup: Setup, start: Pick<EventOf<"start">, "system" | "task" | "window">) {
-    const { config, strategy, helpers, toolbox } = setup;
-    this.setup = setup;
+  constructor(kit: Kit, start: Pick<EventOf<"start">, "system" | "task" | "window">) {
+    const { config, strategy, helpers, toolbox } = kit;
+    this.kit = kit;
     this.compacts = compacts(strategy);
     this.compactor = new Compactor(strategy, helpers, start.task);
     this.tools = toolbox.definitions;
@@ -98,7 +98,7 @@ export class Context {
     return last?.role === "assistant" ? last.reply.tool_calls.length : 0;
   }
 
-  addReply(step: number, call: Call): void {
+  addReply(step: number, call: CallEvent): void {
     this.#onStep(call);
     const message: ReplyMessage = { role: "assistant", reply: call.reply, step };
     const hidden = (call.usage?.reasoning ?? 0) - this.meter.count(call.reply.reasoning);
@@ -107,31 +107,31 @@ export class Context {
   }
 
   /** Only the text is sent back: servers refuse a history with broken tool calls in it. */
-  addMalformed(step: number, call: Call, problem: string): void {
+  addMalformed(step: number, call: CallEvent, problem: string): void {
     this.#onStep(call);
     const text = clipBytes(call.reply.text, MALFORMED_BYTES).trim() || "...";
     this.messages.push(
       { role: "assistant", reply: { text, reasoning: "", tool_calls: [], cut_off: false }, step },
-      { role: "user", text: this.setup.helpers.prompt("malformed", { problem }) },
+      { role: "user", text: this.kit.helpers.prompt("malformed", { problem }) },
     );
   }
 
   /** Whether a reply was cut off because the context is full, which is no fault of the model's. */
-  ranIntoLimit(call: Call): boolean {
+  ranIntoLimit(call: CallEvent): boolean {
     const total = call.usage ? call.usage.input + call.usage.output : call.estimate + this.tokenLimits.output;
     return call.reply.cut_off && this.compacts && this.#acted && total >= this.tokenLimits.threshold;
   }
 
   /** Leaves a reply out, and has the context compacted. */
-  discard(call: Call): void {
+  discard(call: CallEvent): void {
     this.#onStep(call);
     this.overflowed = true;
   }
 
   /** A step's outputs enter together, under a cap that is halved until the next compaction fits. */
-  addOutputs(actions: readonly Action[]): OutputMessage[] {
+  addOutputs(actions: readonly ActionEvent[]): OutputMessage[] {
     const { reply } = this.messages.at(-1) as ReplyMessage;
-    let cap = this.setup.config.context.output_cap;
+    let cap = this.kit.config.context.output_cap;
     let outputs = actions.map((action) => this.#show(action, cap));
     while (cap > SMALLEST_OUTPUT_CAP && !this.#leavesRoom(outputs)) {
       cap = Math.max(SMALLEST_OUTPUT_CAP, Math.floor(cap / 2));
@@ -157,7 +157,7 @@ export class Context {
 
   /** The context that a summary and the last `repeated` actions would make. */
   summarised(text: string, repeated: number): ContextMessage[] {
-    const { prompt } = this.setup.helpers;
+    const { prompt } = this.kit.helpers;
     const work = repeated > 0 ? [prompt("recent", { work: this.recent.slice(-repeated).join("\n\n") })] : [];
     const summary = [text, ...work].join("\n\n");
     return text === "" ? [...this.head] : [...this.head, { role: "user", text: prompt("summary", { summary }) }];
@@ -182,7 +182,7 @@ export class Context {
     this.#acted = false;
   }
 
-  #onStep({ usage }: Call): void {
+  #onStep({ usage }: CallEvent): void {
     if (usage) this.meter.learn(this.messages, usage.input);
     this.tokenLimits.onStep();
     this.overflowed = false;
@@ -195,7 +195,7 @@ export class Context {
     this.overflowed = true;
   }
 
-  #show(action: Action, cap: number): OutputMessage {
+  #show(action: ActionEvent, cap: number): OutputMessage {
     const failed = action.exit_code ? `[exit code ${action.exit_code}]` : "";
     const status = action.timed_out ? "[timed out, and was killed]" : failed;
     const text = [this.compactor.show(action, cap).trimEnd(), status].filter(Boolean).join("\n") || NO_OUTPUT;

@@ -49,7 +49,7 @@ function compact(context: Context): Move {
 function compaction(context: Context, summary: Summary): NewEvent {
   const { method = "file", rejections = [], fallback = false, stale = [], revived = [] } = summary.notes ?? {};
   // Readers of the journal know the shape of what `structured` remembers, and find it under a key of its own.
-  const structured = context.setup.config.context.strategy === "structured";
+  const structured = context.kit.config.context.strategy === "structured";
   const remembered = structured ? { state: summary.memory as State | undefined } : { memory: summary.memory };
   const after = context.withKeptSteps(summary);
   const unchanged = after && outputsIn(after).filter((output) => context.messages.includes(output));

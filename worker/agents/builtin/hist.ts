@@ -8,10 +8,10 @@ const MATCH_CHARACTERS = 200;
 const DEFAULT_LINES = 100;
 const SEARCH_MS = 500;
 
-type Action = EventOf<"action">;
+type ActionEvent = EventOf<"action">;
 
 /** Searches or reads the outputs of earlier shell actions, outside the container. */
-export function hist(input: HistInput, actions: readonly Action[]): string {
+export function hist(input: HistInput, actions: readonly ActionEvent[]): string {
   const chosen = actions.filter(({ id, command }) => command !== null && id === (input.action ?? id));
   const [first] = chosen;
   if (!first) return "There is no such bash action.";
@@ -20,12 +20,12 @@ export function hist(input: HistInput, actions: readonly Action[]): string {
   const lines = first.output.split("\n");
   const start = Math.max(1, Math.floor(input.from_line || 1)) - 1;
   const shown = lines.slice(start, start + Math.max(1, input.lines || DEFAULT_LINES));
-  if (shown.length === 0) return `Action ${first.id} has only ${lines.length} lines.`;
+  if (shown.length === 0) return `ActionEvent ${first.id} has only ${lines.length} lines.`;
   return `Lines ${start + 1}-${start + shown.length} of ${lines.length}:\n${shown.join("\n")}`;
 }
 
 /** The timeout of `node:vm` interrupts even a regular expression that backtracks without end. */
-function searchWithin(timeout: number, pattern: string, actions: readonly Action[]): string {
+function searchWithin(timeout: number, pattern: string, actions: readonly ActionEvent[]): string {
   try {
     return runInNewContext("search()", { search: () => search(new RegExp(pattern), actions) }, { timeout });
   } catch (error) {
@@ -33,7 +33,7 @@ function searchWithin(timeout: number, pattern: string, actions: readonly Action
   }
 }
 
-function search(pattern: RegExp, actions: readonly Action[]): string {
+function search(pattern: RegExp, actions: readonly ActionEvent[]): string {
   const matches: string[] = [];
   for (const { id, command, output } of actions) {
     for (const [number, line] of [command ?? "", ...output.split("\n")].entries()) {

@@ -46,7 +46,7 @@ export class LoopState {
 
   /** A reply that has been paid for is carried out, whatever the steps and the cost. */
   ending(): ExitReason | undefined {
-    const { limits } = this.context.setup.config;
+    const { limits } = this.context.kit.config;
     if (this.toolUses[0]?.kind === "submit") return "submitted";
     if (this.#refused) return "refused";
     if (this.#ms >= limits.trial_minutes * 60_000) return "time_limit";
@@ -66,7 +66,7 @@ export class LoopState {
   #onReply(step: number, call: EventOf<"call">): void {
     const { context } = this;
     const toolUses =
-      call.unreadable !== undefined ? "your tool call could not be parsed." : context.setup.toolbox.read(call.reply);
+      call.unreadable !== undefined ? "your tool call could not be parsed." : context.kit.toolbox.read(call.reply);
     if (typeof toolUses !== "string") {
       this.toolUses = toolUses;
       this.#malformedInARow = 0;
@@ -88,7 +88,7 @@ export class LoopState {
     context.observe(action);
     if (this.toolUses.length > 0) return;
     const actions = this.actions.slice(-context.awaitedOutputs);
-    const { strategy, config } = context.setup;
+    const { strategy, config } = context.kit;
     // No reader may run a strategy's file, so what its `show` made is always written down.
     const shownByFile = strategy.show && config.context.source !== undefined;
     for (const [index, { action, text }] of context.addOutputs(actions).entries()) {
@@ -103,7 +103,7 @@ export class LoopState {
 
   /** The limit on cost must hold on a server that reports no usage too. */
   #guessCost({ estimate, reply }: EventOf<"call">): number {
-    const { prices } = this.context.setup.config.model;
+    const { prices } = this.context.kit.config.model;
     const output = Math.ceil(JSON.stringify(reply).length / 4);
     return prices ? costOf({ input: estimate, cached_input: 0, cache_write: 0, output, reasoning: 0 }, prices) : 0;
   }

@@ -9,8 +9,8 @@ import type { Workspace } from "../../trial/workspace.ts";
 import { Context } from "./context.ts";
 import { nextMove } from "./driver.ts";
 import { hist } from "./hist.ts";
+import { type Kit, loadKit, openingOf } from "./kit.ts";
 import { LoopState } from "./loop-state.ts";
-import { openingOf, type Setup, setUp } from "./setup.ts";
 import { compacts } from "./strategies/strategies.ts";
 import type { ToolUse } from "./tools.ts";
 
@@ -30,8 +30,8 @@ export async function runLoop(trial: Trial): Promise<void> {
 async function runToExit(trial: Trial, workspace: Workspace): Promise<void> {
   const { journal, config, key } = trial;
   const model = new MeteredModel(trial);
-  const setup = await setUp(config, key);
-  const state = new LoopState(new Context(setup, await start(trial, setup)));
+  const kit = await loadKit(config, key);
+  const state = new LoopState(new Context(kit, await start(trial, kit)));
   const reason = await loop(trial, state, model, workspace);
   await checkToolCalls(trial);
   const [toolUse] = state.toolUses;
@@ -73,13 +73,13 @@ async function act(toolUse: ToolUse, { journal }: Trial, { actions }: LoopState,
 }
 
 /** The journal's own prompts and window hold for the whole trial, whichever worker goes on with it. */
-async function start(trial: Trial, setup: Setup): Promise<Omit<EventOf<"start">, "at">> {
+async function start(trial: Trial, kit: Kit): Promise<Omit<EventOf<"start">, "at">> {
   const { journal, config, image, problem } = trial;
   const [started] = eventsOf(sinceRestart(journal.events), "start");
   if (started) return started;
-  const discovers = compacts(setup.strategy) && config.context.limit === null;
+  const discovers = compacts(kit.strategy) && config.context.limit === null;
   const window = discovers ? await trial.window(() => discoverWindow(config.model)) : null;
-  const event = { type: "start" as const, image, window, ...openingOf(setup, problem.problem_statement) };
+  const event = { type: "start" as const, image, window, ...openingOf(kit, problem.problem_statement) };
   await journal.append(event);
   return event;
 }

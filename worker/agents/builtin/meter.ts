@@ -1,8 +1,10 @@
 import type { Message, ToolDefinition } from "../../model/request.ts";
 import type { Count } from "./strategies/clip.ts";
 
+// An estimate adds these reserves, for the markup that a server puts around a request and around each message.
 const RESERVE = 200;
 export const RESERVE_A_MESSAGE = 50;
+/** Until the server has counted a request, its tokenizer may differ from ours by this much. */
 const RESERVE_WITH_NO_COUNT = 1.05;
 /** The tokenizer takes quadratic time on a long run of one character. */
 const SLICE = 2000;
@@ -52,7 +54,7 @@ export class Meter {
     this.#counted.set(messages.at(-1) as Message, tokens);
   }
 
-  /** A count holds only while all before its message stays as it was. */
+  /** The server's count covers all the messages before its own, so it is void once those are replaced. */
   forgetAllBut(messages: readonly Message[]): void {
     for (const message of this.#counted.keys()) if (!messages.includes(message)) this.#counted.delete(message);
   }

@@ -15,7 +15,7 @@ const JOINING_TOKENS = 20;
  */
 export function fitQuestion(context: Context, question: Question): ModelRequest | undefined {
   const { messages, head, tokenLimits, compactor } = context;
-  const { clip, count, prompt } = context.setup.helpers;
+  const { clip, count, prompt } = context.kit.helpers;
   const end = endsToTry(context).find((end) => leavesEnough(context, question, end)) ?? head.length;
   const leftOut = messages.slice(end);
 

@@ -1,8 +1,8 @@
 import type { TrialConfig } from "../../../src/formats/config.ts";
 import { eventsOf, type JournalEvent } from "../../../src/formats/journal.ts";
 import { Context } from "./context.ts";
+import { loadKit } from "./kit.ts";
 import { LoopState } from "./loop-state.ts";
-import { setUp } from "./setup.ts";
 
 /**
  * A version 1 journal, with the `shown` and `malformed` events that it lacks where today's loop would write them.
@@ -11,7 +11,7 @@ import { setUp } from "./setup.ts";
 export async function withWhatWasShown(config: TrialConfig, events: readonly JournalEvent[]): Promise<JournalEvent[]> {
   const [start] = eventsOf(events, "start");
   if (!start || eventsOf(events, "restart").length > 0 || config.context.source !== undefined) return [...events];
-  const state = new LoopState(new Context(await setUp(config, ""), start));
+  const state = new LoopState(new Context(await loadKit(config, ""), start));
   return events.flatMap((event) => {
     // Those that a newer worker added on a resume are made again, in their place.
     if (event.type === "shown" || event.type === "malformed") return [];

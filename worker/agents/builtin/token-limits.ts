@@ -2,13 +2,18 @@ import type { TrialConfig } from "../../../src/formats/config.ts";
 import { plannedLimits } from "../../../src/formats/context.ts";
 import type { EventOf } from "../../../src/formats/journal.ts";
 
-/** Taken off every output cap. */
+/** Taken off every output cap, since the input is only estimated. */
 const MARGIN = 300;
+/** The least room for a reply in which a summary can be written. */
 export const COMPACTION_OUTPUT = 1024;
+/** A step's reply is not capped below this while the limit allows it. */
 export const USUAL_REPLY = 2048;
-/** What an overflow leaves of the room above the task, and how much room it leaves at first in any case. */
+/** After an overflow, the room above the task shrinks to this share of what the refused request took. */
 const SQUEEZE = 0.8;
+/** A short history does not bring that room below this, as long as the refused output cap can shrink instead. */
 const WORKING_ROOM = 4096;
+/** Where the lowered threshold lies in that room. */
+const THRESHOLD_SHARE = 0.75;
 
 type Size = NonNullable<EventOf<"call_failed">["size"]>;
 
@@ -18,6 +23,7 @@ export class TokenLimits {
   #lowered?: { limit: number; threshold: number };
   #output: number;
   #stepsSinceOverflow = Infinity;
+  /** Whether a lowered limit stays for the rest of the trial. */
   #lasting: boolean;
 
   constructor({ context, model }: TrialConfig, window: number | null) {
@@ -66,13 +72,14 @@ export class TokenLimits {
     const history = Math.max(0, refused.input - base);
     const lessInput = SQUEEZE * (history + Math.min(refused.output, USUAL_REPLY));
     const atLeast = Math.min(WORKING_ROOM, SQUEEZE * (history + refused.output));
+    // With no history to drop, only a much smaller output cap can help.
     const room = Math.floor(history === 0 ? refused.output / 3 + MARGIN : Math.max(lessInput, atLeast));
-    const threshold = Math.min(this.threshold, base + Math.floor(room * 0.75));
+    const threshold = Math.min(this.threshold, base + Math.floor(room * THRESHOLD_SHARE));
     this.#lowered = { limit: base + room, threshold };
     return "limit";
   }
 
-  /** An answered step brings a true count, and with it the planned limit. */
+  /** An answered step corrects the estimate that caused an overflow, so the planned limit holds again. */
   onStep(): void {
     this.#stepsSinceOverflow++;
     if (!this.#lasting) this.#lowered = undefined;

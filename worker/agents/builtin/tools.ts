@@ -27,18 +27,18 @@ const BUILT_IN = {
 export type HistInput = z.infer<typeof BUILT_IN.hist.input>;
 
 /** What a call asks for. Both `bash` and the experiment's own tools come down to a command in the container. */
-type Request =
+type Intent =
   | { kind: "command"; tool: string; command: string }
   | { kind: "hist"; input: HistInput }
   | { kind: "submit"; paths: string[] | undefined };
 
 /** A tool call that has been checked. */
-export type ToolUse = Request & { id: string };
+export type ToolUse = Intent & { id: string };
 
 interface Tool {
   definition: ToolDefinition;
   /** Throws for arguments that do not match the definition. */
-  read(json: string): Request;
+  read(json: string): Intent;
 }
 
 /** The tools that one trial offers. */
@@ -81,10 +81,10 @@ export class Toolbox {
 function builtIn<Input>(
   name: string,
   { description, input }: { description: string; input: z.ZodType<Input> },
-  toRequest: (input: Input) => Request,
+  toIntent: (input: Input) => Intent,
 ): Tool {
   const { $schema: _, ...parameters } = z.toJSONSchema(input, { io: "input" });
-  return { definition: { name, description, parameters }, read: (json) => toRequest(input.parse(withoutNulls(json))) };
+  return { definition: { name, description, parameters }, read: (json) => toIntent(input.parse(withoutNulls(json))) };
 }
 
 function fromScript(name: string, { description, parameters }: ScriptTool): Tool {

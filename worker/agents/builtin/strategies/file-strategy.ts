@@ -35,10 +35,8 @@ export async function loadFileStrategy(path: string, source: string, seed: strin
     return new Pause(`${path}:${line}: The strategy failed ${during}: ${problem}. Correct the file.${log}`);
   }
 
-  const compiled = compileStrategy(source);
-  if ("problem" in compiled) throw pauseFor(compiled.problem, "to compile", compiled.line);
   const exportLine = source.split("\n").findIndex((line) => /^\s*(export default|module\.exports)/.test(line)) + 1;
-  const { sandbox, exported } = await open(source, compiled.code).catch((error) => {
+  const { sandbox, exported } = await open(source).catch((error) => {
     throw pauseFor(error, "to load", exportLine || 1);
   });
 
@@ -78,18 +76,23 @@ export async function loadFileStrategy(path: string, source: string, seed: strin
 
 type ArgumentOf<Name extends Method> = Parameters<NonNullable<Strategy[Name]>>[0];
 
-async function open(source: string, code: string) {
-  const loading =
-    sandboxes.get(source) ??
-    ScriptSandbox.load({
-      strategy: `globalThis.define = function (exports, module, require) {${code}\n}`,
-      bridge: `(answer) => (${bridge})(answer, [define, delete globalThis.define][0], ${JSON.stringify(ONLY_TYPES)})`,
-    });
+async function open(source: string) {
+  const loading = sandboxes.get(source) ?? load(source);
   sandboxes.set(source, loading);
   for (const oldest of [...sandboxes.keys()].slice(0, -MOST_LOADED)) sandboxes.delete(oldest);
   const sandbox = await loading;
   const { value } = JSON.parse(sandbox.call(JSON.stringify({ methods: METHODS }), () => "{}"));
   return { sandbox, exported: Exported.parse(value) };
+}
+
+async function load(source: string): Promise<ScriptSandbox> {
+  const compiled = compileStrategy(source);
+  if ("problem" in compiled) throw new ScriptFailure(compiled.problem, `strategy:${compiled.line}`);
+  // The module's code starts on the first line, so that a stack trace has the file's own line numbers.
+  return ScriptSandbox.load({
+    strategy: `var defineModule = function (exports, module, require) {${compiled.code}\n}`,
+    bridge: `(answer) => (${bridge})(answer, defineModule, ${JSON.stringify(ONLY_TYPES)})`,
+  });
 }
 
 function callMethod(

@@ -6,15 +6,15 @@ import { loadStrategy } from "./strategies/strategies.ts";
 import type { Helpers, Strategy } from "./strategies/strategy.ts";
 import { Toolbox } from "./tools.ts";
 
-/** A trial's configuration, with its strategy, prompts and tools ready for use. */
-export interface Setup {
+/** What the agent works with: the strategy, prompts and tools that a configuration names, ready for use. */
+export interface Kit {
   config: TrialConfig;
   strategy: Strategy;
   helpers: Helpers;
   toolbox: Toolbox;
 }
 
-export async function setUp(config: TrialConfig, trialKey: string): Promise<Setup> {
+export async function loadKit(config: TrialConfig, trialKey: string): Promise<Kit> {
   const [strategy, count] = await Promise.all([
     loadStrategy(config.context, trialKey),
     counterFor(config.context.strategy),
@@ -28,7 +28,7 @@ export async function setUp(config: TrialConfig, trialKey: string): Promise<Setu
 }
 
 /** The two messages that open every request. */
-export function openingOf({ config, strategy, helpers }: Setup, problem: string): { system: string; task: string } {
+export function openingOf({ config, strategy, helpers }: Kit, problem: string): { system: string; task: string } {
   const common = helpers.prompt("system", { seconds: config.limits.command_seconds });
   const system = [common, strategy.instructions?.(helpers), config.instructions].filter(Boolean).join("\n\n");
   return { system, task: helpers.prompt("task", { problem }) };
