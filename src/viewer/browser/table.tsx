@@ -9,7 +9,8 @@ export type Direction = "ascending" | "descending";
 
 /** With more arms than this, each gets a row of the details, not a column. */
 const MAX_ARMS_ACROSS = 5;
-const PRINTED_FIGURES = 7;
+/** In characters: the figures that fit across a sheet of paper, and the longest cell that stays on one line. */
+const WIDTH = { printed: 70, unbroken: 24 };
 
 /** The report's own blocks, as every other format has them. */
 export function Blocks({ blocks }: { blocks: readonly Block[] }) {
@@ -40,8 +41,16 @@ export function Table({ table: { header, rows, labels }, link, onFollow }: Props
   const numbered = rows.map((cells, row) => ({ cells, row }));
   const sorted = sort ? numbered.toSorted((a, b) => compare(a.cells, b.cells, sort, labels)) : numbered;
   const columns = [...header.keys()];
-  const pieces = inPieces(columns.slice(labels), useContext(Printing) ? PRINTED_FIGURES : header.length);
-  const classOf = (column: number) => (column >= labels ? "figure" : column > 0 ? "label" : undefined);
+  const widths = columns.map((column) => Math.max(...rows.map((cells) => cells[column]?.length ?? 0)));
+  const widest = Math.min(WIDTH.unbroken, Math.max(1, ...widths.slice(labels)));
+  const pieces = inPieces(
+    columns.slice(labels),
+    useContext(Printing) ? Math.floor(WIDTH.printed / widest) : header.length,
+  );
+  const classOf = (column: number) => {
+    if (column < labels) return column > 0 ? "label" : undefined;
+    return (widths[column] ?? 0) > WIDTH.unbroken ? "long" : "figure";
+  };
   const sortBy = (column: number) => {
     const order: Direction[] = column < labels ? ["ascending", "descending"] : ["descending", "ascending"];
     const direction = order[sort?.column === column ? order.indexOf(sort.direction) + 1 : 0];

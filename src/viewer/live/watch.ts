@@ -116,6 +116,12 @@ function mayHold(experiment: Experiment, id: TrialId, pattern: RegExp): boolean 
     for (const line of existsSync(file) ? rawLines(file) : []) if (pattern.test(String(line))) return true;
     return false;
   };
-  const run = runOf(experiment, id);
-  return holds(id) || (run !== id && holds(run));
+  if (holds(id)) return true;
+  try {
+    const run = runOf(experiment, id);
+    return run !== id && holds(run);
+  } catch {
+    // One damaged journal, which has its warning when it is opened, must not end the search.
+    return false;
+  }
 }

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
 import { runsOf } from "../../analysis/trials.ts";
 import type { TrialConfig } from "../../formats/config.ts";
-import { Refusal } from "../../formats/errors.ts";
+import { messageOf, Refusal } from "../../formats/errors.ts";
 import type { Experiment } from "../../formats/experiment.ts";
 import { eventsOf, type JournalEvent } from "../../formats/journal.ts";
 import { hashTextFile } from "../../formats/jsonl.ts";
@@ -56,8 +56,9 @@ export async function readStory(experiment: Experiment, { id, prices }: StoredTr
     const corrected = prices !== undefined && !isDeepStrictEqual(prices, config?.model.prices);
     told = storyOf(id, config, corrected ? atPrices(events, prices) : events);
   } catch (error) {
-    if (!(error instanceof Refusal)) throw error;
-    problems.push(error.message);
+    // An edited journal may fail in any way.
+    if (!(error instanceof Refusal) && problems.length === 0) throw error;
+    problems.push(messageOf(error));
     told = storyOf(id, null, []);
   }
   return { story: { ...told, warnings: [...problems, ...told.warnings] }, intact: problems.length === 0 };
