@@ -62,5 +62,7 @@ function columnOf({ experiment, arms }: Report, { name, repeats, ...row }: Row, 
     (byTask.get(task) ?? []).flatMap((trial) => runsOf(trial).map((run) => runOf(run, trial)));
   const cells = tasks.map((task) => (planned.has(task) ? runsFor(task) : null));
   const [label = name] = arms.filter((arm) => arm.name === name).map(labelOf);
-  return { name, label, repeats, cells };
+  // A later version is named as in "small (with reruns)".
+  const isVersion = arms.some((arm) => name.startsWith(`${arm.name} (`));
+  return { name, label, isVersion, repeats, cells };
 }

@@ -114,7 +114,6 @@ describe.skipIf(!CHROMIUM)("the offline page (skipped where no chromium is on PA
       ["small", "7", "2", "1", "1", "1", "1", "1"],
       ["theirs", "0", "0", "0", "0", "0", "0", "0"],
       ["small (with reruns), post hoc", "6", "1", "1", "1", "1", "1", "1"],
-      ["All arms", "7", "2", "1", "1", "1", "1", "1"],
     ]);
     await page.getByRole("link", { name: "2: Hit a limit, small", exact: true }).click();
     await expect.poll(shownTasks(page), PATIENCE).toEqual(tasks(5, 6));

@@ -121,10 +121,10 @@ function Failures({ data: { columns } }: { data: PageData }) {
     label: nameOf(column),
     runs: column.cells.flatMap((runs) => runs ?? []).filter((run) => hasResult(run, "unresolved")),
   }));
-  // Two rows may share a trial. Its path says so, and without paths there is no true total.
-  const all = [...new Map(arms.flatMap(({ runs }) => runs).map((run) => [run.path ?? run, run])).values()];
-  const lines =
-    arms.length > 1 && all.every(({ path }) => path) ? [...arms, { arm: "", label: "All arms", runs: all }] : arms;
+  const all = arms.flatMap(({ runs }) => runs);
+  // Rows that are versions of one arm share trials, which a total would count twice.
+  const addsUp = arms.length > 1 && columns.every(({ isVersion }) => !isVersion);
+  const lines = addsUp ? [...arms, { arm: "", label: "All arms", runs: all }] : arms;
   const causes = (Object.keys(CAUSES) as Cause[]).filter((cause) => all.some((run) => run.cause === cause));
   const results = ["unresolved", ...causes];
   const countOf = (runs: Run[], result: string) => count(runs.filter((run) => hasResult(run, result)).length);

@@ -46,6 +46,8 @@ export interface Column {
   name: string;
   /** Its name, and what a reader must not miss, such as "post hoc". */
   label: string;
+  /** It is another version of an earlier row, such as the same arm with reruns or after an amendment. */
+  isVersion: boolean;
   repeats: number;
   /** In the order of `tasks`; null where the task is not planned for this row. */
   cells: (Run[] | null)[];

@@ -50,9 +50,13 @@ export class Watch {
     const state = { version: this.#version, problem: this.#problem ?? this.#workers.problem };
     if (!experiment) return { ...state, active: null, spend: "", workers: [], trials: [] };
     const { unfinished, finishedSpend, unfinishedSpends, budget } = this.snapshot;
-    const tails = unfinished.map(({ id }) => {
+    const tails = unfinished.map(({ id, arm = id.arm }) => {
       const path = trialPath(id);
-      return { id, path, tail: readOn(trialFile(experiment, id, "journal.jsonl"), this.#tails.get(path) ?? NOT_BEGUN) };
+      return {
+        id: { ...id, arm },
+        path,
+        tail: readOn(trialFile(experiment, id, "journal.jsonl"), this.#tails.get(path) ?? NOT_BEGUN),
+      };
     });
     this.#tails = new Map(tails.map(({ path, tail }) => [path, tail]));
     const spends = new Map(unfinishedSpends);

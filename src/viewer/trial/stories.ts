@@ -16,9 +16,10 @@ import { readTrialEvents } from "../../results/trial-events.ts";
 import type { TrialStory } from "../data/trial.ts";
 import { storyOf } from "./story.ts";
 
-/** A trial to tell of. `prices` are its row's, which may have been corrected since it ran. */
+/** A trial to tell of, with its row's arm and prices, which may have been renamed or corrected since it ran. */
 export interface StoredTrial {
   id: TrialId;
+  arm?: string;
   prices?: Prices | null;
 }
 
@@ -29,8 +30,8 @@ export function readJournalHashes(experiment: Experiment): JournalHashes {
   return new Map(readIndex(experiment).map(({ trial, files }) => [trialPath(trial), files["journal.jsonl"]]));
 }
 
-export function inRow({ settings }: Row, id: TrialId): StoredTrial {
-  return { id, prices: settings.trial_config?.model.prices };
+export function inRow({ arm, settings }: Row & { arm?: string }, id: TrialId): StoredTrial {
+  return { id, arm, prices: settings.trial_config?.model.prices };
 }
 
 /** Once each, though rows may share a trial, and with a task's trials together. */
@@ -45,7 +46,11 @@ export function finishedIn(rows: readonly Row[]): StoredTrial[] {
 }
 
 /** A journal that was edited or cannot be read is still told of, under a warning, and is not `intact`. */
-export async function readStory(experiment: Experiment, { id, prices }: StoredTrial, hashes: JournalHashes) {
+export async function readStory(
+  experiment: Experiment,
+  { id, arm = id.arm, prices }: StoredTrial,
+  hashes: JournalHashes,
+) {
   const problems = editsOf(experiment, id, hashes);
   let told: TrialStory;
   try {
@@ -54,12 +59,14 @@ export async function readStory(experiment: Experiment, { id, prices }: StoredTr
     const config = readTrialConfig(experiment, run);
     const events = await withWhatWasShown(config, readTrialEvents(experiment, id));
     const corrected = prices !== undefined && !isDeepStrictEqual(prices, config?.model.prices);
-    told = storyOf(id, config, corrected ? atPrices(events, prices) : events);
+    told = storyOf(id, config, corrected ? atPrices(events, prices) : events, arm);
+    if (run !== id) told.summary.push(`This is a later grading of the patch of ${trialPath(run)}.`);
+    if (corrected) told.summary.push("Its costs are at the plan's corrected prices, not those that it ran under.");
   } catch (error) {
     // An edited journal may fail in any way.
     if (!(error instanceof Refusal) && problems.length === 0) throw error;
     problems.push(messageOf(error));
-    told = storyOf(id, null, []);
+    told = storyOf(id, null, [], arm);
   }
   return { story: { ...told, warnings: [...problems, ...told.warnings] }, intact: problems.length === 0 };
 }

@@ -18,7 +18,12 @@ const FLAGS = {
 };
 
 /** `config` is null for a patch that no agent of ours made. The journal may be unfinished. */
-export function storyOf(id: TrialId, config: TrialConfig | null, events: readonly JournalEvent[]): TrialStory {
+export function storyOf(
+  id: TrialId,
+  config: TrialConfig | null,
+  events: readonly JournalEvent[],
+  arm = id.arm,
+): TrialStory {
   const exit = eventsOf(events, "exit").at(-1);
   const verdict = eventsOf(events, "verdict").at(-1);
   const resolved = verdict ? verdict.outcome === "resolved" : null;
@@ -26,10 +31,9 @@ export function storyOf(id: TrialId, config: TrialConfig | null, events: readonl
   const failingTests = () => failingTestsIn(verdict?.files["report.json"] ?? "");
   const cause = verdict ? causeOf({ ...ending, outcome: verdict.outcome }, failingTests) : null;
   const run = sinceRestart(events);
-  const agent = config?.agent ? `, run by ${describeAgent(config.agent)}` : "";
   return {
     path: trialPath(id),
-    title: `${id.task} in ${id.arm}`,
+    title: `${id.task} in ${arm}`,
     warnings: [
       ...(isScripted(config?.model.name ?? null) ? [SCRIPTED_NOTICE] : []),
       ...(verdict?.flags ?? []).map(({ kind, path }) => `Flagged (${words(kind)}): ${path}; ${FLAGS[kind]}.`),
@@ -38,13 +42,19 @@ export function storyOf(id: TrialId, config: TrialConfig | null, events: readonl
     cause,
     summary: [
       `${verdict ? `Verdict: ${words(verdict.outcome)}.` : "UNFINISHED: no verdict yet."} ${endingOf(run, exit)}`,
-      ...(config ? [costsOf(events, run)] : []),
-      `Split ${id.split}, configuration ${id.config}, repeat ${id.repeat}${agent}.`,
+      ...(config ? [costsOf(events, run), settingsOf(config)] : []),
+      `Split ${id.split}, configuration ${id.config}, repeat ${id.repeat}.`,
     ],
     context: contextSizes(config, events),
     findings: [...(verdict ? [gradingSection(verdict, cause)] : []), ...(exit ? [patchSection(exit)] : [])],
     timeline: timelineOf(events),
   };
+}
+
+function settingsOf({ model, agent, context }: TrialConfig): string {
+  if (agent) return `Model ${model.name}, run by ${describeAgent(agent)}.`;
+  const limit = context.limit === null ? "" : `, limit ${counted(context.limit, "token")}`;
+  return `Model ${model.name}, context strategy ${context.strategy}${limit}.`;
 }
 
 function endingOf(run: readonly JournalEvent[], exit: EventOf<"exit"> | undefined): string {
