@@ -53,7 +53,8 @@ export function Grid({ data, filters }: Props) {
           />
         ))}
       <p class="hint">
-        ✓ resolved, ✗ unresolved, ? not finished, ⚑ flagged. A struck-out mark was replaced by its rerun.
+        ✓ resolved, ✗ unresolved, ? not finished, ⚑ flagged; a blank is not planned. A struck-out mark was replaced by
+        its rerun.
         {opens && <span class="on-screen"> Select a mark to read that trial, or a task to read two side by side.</span>}
       </p>
     </section>

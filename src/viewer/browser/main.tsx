@@ -6,6 +6,8 @@ import { App } from "./app.tsx";
 import { Printing } from "./printing.ts";
 import { packedStories, servedStories } from "./stories.ts";
 import "./styles/base.css";
+import "./styles/table.css";
+import "./styles/figure.css";
 import "./styles/report.css";
 import "./styles/task.css";
 import "./styles/print.css";

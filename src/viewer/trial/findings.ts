@@ -4,9 +4,13 @@ import { failingTestsIn } from "../../results/failing-tests.ts";
 import { count } from "../../text/figures.ts";
 import type { Part, Section } from "../data/trial.ts";
 import { note, quoted, shortened } from "./parts.ts";
+import { accountOf } from "./test-failures.ts";
 
 const MAX_LOG_CHARACTERS = 200_000;
 const MAX_NAMED_TESTS = 100;
+/** In a longer output than this the reason is hard to find, so the first failures are picked out of it. */
+const SHORT_OUTPUT_LINES = 100;
+const PICKED_FAILURES = 3;
 
 /** The harness's markers, as the traced script prints them around the tests' own output. */
 const TESTS_START = /^.*>>>>> Start Test Output.*\n/m;
@@ -19,6 +23,9 @@ export function gradingSection({ files }: Verdict, cause: Cause | null): Section
   const failing = failingTestsIn(files["report.json"] ?? "");
   const [output = "", log = ""] = [files["test_output.txt"], files["run_instance.log"]];
   const rejection = APPLY_FAILURE.exec(log)?.[1] ?? "";
+  const lines = output.split(/\r?\n/);
+  const picked =
+    failing && lines.length > SHORT_OUTPUT_LINES ? [...failing.target, ...failing.other].slice(0, PICKED_FAILURES) : [];
   const stored = (label: string, text: string, file: string, folded: boolean) =>
     quoted("output", shortened(text, MAX_LOG_CHARACTERS, `grading/${file}`), { label, folded });
   return {
@@ -28,6 +35,7 @@ export function gradingSection({ files }: Verdict, cause: Cause | null): Section
       note(cause ? CAUSES[cause].meaning : "Every target test passes, and no other test broke."),
       ...testNames("Target tests that still fail (FAIL_TO_PASS)", failing?.target),
       ...testNames("Tests that passed before and now fail (PASS_TO_PASS)", failing?.other),
+      ...picked.flatMap((test) => stored(`How ${test} failed`, accountOf(test, lines), "test_output.txt", false)),
       ...stored("Why the patch was rejected", rejection, "run_instance.log", false),
       ...stored("Test output", failing ? testsOwn(output) : output, "test_output.txt", cause === null),
       ...stored("The harness's log", log, "run_instance.log", output !== "" || rejection !== ""),

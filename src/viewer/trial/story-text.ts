@@ -32,7 +32,7 @@ export function follower(): (story: TrialStory) => string {
       ...steps,
       ...findings.flatMap((one) => sectionBlocks(one, one.parts)),
       ...(story.resolved !== null && isNew("result") ? section("Result", story.summary.map(paragraph)) : []),
-    ]).replace(/^(?=.*\n-+\n)/, "\n");
+    ]);
   };
 }
 
