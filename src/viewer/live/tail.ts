@@ -45,6 +45,8 @@ function doingAfter(event: JournalEvent): string | undefined {
       return `A call failed: ${event.message}`;
     case "fault":
       return `Stopped by a fault: ${event.message}`;
+    case "doubt":
+      return `Set aside: ${event.message}`;
     case "exit":
       return "Being graded";
     case "verdict":

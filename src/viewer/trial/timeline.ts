@@ -74,6 +74,8 @@ class Run {
         return this.#add("event", "A call failed", [note(event.message)]);
       case "fault":
         return this.#add("event", "An attempt was given up", [note(event.message)]);
+      case "doubt":
+        return this.#add("event", "Set aside, until other trials show whose fault this is", [note(event.message)]);
       case "container_died":
         return this.#add("event", `The container died at action ${event.action}`, []);
       case "restart":
