@@ -3,7 +3,7 @@ import { Refusal } from "../formats/errors.ts";
 import type { ImportRecord } from "../formats/import-record.ts";
 import { isFrozen, latest } from "../formats/ledger-entry.ts";
 import { type ImportedArm, mostRepeats, type Plan, Split, slotsOf, tasksOf } from "../formats/plan.ts";
-import { armFor, type Offered } from "../imports/planned-import.ts";
+import { armFor, type Offered, recordsOf } from "../imports/planned-import.ts";
 import { storeOutcomes } from "../imports/store-outcomes.ts";
 import { lockExperiment } from "../ledger/lock.ts";
 import { planToRun } from "../ledger/plan-to-run.ts";
@@ -37,8 +37,8 @@ export interface Imported {
   /** The file's tasks that are not in that split, and whether the other split has any of them. */
   skipped: number;
   inOtherSplit: boolean;
-  /** What the ledger gained. Undefined where the file had been imported before. */
-  record: ImportRecord | undefined;
+  /** What the ledger holds of this file. Nothing, where it only repeats what the arm has. */
+  records: ImportRecord[];
 }
 
 /** Adds another agent's results as an arm: patches are graded, and verdicts are taken as given. */
@@ -64,7 +64,7 @@ export async function importArm(name: string, file: string, options: ImportOptio
   const into = armFor(offer, store, ledger);
   const absent = absentFrom(given, [...planned], options.repeat).filter((slot) => !into.has(slot));
   // An import that was interrupted goes on as the ledger says, whatever is asked now.
-  const onRecord = new Set(into.recordOf(offer).flatMap((one) => one.counted_unresolved?.absent ?? []));
+  const onRecord = new Set(recordsOf(into.arm, offer).flatMap((one) => one.counted_unresolved?.absent ?? []));
   const failing = absent.filter(({ task }) => options.absent === "unresolved" || onRecord.has(task));
   if (failing.length < absent.length) announceAbsent(absent, `${planned.size} ${split} tasks`, file, options);
   const trials = [...given, ...failing.map((slot) => withNoVerdict(slot, read.kind))];
@@ -93,7 +93,7 @@ export async function importArm(name: string, file: string, options: ImportOptio
     given: new Set(given.map(({ task }) => task)).size,
     skipped: skipped.size,
     inOtherSplit: tasksOf(recorded, split === "formal" ? "tuning" : "formal").some((task) => skipped.has(task)),
-    record: arm === into.arm ? undefined : arm.files?.at(-1),
+    records: recordsOf(arm, offer),
   };
 }
 

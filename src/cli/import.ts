@@ -7,10 +7,10 @@ export default async function importCommand(name: string, file: string, options:
   // A person can choose before anything is recorded. A script is told, and can still choose afterwards.
   const absent = options.absent ?? (process.stdin.isTTY && process.stderr.isTTY ? "refuse" : "missing");
   const imported = await withProgress((watching) => importArm(name, file, { ...options, absent, ...watching }));
-  const { kind, split, tasks, given, skipped, inOtherSplit, record } = imported;
+  const { kind, split, tasks, given, skipped, inOtherSplit, records } = imported;
   const repeat = options.repeat ? `repeat ${options.repeat} of ` : "";
   console.log(`Imported ${kind} for ${given} of the ${tasks} ${split} tasks, as ${repeat}the arm ${options.arm}.`);
-  for (const line of record ? describeAdjustments(record) : []) console.log(plainLine(line));
+  for (const line of records.flatMap((record) => describeAdjustments(record))) console.log(plainLine(line));
   if (skipped > 0) console.error(`Tasks of the file that are not in that split: ${skipped}.`);
   if (inOtherSplit && !options.split) {
     const other = split === "formal" ? "tuning" : "formal";

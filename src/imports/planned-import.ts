@@ -26,6 +26,11 @@ export interface Offer {
   trials: Offered[];
 }
 
+/** What an arm's record holds of the offered file itself. */
+export function recordsOf({ files = [] }: ImportedArm, { arm, repeat = 1 }: Offer): ImportRecord[] {
+  return files.filter((file) => file.sha256 === arm.sha256 && (file.repeat ?? 1) === repeat);
+}
+
 /** An imported arm, with what is stored of it so far. */
 export class StoredImport {
   readonly arm: ImportedArm;
@@ -48,24 +53,19 @@ export class StoredImport {
     return this.#store.results.has(trialPath(this.idOf(trial)));
   }
 
-  /** The record of this very file, where it has been imported before. */
-  recordOf({ arm, repeat }: Omit<Offer, "trials">): ImportRecord[] {
-    return (this.arm.files ?? []).filter((file) => file.sha256 === arm.sha256 && (file.repeat ?? 1) === (repeat ?? 1));
-  }
-
   /** Why this arm cannot take the offer: a file may add trials, but never change one. */
   objection(offer: Offer): string | undefined {
     if (offer.arm.kind !== this.arm.kind) return `it holds ${this.arm.kind}, and this file ${offer.arm.kind}`;
     const changed = offer.trials.filter((trial) => this.#contradicts(trial)).map(({ task }) => task);
     if (changed.length > 0) return `this one would change ${someOf([...new Set(changed)])}`;
     // Until they are all stored, there is nothing to hold a second file against.
-    const mustResume = this.#isUnfinished() && this.recordOf(offer).length === 0;
+    const mustResume = this.#isUnfinished() && recordsOf(this.arm, offer).length === 0;
     return mustResume ? "that import is unfinished: run it again first" : undefined;
   }
 
   /** The arm with a record of what the offer adds, or as it is where that is nothing. */
   with(offer: Offer): ImportedArm {
-    const resumed = this.#isUnfinished() ? this.recordOf(offer) : [];
+    const resumed = this.#isUnfinished() ? recordsOf(this.arm, offer) : [];
     const absentOnRecord = new Set(resumed.flatMap((file) => file.counted_unresolved?.absent ?? []));
     const isOnRecord = ({ task, cause }: Offered) =>
       cause === "absent" ? absentOnRecord.has(task) : resumed.length > 0;

@@ -1,4 +1,4 @@
-import { existsSync, readdirSync } from "node:fs";
+import { existsSync, readdirSync, statSync } from "node:fs";
 import { basename, dirname, join, relative, resolve, sep } from "node:path";
 import { Refusal } from "../formats/errors.ts";
 import { readText } from "../formats/input.ts";
@@ -104,7 +104,9 @@ function readHarnessReport(file: string): ImportedOutcome[] {
     if (!isObject(entry) || typeof entry.resolved !== "boolean") return [];
     return { ...unresolved(task, entry.patch_is_None === true ? "no_patch" : undefined), resolved: entry.resolved };
   });
-  return outcomes.length > 0 ? outcomes : [unresolved(basename(resolve(file, "..")), "error")];
+  if (outcomes.length > 0) return outcomes;
+  const patch = statSync(join(dirname(file), "patch.diff"), { throwIfNoEntry: false });
+  return [unresolved(basename(resolve(file, "..")), patch?.size === 0 ? "no_patch" : "error")];
 }
 
 /** Reports that were gathered under names of their own, such as ID.json. */

@@ -1,3 +1,6 @@
+// Words and figures for people, shared by the terminal, the reports and plan.md. This file formats numbers, and has no
+// imports, since the browser bundles it.
+
 type Interval = readonly [number, number];
 
 const UNKNOWN = "unknown";

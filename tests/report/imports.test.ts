@@ -38,9 +38,9 @@ test("absent tasks are announced before anything is recorded, and a later file m
   study.table([FORMAL[5]]);
   await study.add();
   study.table(FORMAL);
-  expect(await study.add()).toMatchObject({ given: 8, record: { trials: 2 } });
+  expect(await study.add()).toMatchObject({ given: 8, records: [{ trials: 2 }] });
   const after = study.read(LEDGER);
-  expect(await study.add()).toMatchObject({ record: undefined });
+  await study.add();
   expect(study.read(LEDGER)).toBe(after);
   expect(await study.rows()).toMatchObject([
     { config, rate: 1, import_files: [{ trials: 5 }, { trials: 1 }, { trials: 2 }] },
@@ -106,7 +106,7 @@ test("an import of 0.1.0 keeps its configuration, and its file adds nothing when
   const { config, rate } = other(JSON.parse(x.read("as-released.json")).formal);
   await x.ok("amend", "x", "--reason", "Upgrade", "--without-controls");
   const ledger = x.read("preregistration/x/ledger.jsonl");
-  expect(await importArm("x", "predictions.json", { root: x.path, arm: "other" })).toMatchObject({ record: undefined });
+  expect(await importArm("x", "predictions.json", { root: x.path, arm: "other" })).toMatchObject({ records: [] });
   expect(x.read("preregistration/x/ledger.jsonl")).toBe(ledger);
   expect(other(await report("x", { root: x.path }))).toMatchObject({ config, rate });
 });

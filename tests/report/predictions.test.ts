@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { importArm } from "../../src/api/import.ts";
 import { experiment, RUN } from "../support/experiment.ts";
 
 test("a real run's predictions, exported and imported again, are graded by the harness", async () => {
@@ -28,6 +29,10 @@ test("a real run's predictions, exported and imported again, are graded by the h
     return JSON.stringify({ instance_id, test_result, history, metrics: { accumulated_cost: 0.25 } });
   });
   study.write("output.jsonl", output.join("\n"));
+  // An import that was cut short takes no other file until it has been resumed.
+  const hands = { root: study.path, arm: "hands" };
+  await expect(importArm("x", "output.jsonl", { ...hands, signal: AbortSignal.abort() })).rejects.toThrow();
+  await expect(importArm("x", "preds.json", { ...hands, repeat: 2 })).rejects.toThrow("run it again first");
   const partial = await study.run("import", "x", "output.jsonl", "--arm", "hands");
   expect(partial).toMatchObject({ code: 0, stdout: expect.stringContaining("Mended: 2 of the patches") });
   expect(partial.stderr).toMatch(/^output.jsonl lacks 1 of the 3 tuning tasks/);

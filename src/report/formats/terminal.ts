@@ -1,3 +1,6 @@
+// How a report is written out. Terminal, Markdown and LaTeX each write the blocks of ../document.ts, and escape their
+// text. JSON and CSV write the figures themselves.
+
 import stringWidth from "string-width";
 import { plain, plainLine } from "../../text/terminal-text.ts";
 import type { Block, Table } from "../document.ts";

@@ -1,3 +1,5 @@
+// What a report is computed from. An experiment, a file of outcomes and the published figures each become a `Source`.
+
 import type { PlannedLook } from "../../analysis/looks.ts";
 import type { Sample } from "../../analysis/trials.ts";
 import type { Usage } from "../../formats/calls.ts";
