@@ -4,8 +4,9 @@ import { type FinishedTrial, runsOf, type Sample } from "./trials.ts";
 
 /** How far a rate rests on trials that were interrupted, or that the provider cut short. */
 export interface Sensitivity {
-  /** Trials that went on where they had been cut off, and trials that had to start again. */
-  resumed: number;
+  /** Trials that went on where they had been cut off. Null where results do not say, as those of version 1 do not. */
+  resumed: number | null;
+  /** Trials that had to start again. */
   restarted: number;
   /** The rate with the restarted trials unresolved, since each had a second chance. Null where there are none. */
   without_restarted: Rate | null;
@@ -24,7 +25,9 @@ export function sensitivityOf(sample: Sample): Sensitivity {
   const wasRefused = (trial: FinishedTrial) => trial.exit_reason === "refused";
   const [restarted, refused] = [count(wasRestarted), count(wasRefused)];
   return {
-    resumed: count((trial) => countOverRuns(trial, "resumes") > 0),
+    resumed: sample.trials.some(({ resumes }) => resumes !== undefined)
+      ? count((trial) => countOverRuns(trial, "resumes") > 0)
+      : null,
     restarted,
     without_restarted: restarted > 0 ? rateOf(sample, (trial) => trial.resolved && !wasRestarted(trial)) : null,
     refused,

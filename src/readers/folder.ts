@@ -14,6 +14,8 @@ const MAX_DEPTH = 8;
 /** Files that speak for a whole folder: a leaderboard's, mini-swe-agent's or OpenHands'. */
 const OUTCOME_FILES = ["per_instance_details.json", "results/results.json", "results.json"];
 const PREDICTION_FILES = ["preds.json", "all_preds.jsonl", "output.jsonl"];
+/** mini-swe-agent's, and SWE-agent's. */
+const TRAJECTORY = /\.traj(\.json)?$/;
 /** The harness writes one of these into a task's folder even where grading fails. */
 const LOG_FILES = ["report.json", "run_instance.log", "patch.diff", "test_output.txt"];
 
@@ -58,13 +60,15 @@ function firstIn(folder: string, names: string[]): string | undefined {
 
 async function readPatches(folder: string, files: string[], readFile: ReadFile): Promise<ImportedFile | undefined> {
   const listed = firstIn(folder, PREDICTION_FILES);
-  const paths = files.filter((file) => file.endsWith(".traj.json"));
-  const trajectories = refuseDuplicates(paths.flatMap(readTrajectory));
-  if (listed === undefined)
-    return paths.length > 0 ? { kind: "predictions", patches: trajectories, files: paths } : undefined;
+  const paths = files.filter((file) => TRAJECTORY.test(file));
+  if (listed === undefined) {
+    const patches = refuseDuplicates(paths.flatMap(readTrajectory));
+    return patches.length > 0 ? { kind: "predictions", patches, files: paths } : undefined;
+  }
   const read = await readFile(listed);
   if (read.kind !== "predictions") return read;
   // The list is what was submitted. A trajectory adds what the task took.
+  const trajectories = refuseDuplicates(paths.flatMap(readTrajectoryIfWhole));
   const byTask = new Map(trajectories.map((trajectory) => [trajectory.task, trajectory]));
   const patches = read.patches.map((patch) => {
     const { cost, steps, cause } = byTask.get(patch.task) ?? patch;
@@ -74,8 +78,18 @@ async function readPatches(folder: string, files: string[], readFile: ReadFile):
 }
 
 function readTrajectory(file: string): (ImportedPatch & { place: string })[] {
-  const records = recordsIn({ place: file, value: readJson(file), key: basename(file, ".traj.json") });
+  const records = recordsIn({ place: file, value: readJson(file), key: basename(file).replace(TRAJECTORY, "") });
   return records.flatMap(({ fields }) => patchIn(fields, file) ?? []).map((patch) => ({ ...patch, place: file }));
+}
+
+/** A run that was killed leaves half a trajectory. Its task's cost is then unknown, and its patch is still graded. */
+function readTrajectoryIfWhole(file: string): ReturnType<typeof readTrajectory> {
+  try {
+    return readTrajectory(file);
+  } catch (error) {
+    if (error instanceof Refusal) return [];
+    throw error;
+  }
 }
 
 type Located = ImportedOutcome & { run: string };
@@ -121,7 +135,8 @@ async function readLooseReports(folder: string, files: string[], readFile: ReadF
     const run = read.outcomes.length > 1 ? file.replace(/\.json$/i, "") : dirname(file);
     for (const outcome of read.outcomes) outcomes.push({ ...outcome, run });
   }
-  return { kind: "outcomes", outcomes: inArms(outcomes, folder), files };
+  const omits = outcomes.length === files.length ? { which: "no_patch" as const } : undefined;
+  return { kind: "outcomes", outcomes: inArms(outcomes, folder), omits, files };
 }
 
 /** Where a task comes twice, the folder holds several runs, and each is an arm, named by its place. */

@@ -2,11 +2,11 @@
 // A file's kind is told from its contents, so no command needs to be given a format.
 
 import { readFileSync, statSync } from "node:fs";
-import { extname, relative, sep } from "node:path";
+import { relative, sep } from "node:path";
 import { Refusal } from "../formats/errors.ts";
 import { hashValue, sha256 } from "../formats/hash.ts";
 import { readText } from "../formats/input.ts";
-import { DATASET_FILE, type Row, readJson, readRows, rowsOfJson } from "../tasks/dataset-rows.ts";
+import { DATASET_FILE, isObject, type Row, readJson, readRows, rowsOfJson } from "../tasks/dataset-rows.ts";
 import { readFolder } from "./folder.ts";
 import { readIdLists } from "./id-lists.ts";
 import type { ImportedFile, ImportedPatch, Outcomes, Predictions } from "./imported.ts";
@@ -43,9 +43,10 @@ async function readFile(file: string): Promise<ImportedFile> {
     const rows = delimitedRows(readText(file, MAX_TABLE_MEGABYTES), file);
     return { kind: "outcomes", outcomes: outcomesOf(rows, file), files };
   }
-  if (extname(file).toLowerCase() !== ".json")
-    return { ...fromRows(await readRows(file, MAX_JSONL_MEGABYTES), file), files };
-  const value = readJson(file);
+  if (!/\.json$/i.test(file)) return { ...fromRows(await readRows(file, MAX_JSONL_MEGABYTES), file), files };
+  const whole = readJson(file);
+  // A leaderboard's entry holds the details beside its name and totals.
+  const value = (isObject(whole) && whole.per_instance_details) || whole;
   return readIdLists(value, file) ?? { ...fromRows(rowsOfJson(value, file), file), files };
 }
 
@@ -64,8 +65,9 @@ function fromRows(rows: Iterable<Row>, file: string): Outcomes | Predictions {
     if (others[0]) throw new Refusal(`${others[0].place} needs both instance_id and model_patch, as text.`);
     return { kind: "predictions", patches: refuseDuplicates(patches) };
   }
-  if (others.some(({ cells }) => cells.has("resolved")))
+  if (others.some(({ cells }) => cells.has("resolved"))) {
     return { kind: "outcomes", outcomes: outcomesOf(others, file) };
+  }
   throw new Refusal(
     `${file} has no rows with instance_id and either model_patch or resolved. docs/imports.md lists the files that are read.`,
   );

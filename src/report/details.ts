@@ -27,8 +27,6 @@ const COMPACTION: [label: string, field: keyof Compaction, format: (value: numbe
   ["Repeated work", "repeated_work", show.percent],
 ];
 
-const INTERRUPTED = { resumed: "Resumed after an interruption", restarted: "Restarted from the beginning" };
-
 /** `width` is how many characters the arms of one table may take. */
 export function details(report: Report, width = PAGE_WIDTH): Block[] {
   const arms = armsWithTrials(report);
@@ -42,11 +40,8 @@ export function details(report: Report, width = PAGE_WIDTH): Block[] {
       ...tallyLines(arms, "exit_reasons", (reason) => `Exit: ${show.words(reason)}`),
       ...tallyLines(arms, "outcomes", (outcome) => `Verdict: ${show.words(outcome)}`),
       ["Rerun after an overflow", ({ on_overflow, reruns }) => on_overflow && show.count(reruns)],
-      ...(["resumed", "restarted"] as const).flatMap((field): Line[] =>
-        arms.some((arm) => arm[field] > 0)
-          ? [[INTERRUPTED[field], (arm) => (arm.imported ? null : show.count(arm[field]))]]
-          : [],
-      ),
+      ...lineIfAny(arms, "Resumed after an interruption", ({ resumed }) => resumed),
+      ...lineIfAny(arms, "Restarted from the beginning", ({ restarted, imported }) => (imported ? null : restarted)),
     ]),
     ...byArm("Context and compaction", "All runs", COMPACTION.map(compactionLine)),
     ...byArm("By repository", "Repository", groupLines(arms, "by_repo")),
@@ -83,6 +78,11 @@ export function whyTrialsFail(report: Report): Block[] {
 /** Each file of an imported arm, with every task that has no verdict. */
 function importLines({ name, import_files }: ArmReport): Block[] {
   return (import_files ?? []).map((file) => paragraph(`${name}: ${describeImportRecord(file)}`));
+}
+
+function lineIfAny(arms: ArmReport[], label: string, countOf: (arm: ArmReport) => number | null): Line[] {
+  const cell = (arm: ArmReport) => (countOf(arm) === null ? null : show.count(countOf(arm) ?? 0));
+  return arms.some(countOf) ? [[label, cell]] : [];
 }
 
 function costLines(kind: string, costsFor: (arm: ArmReport) => Costs | null): Line[] {

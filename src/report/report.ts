@@ -134,12 +134,9 @@ export function failureOf(trial: FinishedTrial, experiment: Experiment | undefin
   return causeOf(trial, () => (experiment && trial.id ? readFailingTests(experiment, trial.id) : null));
 }
 
-function importNotices({ name, standing, settings, trials }: Row): string[] {
-  const files = settings.import_files ?? [];
-  const late = files.filter(
-    ({ after_start, repeat = 1 }) => after_start && trials.some((trial) => trial.repeat === repeat),
-  );
-  const added = late.reduce((sum, file) => sum + file.trials, 0);
+function importNotices({ name, standing, settings, repeats }: Row): string[] {
+  const files = (settings.import_files ?? []).filter(({ repeat = 1 }) => repeat <= repeats);
+  const added = files.reduce((sum, { after_start, trials }) => sum + (after_start ? trials : 0), 0);
   return [
     ...files.flatMap((file) => describeNoVerdicts(file.counted_unresolved, 3)).map((line) => `${name}: ${line}`),
     ...(standing === "imported" && added > 0

@@ -93,6 +93,10 @@ describe("verdicts", () => {
     ["reports named by their tasks", { "all/a.json": won, "all/b.json": lost }, "all"],
     ["reports in a list", { "all.json": [won, lost] }],
     ["reports in lines", { "all.jsonl": lines(won, lost) }],
+    [
+      "a leaderboard's entry",
+      { "entry.json": { name: "An agent", resolved: 50, per_instance_details: { ...won, ...lost } } },
+    ],
     ["bare verdicts by id", { "all.json": { [DJANGO]: true, [OTHER]: false } }],
   ])("%s", async (_name, files, target) => {
     expect((await reportOn(files, target)).arms).toMatchObject([{ resolved: 1, tasks: 2 }]);
@@ -167,7 +171,9 @@ describe("patches", () => {
     const files = { "out/t-1/t-1.traj.json": { info, messages: [] }, "out/minisweagent.log": "" };
     expect(await patchesIn(files, "out")).toMatchObject([{ task: "t-1", patch: DIFF, cost: 0.25, steps: 7 }]);
     const preds = { "t-1": { model_patch: "" }, "t-2": { model_patch: DIFF } };
-    expect(await patchesIn({ ...files, "out/preds.json": preds }, "out")).toMatchObject([
+    expect(
+      await patchesIn({ ...files, "out/preds.json": preds, "out/t-2/t-2.traj.json": '{"info":' }, "out"),
+    ).toMatchObject([
       { task: "t-1", patch: "", cost: 0.25, steps: 7 },
       { task: "t-2", cost: null },
     ]);
