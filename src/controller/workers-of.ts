@@ -10,5 +10,8 @@ export async function workersOf(experiment: Experiment, fleet: string | undefine
   if (!address) return [];
   // A killed run leaves the address of a private Redis that is gone.
   using redis = await (fleet ? connectRedis(address) : connectRedis(address).catch(() => undefined));
-  return redis ? await listWorkers(redis) : [];
+  if (!redis) return [];
+  // A run waits for a Redis that goes away. A reader must not, since a private one ends with its run.
+  redis.options.retryStrategy = () => null;
+  return await (fleet ? listWorkers(redis) : listWorkers(redis).catch(() => []));
 }

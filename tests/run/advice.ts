@@ -8,6 +8,6 @@ export async function followAdvice(x, { stderr }) {
   const commands = [...stderr.matchAll(/(?:with: |^ {2})swetrial (.*?)(?: \(worker .*)?$/gm)].map(([, words]) => words);
   expect(commands, stderr).not.toEqual([]);
   let said = "";
-  for (const command of commands) said = await x.ok(...command.replace('"..."', "Advised").split(" "));
+  for (const command of new Set(commands)) said = await x.ok(...command.replace('"..."', "Advised").split(" "));
   return said;
 }
