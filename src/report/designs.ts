@@ -22,9 +22,9 @@ export function designNotes({ arms, provenance }: Report): string[] {
   const grouping = outcomes ? describeTable(outcomes) : "how often earlier systems resolved them";
   return [
     arms.some((arm) => arm.effective_tasks) &&
-      `Strata: tasks were grouped by ${grouping}, and the sample took its share of each group, so it cannot be too ` +
-        "easy or too hard by chance. The interval is Wilson's at the effective number of tasks; the plain one, and " +
-        "the paired comparisons, take no credit for this.",
+      `Strata: tasks were grouped by ${grouping}, and the sample took its share of each group, so it varies less than ` +
+        "a random one. The interval is Wilson's at the effective number of tasks, which is the size of a random sample " +
+        "that is as precise. The plain interval and the paired comparisons take no credit for this.",
     arms.some((arm) => arm.stopped) &&
       "Stopped early: the arm ran only the first tasks of the seeded order, as its comparisons were settled. A stop " +
         "is likelier after a lucky or an unlucky start, so this rate can be a little extreme. Its interval is the plain " +
@@ -34,7 +34,8 @@ export function designNotes({ arms, provenance }: Report): string[] {
 
 /** The labels of a comparison's two p-values. */
 export function pLabels({ comparisons }: Report): [own: string, corrected: string] {
-  return comparisons.some(({ look }) => look) ? ["Repeated p", "Adjusted p"] : ["p", "Holm p"];
+  if (!comparisons.some(({ look }) => look)) return ["p", "Holm p"];
+  return [comparisons.every(({ look, p_value }) => look || p_value === null) ? "Repeated p" : "p", "Adjusted p"];
 }
 
 export function plannedLooks({ provenance }: Report): Block[] {
