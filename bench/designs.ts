@@ -42,11 +42,15 @@ print(
 
 print(
   "Looks, on made-up arms",
-  ["Case", "Tasks", "False claims", "Their level", "Difference covered", "Rate covered", "The same with no looks"],
+  ["Case", "Tasks", "Level", "False claims", "With no looks", "Difference covered", "Rate covered", "With no looks"],
   [...EQUAL_ARMS, ...AT_THE_MARGIN, ...UNEQUAL_ARMS].map((one) => {
     const found = simulateLooks(one, runs);
-    const [claims, level] = one.margin ? [found.nonInferior, 0.025] : [found.differs, 0.05];
-    const errors = UNEQUAL_ARMS.includes(one) ? ["", ""] : [errorRate(one.name, claims, level), percent(level)];
+    const [level, claims, withoutLooks] = one.margin
+      ? [0.025, found.nonInferior, found.nonInferiorWithoutLooks]
+      : [0.05, found.differs, found.differsWithoutLooks];
+    const errors = UNEQUAL_ARMS.includes(one)
+      ? ["", "", ""]
+      : [percent(level), errorRate(one.name, claims, level), percent(withoutLooks)];
     const rates = [found.rateCovered, found.rateCoveredWithoutLooks].map(percent);
     return [one.name, one.tasks, ...errors, coverage(one.name, found.differenceCovered), ...rates];
   }),

@@ -82,6 +82,8 @@ export function simulateLooks(one: LooksCase, runs: number) {
   const comparisons = one.draw(random).arms.length;
   const design = { sizes: lookSizes(tasks, looks), family: { differences: comparisons, margins: comparisons } };
   const endOf = lookingAt(design, margin);
+  // Holm's correction claims something exactly where the smallest p-value passes its equal share.
+  const oneLook = { level: ALPHA / comparisons, margin_level: ALPHA / 2 / comparisons };
   const alphas = design.sizes.map((_, look) => intervalLevel({ ...design, number: look + 1 }));
   const covers = ([low, high]: Interval, value: number) => low - 1e-9 <= value && value <= high + 1e-9;
   const rateInterval = (means: number[]) =>
@@ -97,13 +99,15 @@ export function simulateLooks(one: LooksCase, runs: number) {
     const { number, seen } = ends[0] as (typeof ends)[number];
     const alpha = alphas[number - 1] as number;
     const ran = arms[0]?.slice(0, seen.values.length) ?? [];
-    const withoutLooks = testOf(all[0] as Differences, margin);
+    const withoutLooks = all.map((differences) => judge(testOf(differences, margin), oneLook));
     return {
       used: ran.length / tasks,
       differs: ends.some(({ differs }) => differs),
       nonInferior: ends.some(({ non_inferior }) => non_inferior),
       settled: ends.some(isSettled),
-      settledWithoutLooks: isSettled(judge(withoutLooks, { level: ALPHA, margin_level: ALPHA / 2 })),
+      settledWithoutLooks: withoutLooks.some(isSettled),
+      differsWithoutLooks: withoutLooks.some(({ differs }) => differs),
+      nonInferiorWithoutLooks: withoutLooks.some(({ non_inferior }) => non_inferior),
       differenceCovered: covers(intervalOf(seen, alpha), truth.arm - truth.baseline),
       rateCovered: covers(rateInterval(ran), truth.arm),
       rateCoveredWithoutLooks: covers(rateInterval(arms[0] ?? []), truth.arm),
