@@ -39,6 +39,8 @@ function printForecast({ plan, pending, forecasts, spend }: Awaited<ReturnType<t
   const known = forecasts.flatMap(({ cost }) => cost ?? []);
   const total = known.length === forecasts.length ? dollars(known.reduce((sum, cost) => sum + cost, 0)) : "unknown";
   const budget = plan.budget === null ? "no budget" : `a budget of ${dollars(plan.budget)}`;
-  console.log(`Projected cost: ${total}${total === "unknown" ? "" : unlessStopped}. So far: ${describeSpend(spend)}, with ${budget}.`);
+  console.log(
+    `Projected cost: ${total}${total === "unknown" ? "" : unlessStopped}. So far: ${describeSpend(spend)}, with ${budget}.`,
+  );
   if (split === "formal" && pending.length > 0) for (const line of savingsStatement(plan)) console.log(line);
 }
