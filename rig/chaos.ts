@@ -3,6 +3,7 @@ import { type Answer, type ModelRequest, type ScriptedReply, startModelServer } 
 import { sha256 } from "../src/formats/hash.ts";
 import { eventsOf, sinceRestart } from "../src/formats/journal.ts";
 import { costOf, NO_SPEND, spendAfter, sumSpend } from "../src/formats/spend.ts";
+import { keysOf } from "../src/queue/redis.ts";
 import { connectDocker } from "../worker/docker/docker.ts";
 import { type Play, scriptedTasks } from "./chaos-script.ts";
 import { Fleet } from "./fleet.ts";
@@ -135,8 +136,14 @@ async function runOnFleet(options: ChaosOptions, moments: Moment[]) {
   const striking: Promise<unknown>[] = [];
   const inTurn = pLimit(1);
 
+  /** The engine may hold other experiments' containers too. */
+  async function noteOpenTrials() {
+    const journals = await redis.client.keys(keysOf("*").journal("*")).catch(() => []);
+    for (const journal of journals) keys.add(journal.split(":journal:")[1] ?? "");
+  }
+
   function answer(request: ModelRequest): Answer {
-    keys.add(request.prompt_cache_key ?? "");
+    striking.push(noteOpenTrials());
     const reply = play(request);
     const moment = (moments[0]?.atRequest ?? Infinity) <= server.totals.requests ? moments.shift() : undefined;
     if (!moment) return { ...reply, delay_ms: 50 };

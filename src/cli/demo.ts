@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { mkdtemp } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { scriptedEnvironment, writeScriptedExperiment } from "../demo/experiment.ts";
+import { scriptedEnvironment, TINY_ARM, writeScriptedExperiment, writeTinyAgent } from "../demo/experiment.ts";
 import { ensureDemoImage } from "../demo/image.ts";
 import { startModelServer } from "../demo/model-server.ts";
 import { demoScript } from "../demo/script.ts";
@@ -17,8 +17,9 @@ const SETTINGS = {
     full: { context: { strategy: "none" } },
     handoff: { context: { strategy: "handoff", ...WINDOW } },
     structured: { context: { strategy: "structured", ...WINDOW } },
+    outside: TINY_ARM,
   },
-  comparisons: ["handoff", "structured"].map((arm) => ({ arm, baseline: "full" })),
+  comparisons: ["handoff", "structured", "outside"].map((arm) => ({ arm, baseline: "full" })),
 };
 const STEPS = [
   "register demo",
@@ -37,6 +38,7 @@ export default async function demo(): Promise<void> {
   const tasks = demoTasks(await ensureDemoImage());
   const cwd = await mkdtemp(join(tmpdir(), "swetrial-demo-"));
   await writeScriptedExperiment(cwd, "demo", tasks, SETTINGS);
+  await writeTinyAgent(cwd);
   await using model = await startModelServer(demoScript(tasks));
 
   for (const step of STEPS) {

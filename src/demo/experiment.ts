@@ -1,6 +1,7 @@
-import { mkdir, writeFile } from "node:fs/promises";
+import { cp, mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { stringify } from "yaml";
+import { packagePath } from "../formats/installation.ts";
 import type { Task } from "../formats/task.ts";
 
 /** Writes an experiment on `tasks`, all in one split, for the scripted model. `settings` are keys of its file. */
@@ -21,6 +22,16 @@ export async function writeScriptedExperiment(
   await mkdir(join(folder, "experiments"), { recursive: true });
   await writeFile(join(folder, "tasks.jsonl"), tasks.map((task) => `${JSON.stringify(task)}\n`).join(""));
   await writeFile(join(folder, "experiments", `${name}.yaml`), stringify(experiment));
+}
+
+/** An arm for tiny-agent.ts, whose files `writeTinyAgent` puts in the project's folder. */
+export const TINY_ARM = {
+  agent: { command: "$SWETRIAL_NODE $SWETRIAL_AGENT_DIR/agent.mjs", files: "tiny-agent" },
+  model: { api: "chat" },
+};
+
+export function writeTinyAgent(folder: string): Promise<void> {
+  return cp(packagePath("dist/src/demo/tiny-agent.js"), join(folder, TINY_ARM.agent.files, "agent.mjs"));
 }
 
 /** Takes the place of the user's own key, model and fleet, none of which a scripted run may reach. */
