@@ -3,12 +3,15 @@ import { once } from "node:events";
 import { mkdtemp } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { report } from "../api/report.ts";
 import { scriptedEnvironment, TINY_ARM, writeScriptedExperiment, writeTinyAgent } from "../demo/experiment.ts";
 import { ensureDemoImage } from "../demo/image.ts";
 import { startModelServer } from "../demo/model-server.ts";
 import { demoScript } from "../demo/script.ts";
 import { demoTasks } from "../demo/tasks.ts";
 import { packagePath } from "../formats/installation.ts";
+import { toTerminal } from "../report/formats/terminal.ts";
+import { rateTable } from "../report/rate-table.ts";
 
 const WINDOW = { limit: 8000, threshold: 4000 };
 const SETTINGS = {
@@ -21,20 +24,13 @@ const SETTINGS = {
   },
   comparisons: ["handoff", "structured", "outside"].map((arm) => ({ arm, baseline: "full" })),
 };
-const STEPS = [
-  "register demo",
-  "controls demo",
-  "freeze demo",
-  "run demo --split formal",
-  "verify demo",
-  "report demo",
-];
+const STEPS = ["register demo", "controls demo", "freeze demo", "run demo --split formal", "verify demo"];
 
 const FROM_CHECKOUT = process.env.npm_lifecycle_event === "start";
 
 export default async function demo(): Promise<void> {
-  console.error("Six small bugs and three context strategies. The containers, the queue and the harness are real.");
-  console.error("The model is scripted: it needs no key and costs nothing.");
+  console.error("Six small bugs, for our agent under three context strategies and for a tiny outside agent.");
+  console.error("The containers, the queue and the harness are real. The model is scripted, and costs nothing.");
   const tasks = demoTasks(await ensureDemoImage());
   const cwd = await mkdtemp(join(tmpdir(), "swetrial-demo-"));
   await writeScriptedExperiment(cwd, "demo", tasks, SETTINGS);
@@ -47,11 +43,17 @@ export default async function demo(): Promise<void> {
     if (code !== 0)
       throw new Error(`The demo stopped at \`swetrial ${step}\`. \`swetrial doctor\` checks this machine.`);
   }
+  const table = rateTable(await report("demo", { root: cwd })).filter(({ kind }) => kind === "table");
+  // With the table, this fits a terminal of 24 lines.
   console.log(`
-The model was scripted, so these rates and costs say nothing about any real model or strategy.
-The plan, journals and patches are in ${cwd}
+${toTerminal(table)}
+The model was scripted, so these figures say nothing about any real model or agent.
 
-For a real run, in a folder of your own${FROM_CHECKOUT ? " (`npm link` here puts swetrial on your PATH)" : ""}:
+To see every trial, step by step${FROM_CHECKOUT ? " (first `npm link` here, to put swetrial on your PATH)" : ""}:
+  cd ${cwd}
+  swetrial view demo      # or, in the terminal: swetrial report demo
+
+For a real run, in a folder of your own:
   export OPENAI_API_KEY=...
   swetrial init mine      # then edit experiments/mine.yaml
   swetrial doctor mine

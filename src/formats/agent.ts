@@ -54,9 +54,11 @@ export type CommandAgent = z.infer<typeof CommandAgent>;
 export const AgentConfig = z.union([NamedAgent, CommandAgent]);
 export type AgentConfig = z.infer<typeof AgentConfig>;
 
-/** One line for people, such as `codex 0.177.4`. */
+/** A few words for people, such as `codex 0.177.4`. A command goes by the file of its own that it runs, if any. */
 export function describeAgent(agent: AgentConfig): string {
-  return "name" in agent ? `${agent.name} ${agent.version}` : agent.command.trim().replace(/\s*\n.*/s, " ...");
+  if ("name" in agent) return `${agent.name} ${agent.version}`;
+  const ownFile = /\$\{?SWETRIAL_AGENT_DIR\}?"?\/([\w./-]+)/.exec(agent.command)?.[1];
+  return ownFile ?? agent.command.trim().replace(/\n.*/s, " ...");
 }
 
 /** What the journal holds of an outside agent, beside its calls and actions. */

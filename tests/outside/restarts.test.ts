@@ -1,0 +1,42 @@
+import { expect, test } from "vitest";
+import { RUN } from "../support/experiment.ts";
+import { agents, trialOf } from "./support.ts";
+
+test("an agent that fails before its first call pauses the run, with its words, and is not scored", async () => {
+  const program = `console.error("No such setting."); await post({}, { path: "/v1/messages" }); process.exit(2);`;
+  await using x = await agents({ broken: program });
+  const { code, stderr } = await x.run(...RUN);
+  expect(code).toBe(1);
+  expect(stderr).toMatch(/exited with 2 before its first model call.*No such setting\..*set model\.api to messages/s);
+  expect(x.results()).toEqual([]);
+  expect(x.server.totals.requests).toBe(0);
+});
+
+test("a spent budget cuts the trial, which starts again on record, with its spend kept", async () => {
+  const meddle = () => ({ text: "Dear.", usage: { output: 2000 } });
+  const program = `bash("echo run >> runs.txt"); for (const word of ["one", "two", "three"]) await say(word);`;
+  await using x = await agents({ mine: program }, { meddle, limits: { budget: 0.1 } });
+  const { stderr } = await x.run(...RUN);
+  expect(stderr).toContain("The budget of $0.1 has no room");
+  expect([x.results(), x.server.totals.calls]).toEqual([[], 2]);
+  const lost = x.billed();
+
+  x.edit({ limits: { budget: 1 } });
+  await x.ok("register", "x");
+  await x.ok(...RUN);
+  const trial = trialOf(x, "mine");
+  expect(trial).toMatchObject({ exit_reason: "submitted", restarts: 1, measures: { steps: 3 } });
+  expect(trial.patch.match(/^\+run$/gm)).toHaveLength(1);
+  expect(trial.cost).toBeCloseTo(x.billed() - lost, 9);
+  expect(trial.events("call").reduce((sum, { cost }) => sum + cost, 0)).toBeCloseTo(x.billed(), 9);
+});
+
+test("an agent that gives up during the provider's fault is not scored for it", async () => {
+  const faults = [{ status: 429, headers: { "retry-after": "3" } }];
+  const meddle = (request) => (request.messages.at(-1).text === "two" && faults.shift()) || undefined;
+  const program = `await say("one"); await say("two", { signal: AbortSignal.timeout(2000) });`;
+  await using x = await agents({ mine: program }, { meddle });
+  await x.ok(...RUN);
+  expect(trialOf(x, "mine")).toMatchObject({ exit_reason: "submitted", restarts: 1, measures: { steps: 2 } });
+  expect(x.server.totals.calls).toBe(3);
+});

@@ -1,0 +1,47 @@
+import { experiment } from "../support/experiment.ts";
+
+/** What the tests' agents import. `post` gives `{ status, text }`. */
+const CLIENT = `
+import { execSync } from "node:child_process";
+import { readFileSync } from "node:fs";
+export const task = readFileSync(process.env.SWETRIAL_TASK_FILE, "utf8");
+export const first = [{ role: "user", content: task }];
+export const bash = (command) => execSync(command, { shell: "bash", encoding: "utf8" });
+export async function post(body, { path = "/v1/chat/completions", ...options } = {}) {
+  const response = await fetch(process.env.ANTHROPIC_BASE_URL + path, { method: "POST", body: JSON.stringify(body), ...options });
+  return { status: response.status, text: await response.text() };
+}
+export const say = (word, options) => post({ messages: [...first, { role: "user", content: word }] }, options);
+export const report = (value) => console.log("REPORT " + JSON.stringify(value));
+`;
+
+/**
+ * A registered experiment in which each of `programs` is an arm's agent, with a model named after the arm.
+ * A program is a module's text, or `{ program, ...keys }` with more keys of the arm.
+ */
+export function agents(programs, settings = {}) {
+  const files = {};
+  const arms = Object.entries(programs).map(([name, given]) => {
+    const { program, ...arm } = typeof given === "string" ? { program: given } : given;
+    files[`${name}/client.mjs`] = CLIENT;
+    files[`${name}/main.mjs`] = `import { task, first, bash, post, say, report } from "./client.mjs";\n${program}`;
+    const agent = { command: "$SWETRIAL_NODE $SWETRIAL_AGENT_DIR/main.mjs", files: name, ...arm.agent };
+    return [name, { ...arm, agent, model: { name, api: "chat", ...arm.model } }];
+  });
+  return experiment({ ...settings, files, arms: Object.fromEntries(arms) });
+}
+
+/** One arm's only trial. `reported` is what its agent last gave to `report`. */
+export function trialOf(x, arm) {
+  const journal = x.journals()[x.filesNamed("journal.jsonl").findIndex((path) => path.includes(`/tuning/${arm}/`))];
+  const events = (type) => journal.filter((event) => event.type === type);
+  const log = events("agent_log").at(-1)?.text ?? "";
+  const reported = JSON.parse(/^REPORT (.*)/m.exec(log)?.[1] ?? "null");
+  return {
+    ...x.results().find((result) => result.arm === arm),
+    events,
+    log,
+    reported,
+    patch: events("exit")[0]?.patch,
+  };
+}
