@@ -2,7 +2,7 @@
 import { Option, program } from "commander";
 import { chaos } from "../../rig/chaos.ts";
 import { frozenExperiment, type Trial } from "../../rig/swetrial.ts";
-import { type ModelRequest, type ModelServer, startModelServer } from "../../src/demo/model-server.ts";
+import { type ModelServer, startModelServer } from "../../src/demo/model-server.ts";
 import { eventsOf } from "../../src/formats/journal.ts";
 import { costOf } from "../../src/formats/spend.ts";
 import type { Task } from "../../src/formats/task.ts";
@@ -46,7 +46,7 @@ async function solve(): Promise<string[]> {
   const oneOfEachProject = all.filter((task, index) => all.findIndex(({ repo }) => repo === task.repo) === index);
   const tasks = [...new Set([...oneOfEachProject, ...all])].slice(0, options.tasks ?? oneOfEachProject.length);
   await using model = await startModelServer((request) => {
-    const task = taskAskedAbout(withUserTextsJoined(request), tasks);
+    const task = taskAskedAbout(request, tasks);
     return playForAnyAgent(request, [ENVIRONMENT.command, ...commandsFor(task, "right")]);
   });
   const { trials, problems } = await runAndCompare(tasks, model);
@@ -119,12 +119,6 @@ async function runAndCompare(tasks: Task[], model: ModelServer) {
   if (trials.length !== tasks.length * Object.keys(arms).length) problems.push("a trial has no result");
   if (Math.abs(ours - billed) > 1e-9) problems.push("the bills differ");
   return { trials, problems };
-}
-
-/** Some agents put notes of their own before the task. */
-function withUserTextsJoined(request: ModelRequest): ModelRequest {
-  const text = request.messages.flatMap(({ role, text }) => (role === "user" ? text : [])).join("\n");
-  return { ...request, messages: [{ role: "user", text, tool_calls: [] }] };
 }
 
 function nameOf({ arm, task }: Trial): string {

@@ -93,8 +93,8 @@ describe("agents behind the relay, in one run", () => {
     { text: "Half", stream: "breaks" },
     { status: 429, headers: { "retry-after": "4" } },
   ];
-  let x;
-  let arm;
+  let x: Awaited<ReturnType<typeof agents>>;
+  const arm = (name) => trialOf(x, name);
 
   async function meddle(request, reply) {
     seen.push(request);
@@ -112,7 +112,6 @@ describe("agents behind the relay, in one run", () => {
   beforeAll(async () => {
     x = await agents(PROGRAMS, { commands: ["echo hello", "echo $SHELLKIT_HOME"], meddle, key: KEY, window: WINDOW });
     await x.ok(...RUN, "--concurrency", "4");
-    arm = (name) => trialOf(x, name);
   }, 300_000);
   afterAll(() => x?.[Symbol.asyncDispose]());
 

@@ -1,4 +1,4 @@
-import { experiment } from "../support/experiment.ts";
+import { experiment, PRICES } from "../support/experiment.ts";
 
 /** What the tests' agents import. `post` gives `{ status, text }`. */
 const CLIENT = `
@@ -26,7 +26,7 @@ export function agents(programs, settings = {}) {
     files[`${name}/client.mjs`] = CLIENT;
     files[`${name}/main.mjs`] = `import { task, first, bash, post, say, report } from "./client.mjs";\n${program}`;
     const agent = { command: "$SWETRIAL_NODE $SWETRIAL_AGENT_DIR/main.mjs", files: name, ...arm.agent };
-    return [name, { ...arm, agent, model: { name, api: "chat", ...arm.model } }];
+    return [name, { ...arm, agent, model: { name, prices: PRICES, api: "chat", ...arm.model } }];
   });
   return experiment({ ...settings, files, arms: Object.fromEntries(arms) });
 }

@@ -2,7 +2,6 @@ import type { AgentConfig } from "../../../src/formats/agent.ts";
 import { Pause } from "../../../src/formats/errors.ts";
 import { SetAside } from "../../../src/formats/evidence.ts";
 import { type ExitReason, eventsOf, sinceRestart } from "../../../src/formats/journal.ts";
-import { evidenceOf } from "../../model/caller.ts";
 import { discoverWindow } from "../../model/discovery.ts";
 import { ContainerDied, type Sandbox } from "../../sandbox/sandbox.ts";
 import type { Trial } from "../../trial/trial.ts";
@@ -98,7 +97,7 @@ async function setUpFault(trial: Trial, log: AgentLog, relay: Relay): Promise<Er
   const task = trial.problem.instance_id;
   const overflow = relay.overflow ? `\nIts request was too long for the model: ${relay.overflow.slice(0, 300)}` : "";
   const message = `On ${task}, ${log.explainEarlyEnd()}${overflow}\nNothing was scored. Mend the arm's agent`;
-  const worksElsewhere = (await evidenceOf(trial)).largest > 0;
+  const worksElsewhere = (await trial.evidence()).largest > 0;
   return worksElsewhere ? new SetAside(`${message}, or exclude the task.`) : new Pause(`${message}, and run again.`);
 }
 

@@ -88,6 +88,27 @@ export class RelayServer {
       return send(response, { status: 200, body: JSON.stringify(page) });
     }
     if (request.method !== "POST" || path !== PATHS[model.api]) throw wrongPath(request.method, path, model.api);
+    const bytes = await this.#read(request);
+    const body = parse(bytes);
+    const objection = objectionTo(body);
+    if (objection) throw new Refused(400, objection);
+    const hash = sha256(bytes);
+    const relayed = this.#abandoned.get(hash)?.shift() ?? this.#forward(body, request.headers, bytes.length);
+    this.#undelivered = relayed;
+    const abandon = () => this.#abandoned.set(hash, [...(this.#abandoned.get(hash) ?? []), relayed]);
+    if (response.destroyed) return void abandon();
+    response.once("close", abandon);
+
+    const delivery = await whileConnected(response, relayed.answer, body.stream === true);
+    if (!delivery || response.destroyed) return;
+    // The filler has fixed the status at 200. The agent's retry gets the true one.
+    if (response.headersSent && delivery.status !== 200) return void response.destroy();
+    response.off("close", abandon);
+    if (this.#undelivered === relayed) this.#undelivered = undefined;
+    send(response, delivery);
+  }
+
+  async #read(request: IncomingMessage): Promise<Buffer> {
     const chunks: Buffer[] = [];
     let size = 0;
     try {
@@ -97,37 +118,21 @@ export class RelayServer {
         // The rest of a request that is too large is read and dropped, so that its sender gets to read the refusal.
         if (size <= MEGABYTES_A_REQUEST * 1e6 && this.#bytesHeld <= MEGABYTES_AT_ONCE * 1e6) chunks.push(chunk);
       }
-      const bytes = Buffer.concat(chunks.splice(0));
-      if (bytes.length < size) {
-        throw new Refused(413, `a request may hold ${MEGABYTES_A_REQUEST} MB, and all at once ${MEGABYTES_AT_ONCE} MB`);
-      }
-      await this.#relay(bytes, request.headers, response);
     } finally {
       this.#bytesHeld -= size;
     }
+    const bytes = Buffer.concat(chunks);
+    if (bytes.length === size) return bytes;
+    throw new Refused(413, `a request may hold ${MEGABYTES_A_REQUEST} MB, and all at once ${MEGABYTES_AT_ONCE} MB`);
   }
 
-  async #relay(bytes: Buffer, headers: IncomingHttpHeaders, response: ServerResponse): Promise<void> {
-    const body = parse(bytes);
-    const objection = objectionTo(body);
-    if (objection) throw new Refused(400, objection);
-    const hash = sha256(bytes);
-    const relayed = this.#abandoned.get(hash)?.shift() ?? this.#options.forward(body, headers);
-    this.#undelivered = relayed;
-    const abandon = () => this.#abandoned.set(hash, [...(this.#abandoned.get(hash) ?? []), relayed]);
-    if (response.destroyed) abandon();
-    else response.once("close", abandon);
-
-    const streamed = body.stream === true;
-    const keepAlive = setInterval(() => sendFiller(response, streamed), KEEP_ALIVE_MS);
-    const delivery = await relayed.answer;
-    clearInterval(keepAlive);
-    if (!delivery || response.destroyed) return;
-    // The filler has fixed the status at 200. The agent's retry gets the true one.
-    if (response.headersSent && delivery.status !== 200) return void response.destroy();
-    response.off("close", abandon);
-    if (this.#undelivered === relayed) this.#undelivered = undefined;
-    send(response, delivery);
+  #forward(body: Body, headers: IncomingHttpHeaders, size: number): Relayed {
+    const relayed = this.#options.forward(body, headers);
+    this.#bytesHeld += size;
+    void relayed.answer.then(() => {
+      this.#bytesHeld -= size;
+    });
+    return relayed;
   }
 
   #refuse(response: ServerResponse, { status, message }: Refused): void {
@@ -163,11 +168,14 @@ function listing(id: string, window: number | null) {
   return { id, object: "model", type: "model", display_name: id, created: 0, owned_by: "swetrial", ...sizes };
 }
 
-/** Something that every reader skips, so that the agent does not give up on a slow call: a comment, or a space. */
-function sendFiller(response: ServerResponse, streamed: boolean): void {
-  if (response.destroyed) return;
-  begin(response, 200, streamed);
-  response.write(streamed ? ": waiting\n\n" : " ");
+/** Waits for the answer, and sends what every reader skips, lest the agent give up: a comment, or a space. */
+function whileConnected(response: ServerResponse, answer: Relayed["answer"], streamed: boolean): Relayed["answer"] {
+  const filler = setInterval(() => {
+    begin(response, 200, streamed);
+    response.write(streamed ? ": waiting\n\n" : " ");
+  }, KEEP_ALIVE_MS);
+  const hungUp = new Promise<undefined>((resolve) => response.once("close", () => resolve(undefined)));
+  return Promise.race([answer, hungUp]).finally(() => clearInterval(filler));
 }
 
 function send(response: ServerResponse, { status, body }: Delivery): void {

@@ -1,0 +1,91 @@
+import { once } from "node:events";
+import { Writable } from "node:stream";
+import { buffer, text } from "node:stream/consumers";
+import fc from "fast-check";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { withoutLitter } from "../../worker/agents/outside/litter.ts";
+import { RelayServer } from "../../worker/agents/outside/relay/server.ts";
+import { Multiplexer } from "../../worker/agents/outside/tunnel/multiplex.ts";
+
+const writingTo = (take) =>
+  new Writable({
+    write(bytes, _, done) {
+      take(bytes);
+      done();
+    },
+  });
+
+test("the tunnel keeps connections apart, however its bytes are cut", async () => {
+  const payloads = fc.array(fc.uint8Array({ maxLength: 300 }), { minLength: 1, maxLength: 5 });
+  const arrives = fc.asyncProperty(payloads, fc.integer({ min: 1, max: 40 }), async (sent, size) => {
+    const received = [];
+    const worker = new Multiplexer(
+      writingTo(() => {}),
+      (connection) => received.push(buffer(connection)),
+    );
+    const inPieces = (bytes) => {
+      for (let at = 0; at < bytes.length; at += size) worker.receive(bytes.subarray(at, at + size));
+    };
+    const forwarder = new Multiplexer(writingTo(inPieces));
+    const connections = sent.map(() => forwarder.connect());
+    for (const [index, connection] of connections.entries()) connection.write(sent[index]);
+    for (const [index, connection] of connections.entries()) connection.end(sent[index]);
+    expect(await Promise.all(received)).toEqual(sent.map((bytes) => Buffer.concat([bytes, bytes])));
+  });
+  await fc.assert(arrives, { seed: 1 });
+});
+
+test("no bytes from the container break the worker's end of the tunnel", () => {
+  const survives = fc.property(fc.uint8Array({ max: 3, maxLength: 2000, size: "max" }), (noise) => {
+    const worker = new Multiplexer(
+      writingTo(() => {}),
+      (connection) => connection.end("Hello."),
+    );
+    worker.receive(Buffer.from(noise.map((byte, at) => (at % 9 === 0 || at % 9 === 4 || at % 9 === 8 ? byte : 0))));
+    worker.receive(Buffer.from(noise));
+    expect(worker.unread).toBeLessThanOrEqual(2 * noise.length);
+    worker.closeAll();
+  });
+  fc.assert(survives, { seed: 1 });
+});
+
+test.for([
+  [true, "data: {}\n\n", ": waiting\n\ndata: {}\n\n"],
+  [false, "{}", " {}"],
+])("a call that is held is kept alive with what readers skip (streamed: %s)", async ([stream, body, expected]) => {
+  vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"] });
+  onTestFinished(() => void vi.useRealTimers());
+  const { http } = new RelayServer({
+    model: { name: "m", api: "chat" },
+    forward: () => ({
+      answer: new Promise((resolve) =>
+        setTimeout(() => {
+          vi.advanceTimersByTime(20_000);
+          resolve({ status: 200, body });
+        }),
+      ),
+    }),
+  });
+  await once(http.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void http.close().closeAllConnections());
+  const url = `http://127.0.0.1:${http.address().port}/v1/chat/completions`;
+  const response = await fetch(url, { method: "POST", body: JSON.stringify({ stream }) });
+  expect(await text(response.body)).toBe(expected);
+});
+
+test.for([
+  ["/patch.txt", "patch.txt", true],
+  ["/patch.txt", "docs/patch.txt", false],
+  ["*.log", "a/b/run.log", true],
+  ["*.log", "run.log.py", false],
+  ["scratch/", "a/scratch/x.py", true],
+  ["scratch/", "scratch", false],
+  ["notes/*.md", "notes/my plan.md", true],
+  ["notes/*.md", "a/notes/plan.md", false],
+  ["a*a*a", "aa", false],
+  ["/", "a.py", false],
+])("the pattern %s takes the new file %s for litter: %s", ([pattern, path, isLitter]) => {
+  const added = `diff --git a/${path} b/${path}\nnew file mode 100644\n@@ -0,0 +1 @@\n+diff --git a/x b/x\n`;
+  const changed = `diff --git a/${path} b/${path}\nindex 1..2 100644\n@@ -1 +1 @@\n-a\n+b\n`;
+  expect(withoutLitter(added + changed, [pattern]).patch).toBe(isLitter ? changed : added + changed);
+});
