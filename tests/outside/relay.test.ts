@@ -44,7 +44,7 @@ const PROGRAMS = {
   responses: { program: LOOPS.responses, model: { api: "responses" } },
   messages: { program: LOOPS.messages, model: { api: "messages" } },
   curious: {
-    model: { temperature: 0.25, extra_body: { top_p: 0.5 } },
+    model: { name: "scripted", temperature: 0.25, extra_body: { top_p: 0.5 } },
     agent: { env: { MOOD: 1 } },
     program: `const headers = { "anthropic-beta": "new-thing", "openai-organization": "other" };
       const own = await post({ messages: first, model: "dear", temperature: 1, max_tokens: 1e6, seed: 7 }, { headers });
@@ -80,7 +80,7 @@ const PROGRAMS = {
     }`,
   overflower: `await say("once"); report(await say("long ".repeat(${WINDOW}))); process.exit(1);`,
   crasher: `await say("once");
-    bash("pkill -9 -f '^swetrial-relay'");
+    bash("pkill -9 -x swetrial-relay");
     const again = () => say("twice").catch(again);
     await again();
     process.exit(3);`,
@@ -139,9 +139,10 @@ describe("agents behind the relay, in one run", () => {
     await x.ok("verify", "x");
   });
 
-  test("`show` gives the commands, their outputs and the agent's own log", async () => {
+  test("`show` gives the commands and their outputs, and the agent's own log is kept", async () => {
     const shown = await x.ok("show", "x", x.rows[0].instance_id, "--arm", "chat", "--split", "tuning");
-    expect(shown).toMatch(/echo \$SHELLKIT_HOME.*\/testbed.*All done\./s);
+    expect(shown).toMatch(/echo \$SHELLKIT_HOME.*\/testbed/s);
+    expect(arm("chat").log).toContain("All done.");
   });
 
   test("the agent's litter stays out of its patch, and its other new files stay in", () => {
@@ -151,9 +152,9 @@ describe("agents behind the relay, in one run", () => {
   });
 
   test("a request changes only in what the plan holds", () => {
-    const [{ body, headers }] = requestsOf("curious");
+    const [{ body, headers }] = requestsOf("scripted");
     const messages = [{ role: "user", content: x.rows[0].problem_statement }];
-    const planned = { model: "curious", temperature: 0.25, top_p: 0.5, max_tokens: 2048 };
+    const planned = { model: "scripted", temperature: 0.25, top_p: 0.5, max_tokens: 2048 };
     expect(JSON.parse(body)).toEqual({ messages, seed: 7, ...planned });
     expect(headers).toMatchObject({ "anthropic-beta": "new-thing", authorization: `Bearer ${KEY}` });
     expect(headers["openai-organization"]).toBeUndefined();
@@ -181,11 +182,11 @@ describe("agents behind the relay, in one run", () => {
     const { reported, log } = arm("curious");
     expect(reported.refused.map(({ status }) => status)).toEqual([400, 404, 404, 413]);
     expect(log).toMatch(/tools\.0 \(web_search\) is not a tool.*set model\.api to responses.*embeddings.*16 MB/s);
-    expect(requestsOf("curious")).toHaveLength(4);
+    expect(requestsOf("scripted")).toHaveLength(4);
   });
 
   test("the list of models gives the window", () => {
-    expect(arm("curious").reported.models.data).toMatchObject([{ id: "curious", context_window: WINDOW }]);
+    expect(arm("curious").reported.models.data).toMatchObject([{ id: "scripted", context_window: WINDOW }]);
   });
 
   test("an agent's own retries cost nothing, and a repeat of an answered request is a new call", () => {

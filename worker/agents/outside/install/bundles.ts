@@ -12,12 +12,13 @@ import { canLend, librariesFor, starter } from "./lend.ts";
 import { cpuOf, npmInstall, pipInstall } from "./packages.ts";
 import type { Bundle } from "./volume.ts";
 
-// What is installed for an outside agent, and where its container sees it.
+// What is installed for an outside agent, and where its container sees it. The paths of running programs avoid the
+// words `node` and `python`, so that a model's `pkill -f python` does not end its own agent.
 
-export const NODE = "/swetrial/node/node";
-export const FORWARDER = "/swetrial/node/forwarder.js";
+export const NODE = "/swetrial/js/node";
+export const FORWARDER = "/swetrial/js/forwarder.js";
 export const NPM_FOLDER = "/swetrial/npm/node_modules";
-export const PYTHON = "/swetrial/python/python";
+export const PYTHON = "/swetrial/py/python";
 export const AGENT_FOLDER = "/swetrial/agent";
 
 /** Downloaded where the worker's own Node cannot be lent. */
@@ -25,7 +26,7 @@ const NODE_VERSION = "20.20.2";
 
 /** Node, and the forwarder that runs on it. */
 export function nodeBundle(platform: Platform): Bundle {
-  const path = "/swetrial/node";
+  const path = "/swetrial/js";
   const compiled = (name: string) => readFileSync(packagePath("dist/worker/agents/outside/tunnel", name), "utf8");
   const forwarder = [
     ...["forwarder.js", "multiplex.js"].map((name) => ({ name, content: compiled(name) })),
@@ -64,7 +65,7 @@ export function npmBundle(packages: Packages, platform: Platform): Bundle {
 
 /** The Python that runs the harness, with `packages` in place of the harness's own. */
 export function pythonBundle(packages: Packages, platform: Platform): Bundle {
-  const path = "/swetrial/python";
+  const path = "/swetrial/py";
   return {
     path,
     identity: packages,
@@ -79,7 +80,7 @@ export function pythonBundle(packages: Packages, platform: Platform): Bundle {
       return [
         ...(await interpreterOf(python, path)),
         { name: "packages", from: scratch },
-        { name: "python", content: starter(path, `${path}/bin/python3 -E -s -X utf8`) },
+        { name: "python", content: starter(path, `${path}/bin/py -E -s -X utf8`) },
       ];
     },
   };
@@ -97,7 +98,7 @@ async function interpreterOf(python: string, path: string): Promise<Item[]> {
   const without = /^[^/]+\/[^/]+\/(site-packages|test|idlelib|config-.*)$|sitecustomize|\.opt-\d\.pyc$/;
   const setUp = `import site, sys\nsys.executable = "${PYTHON}"\nsite.addsitedir("${path}/packages")\n`;
   return [
-    { name: "bin/python3", from: binary },
+    { name: "bin/py", from: binary },
     { name, from: standard, without },
     { name: `${name}/sitecustomize.py`, content: setUp },
     ...librariesFor([binary, ...extensions]),
