@@ -7,11 +7,11 @@ const ROOMY = { trials: 1000, overloaded: false };
 const USAGE = { input: 2000, cached_input: 1000, output: 100 };
 
 /** A worker on which every trial makes one call a round. `latency` gives a call's time from the trials at once. */
-function worker({ room = () => ROOMY, latency = () => 2000 } = {}) {
+function worker({ room = () => ROOMY, latency = () => 2000, budgetLeft = Infinity } = {}) {
   const pace = new Pace({ turns: 4, room }, () => {});
   const turns = new Turns(4);
   const trials = [];
-  const join = () => pace.watch({ events: [], async append() {} }, turns.join(), "scripted");
+  const join = () => pace.watch({ events: [], budgetLeft, async append() {} }, turns.join(), "scripted");
   return {
     pace,
     join,
@@ -21,7 +21,7 @@ function worker({ room = () => ROOMY, latency = () => 2000 } = {}) {
         while (trials.length > pace.atOnce) trials.pop()[Symbol.dispose]();
         for (const trial of trials) {
           await trial.append({ type: "call", ms: latency(trials.length), usage: USAGE });
-          await trial.append({ type: "request" });
+          await trial.append({ type: "request", worst_cost: 1 });
         }
       }
       return pace.atOnce;
@@ -43,6 +43,11 @@ test("memory, disk and an overloaded processor hold the number down", async () =
   expect(await worker({ room: (running) => ({ ...ROOMY, trials: 10 - running }) }).rounds(6)).toBe(10);
   expect(await worker({ room: () => ({ ...ROOMY, trials: -5 }) }).rounds(6)).toBe(1);
   expect(await worker({ room: () => ({ ...ROOMY, overloaded: true }) }).rounds(6)).toBe(4);
+});
+
+test("no more trials run than the budget has room for", async () => {
+  expect(await worker({ budgetLeft: 20 }).rounds(6)).toBe(20);
+  expect(await worker({ budgetLeft: 1 }).rounds(6)).toBe(4);
 });
 
 test("calls that are refused together halve the number once, and it then grows slowly", async () => {

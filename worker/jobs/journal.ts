@@ -33,6 +33,7 @@ local function others(key)
   end
   return sum
 end
+local left = nil
 if worstCost ~= '' then
   local pause, budget, settled = unpack(redis.call('HMGET', run, 'pause', 'budget', 'settled'))
   if pause or not settled then return {'dismissed'} end
@@ -41,19 +42,20 @@ if worstCost ~= '' then
     local total = tonumber(settled) + others(spent) + tonumber(ownSpent)
     if total + tonumber(worstCost) > tonumber(budget) then return {'spent', budget} end
     if total + tonumber(ownHeld) + others(held) > tonumber(budget) then return {'reserved'} end
+    left = tostring(tonumber(budget) - total)
   end
 end
 
 redis.call('XADD', stream, id, 'prev', prev, 'event', event)
 redis.call('HSET', spent, trial, ownSpent)
 redis.call('HSET', held, trial, ownHeld)
-return {'stored'}`;
+return {'stored', left}`;
 
 const LAST_ID = `local last = redis.call('XREVRANGE', KEYS[1], '+', '-', 'COUNT', 1)[1] return last and last[1]`;
 
 /** A request waits while the controller is suspended, and while calls in flight have reserved the budget's room. */
 type Wait = "suspended" | "reserved";
-type Answer = ["stored" | "dismissed" | Wait] | ["spent", budget: string];
+type Answer = ["dismissed" | Wait] | ["stored", budgetLeft?: string] | ["spent", budget: string];
 
 interface Place {
   redis: Redis;
@@ -67,6 +69,8 @@ interface Place {
 /** A trial's stream, under a new epoch. Its first append claims the trial; Redis then refuses the earlier owner. */
 export class RedisJournal implements Journal {
   readonly events: JournalEvent[];
+  /** The dollars of the budget that were unspent at the last request. */
+  budgetLeft = Infinity;
   readonly #place: Place;
   readonly #epoch: number;
   readonly #inOrder = pLimit(1);
@@ -143,6 +147,7 @@ export class RedisJournal implements Journal {
         this.events.push(event);
         this.#lastId = id;
         this.#spend = spend;
+        if (answer[1]) this.budgetLeft = Number(answer[1]);
         return undefined;
       default:
         return answer[0];

@@ -8,7 +8,7 @@ import type { Turn } from "./turns.ts";
 // again. And the number grows only while the model answers as fast as it did for a few.
 
 const MOST_TRIALS = 128;
-/** The provider's limits never push the number below this. Waiting out a rate limit costs a trial nothing. */
+/** The provider's limits and the budget never push the number below this. */
 const FEW_TRIALS = 4;
 /** How many times slower than at its best a model may be for the number to grow, and must be for it to shrink. */
 const SLOWDOWN = { grow: 2, shrink: 3 };
@@ -22,8 +22,10 @@ export class Pace {
   readonly #speeds = new Map<string, Speed>();
   readonly #callMs = new Average();
   readonly #turnWaitMs = new Average();
+  readonly #trialCost = new Average();
   /** What the model and the processor allow. */
   #allowed: number;
+  #affordable = Infinity;
   #halvedAt?: number;
   /** The trials that have had an answer, and so take about as much memory as they will. */
   #running = 0;
@@ -36,21 +38,24 @@ export class Pace {
 
   get atOnce(): number {
     const fitting = this.#running + this.#machine.room(this.#running).trials;
-    return Math.max(1, Math.min(Math.floor(this.#allowed), fitting));
+    return Math.max(1, Math.floor(Math.min(this.#allowed, this.#affordable, fitting)));
   }
 
   /** A trial's journal, through which the trial shares its turn and the pace learns how its calls go. */
-  watch(journal: Journal, turn: Turn, model: string): Journal & Disposable {
-    let answered = false;
+  watch(journal: Journal & { budgetLeft: number }, turn: Turn, model: string): Journal & Disposable {
+    let [answered, cost] = [false, 0];
     return {
       events: journal.events,
       append: async (event) => {
         if (event.type === "request") turn.release();
         await journal.append(event);
+        if (event.type === "request") this.#afford(journal.budgetLeft, event.worst_cost ?? 0, cost);
         if (event.type === "call_failed" && !event.overflow) this.#failed();
+        if (event.type === "exit") this.#trialCost.add(cost);
         if (event.type !== "call") return;
         if (!answered) this.#running += 1;
         answered = true;
+        cost += event.cost ?? 0;
         this.#answered(model, event);
         const asked = performance.now();
         await turn.take();
@@ -61,6 +66,12 @@ export class Pace {
         answered = true;
       },
     };
+  }
+
+  /** Takes no more trials than the budget can see to their end, so that few are left half done when it runs out. */
+  #afford(budgetLeft: number, worstCall: number, costSoFar: number): void {
+    const eachNeeds = worstCall + 2 * Math.max(this.#trialCost.value, costSoFar);
+    this.#affordable = eachNeeds > 0 ? Math.max(FEW_TRIALS, budgetLeft / eachNeeds) : Infinity;
   }
 
   #answered(model: string, call: Pick<EventOf<"call">, "ms" | "usage">): void {
