@@ -1,3 +1,6 @@
+// The statistics of a report, as pure functions over finished trials. This file has the trials and samples that the
+// others take: rates.ts is for one arm, comparisons.ts for two, and strata.ts and looks.ts for the two designs.
+
 import { overflowed } from "../formats/config-file.ts";
 import type { Draw } from "../formats/draw.ts";
 import type { ExitReason, Flag, Outcome } from "../formats/journal.ts";
