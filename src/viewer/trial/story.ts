@@ -41,7 +41,7 @@ export function storyOf(
     resolved,
     cause,
     summary: [
-      `${verdict ? `Verdict: ${words(verdict.outcome)}.` : "UNFINISHED: no verdict yet."} ${endingOf(run, exit)}`,
+      `${verdict ? `Verdict: ${words(verdict.outcome)}.` : "UNFINISHED: no verdict yet."} ${endingOf(config, run, exit)}`,
       ...(config ? [costsOf(events, run), settingsOf(config)] : []),
       `Split ${id.split}, configuration ${id.config}, repeat ${id.repeat}.`,
     ],
@@ -57,9 +57,10 @@ function settingsOf({ model, agent, context }: TrialConfig): string {
   return `Model ${model.name}, context strategy ${context.strategy}${limit}.`;
 }
 
-function endingOf(run: readonly JournalEvent[], exit: EventOf<"exit"> | undefined): string {
+function endingOf(config: TrialConfig | null, run: readonly JournalEvent[], exit: EventOf<"exit"> | undefined): string {
   const steps = counted(callsFor(run, "agent").length, "step");
-  const work = `${steps}, ${counted(eventsOf(run, "compaction").length, "compaction")}`;
+  // An outside agent may compact without our knowing.
+  const work = config?.agent ? steps : `${steps},  ${counted(eventsOf(run, "compaction").length, "compaction")}`;
   if (!exit) return `So far: ${work}.`;
   return exit.reason ? `Exit: ${words(exit.reason)}, after ${work}.` : "No agent of ours made this patch.";
 }
