@@ -3,7 +3,7 @@ import { counted } from "./figures.ts";
 import { someOf } from "./lists.ts";
 
 const NO_VERDICT: Record<NoVerdict, string> = {
-  absent: "absent from the file",
+  absent: "absent from the run",
   no_patch: "with no patch",
   error: "with an error",
   no_logs: "with no logs",

@@ -129,13 +129,15 @@ test.each([
   [{ log_parser: "pytest" }, "Did you mean parse_log_pytest?"],
   [{ log_parser: "parse_log_nunit" }, "Common ones are"],
   [{ eval_type: "both" }, "pass_and_fail or fail_only"],
-])("register refuses a sampled task with %j, and lets an unsampled one be", async (changes, message) => {
+])("register and amend refuse a sampled task with %j, and let an unsampled one be", async (changes, message) => {
   here.folder.write("tasks.jsonl", jsonl([row(1), row(2), row(3, changes)]));
   const [one, two, three] = [1, 2, 3].map((number) => row(number).instance_id);
   here.edit({ sample: { formal: [one], tuning: [three] } });
   expect(await refusalOf(() => exp.register())).toContain(message);
   here.edit({ sample: { formal: [one], tuning: [two] } });
   await exp.register();
+  here.folder.write("tasks.jsonl", jsonl([row(1), row(2, changes), row(3)]));
+  expect(await refusalOf(() => exp.amend())).toContain(message);
 });
 
 test("our list of log parsers is the harness's", async () => {

@@ -52,12 +52,12 @@ test("absent tasks may count as unresolved, on record and for good", async () =>
   using study = await frozenStudy();
   study.table(FORMAL.slice(0, 6));
   const said = await study.ok("import", "study", "theirs.csv", "--arm", "theirs", "--absent", "unresolved");
-  expect(said).toContain("2 tasks absent from the file");
+  expect(said).toContain("2 tasks absent from the run");
   expect(await study.rows()).toMatchObject([
     { rate: 6 / 8, import_files: [{ counted_unresolved: { absent: FORMAL.slice(6) } }] },
   ]);
   expect(await study.ok("report", "study", "--format", "md")).toContain(
-    `absent from the file (${FORMAL[6]}, ${FORMAL[7]})`,
+    `absent from the run (${FORMAL[6]}, ${FORMAL[7]})`,
   );
   study.table(FORMAL);
   await expect(study.add()).rejects.toThrow("another name with --arm");
