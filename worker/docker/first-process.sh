@@ -18,6 +18,7 @@ strictly() (
   "$@"
 )
 
+cores=$(unset OMP_NUM_THREADS OMP_THREAD_LIMIT && nproc)
 GAUGE_FILES=(
   /proc/pressure/memory
   /sys/fs/cgroup/{cpu.stat,memory.events,memory.peak}
@@ -28,7 +29,6 @@ GAUGE_FILES=(
 print_gauges() {
   # This shell is among the runnable threads.
   local path text line runnable=-1 blocked=0
-  [[ $cores ]] || count_cores
   for path in /proc/[0-9]*/task/*/stat; do
     read -r text <"$path" || continue
     case ${text##*) } in
@@ -44,11 +44,4 @@ print_gauges() {
     line+=" ${path##*/} ${text//$'\n'/ }"
   done
   printf '\ngauges: %s\n' "$line" >&5
-}
-
-# The kernel lists them like this: 0-3,8
-count_cores() {
-  local name ranges range
-  while read -r name ranges && [[ $name != Cpus_allowed_list: ]]; do :; done </proc/1/status
-  for range in ${ranges//,/ }; do ((cores += ${range#*-} - ${range%-*} + 1)); done
 }

@@ -74,7 +74,7 @@ export class Repository {
     let [start, now] = [this.#start, await this.#objects.currentTree()];
     let { listed, unlisted } = await this.#objects.differences(start, now);
     const ignored = await this.#ignoredAmong(written);
-    // A folder with ordinary changes does not stand for the ignored files in it.
+    // Naming the whole repository, or a folder with ordinary changes, does not name the ignored files in it.
     const otherwiseIdle = paths.filter((path) => !listed.some((file) => isUnder([path], file.path)));
     const named = ignored.filter((file) => isUnder(otherwiseIdle, pathText(file)) && !isUnder(otherwiseIdle, ""));
     if (named.length > 0) {

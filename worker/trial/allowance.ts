@@ -14,7 +14,7 @@ export class Allowance {
   #inRun = 0;
   #inJournal = 0;
 
-  /** For the action that comes after `events`, which must begin with those of the last call. */
+  /** For the action that comes after `events`, which must only have grown since the last time. */
   bytesAfter(events: readonly JournalEvent[]): number {
     for (const event of events.slice(this.#read)) {
       if (event.type === "restart") this.#inRun = 0;

@@ -39,6 +39,7 @@ export class Workspace implements AsyncDisposable {
 
   /** Throws if the container is known to be gone or unusable, and otherwise waits for nothing. */
   async check(): Promise<void> {
+    // Any call to a dead container rejects with the cause of its death.
     if (this.#failed || this.#sandbox?.ended) await (await this.#idle).patch();
   }
 
@@ -84,7 +85,7 @@ export class Workspace implements AsyncDisposable {
     const run = sinceRestart(events);
     const saved = eventsOf(run, "files");
     const lastSaved = saved.at(-1)?.action ?? 0;
-    // Then only the patch is still wanted, from as much as the journal has.
+    // A run that has killed its container twice is over. Only its patch is wanted, from as much as the journal has.
     const forPatch = killedTwice(events);
     const commands = forPatch ? [] : eventsOf(run, "action").filter(hasCommand);
     const snapshots = saved.flatMap(({ snapshot }) => snapshot ?? []);
