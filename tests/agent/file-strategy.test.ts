@@ -115,7 +115,7 @@ const late = (body) => `export default {
 
 test.each([
   [late("return round.steps[99].text;"), /:4: .* in compact: TypeError: .*'text' of undefined/],
-  [late("while (true) try { for (;;); } catch {}"), /:4: .* still running after 3 seconds/],
+  [late("while (true) try { for (;;); } catch {}"), /:4: .* still running after 2 seconds/],
   [late("for (const all = []; ; ) all.push(new ArrayBuffer(1e7));"), /:\d: .* more than 256 MB/],
   [late("const deeper = (): any => [deeper()]; deeper();"), /:4: .* stack overflow/],
   [late("round.count(round.steps);"), /:4: .* count takes a string/],

@@ -20,8 +20,11 @@ import { COMPACTION_OUTPUT, TokenLimits } from "./token-limits.ts";
 const SMALLEST_OUTPUT_CAP = 500;
 const MALFORMED_BYTES = 2000;
 const RECENT_ACTIONS = 2;
-/** Held back for a question's detail, such as the errors of a rejected update. */
-export const DETAIL_TOKENS = 300;
+/**
+ * Held back for a question's detail, such as the errors of a rejected update or a state to rebuild. It decides how far
+ * outputs are clipped, so another figure would change what a stored trial is taken to have seen.
+ */
+const DETAIL_TOKENS = 1057;
 
 type ActionEvent = EventOf<"action">;
 type CallEvent = EventOf<"call">;

@@ -1,5 +1,5 @@
 import type { ModelRequest } from "../../model/request.ts";
-import { type Context, DETAIL_TOKENS } from "./context.ts";
+import type { Context } from "./context.ts";
 import { DIGEST_TOKENS, digest } from "./digest.ts";
 import type { Question } from "./strategies/strategy.ts";
 import { COMPACTION_OUTPUT } from "./token-limits.ts";
@@ -8,6 +8,8 @@ import { COMPACTION_OUTPUT } from "./token-limits.ts";
 const USABLE_SHARE = 0.95;
 /** The heading of a digest, and the blank lines between the parts of a question. */
 const JOINING_TOKENS = 20;
+/** Steps are left out to make room for this much of a question's detail, and no more. */
+const SHORTEST_DETAIL_TOKENS = 300;
 
 /**
  * A request that asks a strategy's question after as much of the history as fits, with a digest of the rest.
@@ -39,7 +41,7 @@ function endsToTry({ messages, compactor: { overflows } }: Context): number[] {
 
 /** Whether the first `end` messages leave room for some of the question's detail, and for a digest of the others. */
 function leavesEnough(context: Context, question: Question, end: number): boolean {
-  const forDetail = Math.min(DETAIL_TOKENS, question.detail?.length ?? 0);
+  const forDetail = Math.min(SHORTEST_DETAIL_TOKENS, question.detail?.length ?? 0);
   const forDigest = end < context.messages.length ? DIGEST_TOKENS : 0;
   return spareTokens(context, question, end) >= forDetail + forDigest;
 }

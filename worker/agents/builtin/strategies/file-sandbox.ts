@@ -14,9 +14,9 @@ const FIRST_MEGABYTES = 16;
 const MOST_MEGABYTES = 256;
 const STACK_BYTES = 256_000;
 /** Processor time, so that a busy machine does not make a script look hung. */
-const SECONDS = 3;
+const SECONDS = 2;
 /** QuickJS is not interrupted inside its own built-in functions. Node stops it there, but cannot say on which line. */
-const LAST_RESORT_MS = 10_000;
+const LAST_RESORT_MS = 25_000;
 export const TOO_SLOW = `it was still running after ${SECONDS} seconds`;
 
 /** Node has this global, but TypeScript declares it for browsers only. */
