@@ -18,8 +18,7 @@ export class Allowance {
   bytesAfter(events: readonly JournalEvent[]): number {
     for (const event of events.slice(this.#read)) {
       if (event.type === "restart") this.#inRun = 0;
-      if (event.type !== "action" && event.type !== "files") continue;
-      const bytes = jsonBytes(event.type === "action" ? event.output : event.changes);
+      const bytes = countedBytes(event);
       this.#inRun += bytes;
       this.#inJournal += bytes;
     }
@@ -27,6 +26,12 @@ export class Allowance {
     const room = Math.min(RUN_BYTES - this.#inRun, JOURNAL_BYTES - this.#inJournal);
     return Math.min(OUTPUT_BYTES, Math.max(LEAST_BYTES, Math.floor(room * SHARE)));
   }
+}
+
+function countedBytes(event: JournalEvent): number {
+  if (event.type === "action") return jsonBytes(event.output);
+  if (event.type === "message") return jsonBytes(event.text);
+  return event.type === "files" ? jsonBytes(event.changes) : 0;
 }
 
 export function jsonBytes(value: unknown): number {
