@@ -1,27 +1,27 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { frozenExperiment, type Trial } from "../../rig/swetrial.ts";
-import { until } from "../../rig/until.ts";
 import { freePort } from "../../src/controller/private-redis.ts";
 import { ensureDemoImage } from "../../src/demo/image.ts";
 import { demoTasks } from "../../src/demo/tasks.ts";
 import { packagePath } from "../../src/formats/installation.ts";
 import { eventsOf } from "../../src/formats/journal.ts";
+import { ApiName } from "../../src/formats/model.ts";
 import { outPath, run } from "../shell.ts";
+import { startServer } from "./server.ts";
+
+// Runs a tiny real model on llama.cpp, on each API that is named on the command line, or else on all three.
 
 const MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct";
 const CONVERTER_NEEDS = ["gguf==0.19.0", "huggingface_hub==2.9.0", "ml_dtypes==0.7.0", "safetensors==0.8.0"];
 const WINDOW = 4096;
 
 const SETTINGS = {
-  model: { name: MODEL, api: "chat", temperature: 0, max_output_tokens: 256 },
+  model: { name: MODEL, temperature: 0, max_output_tokens: 256 },
   limits: { steps: 7, format_errors: 4 },
 };
 const ORDINARY_ARMS = {
   handoff: { context: { strategy: "handoff", threshold: 950 } },
   structured: { context: { strategy: "structured", threshold: 1000 } },
-  malformed: { model: { max_output_tokens: 8 } },
 };
 const PATIENT = { model: { max_output_tokens: 96 }, limits: { steps: 14, format_errors: 14 } };
 /** These run on a task that all but fills the window. The limit is set too high on purpose. */
@@ -44,22 +44,15 @@ async function install() {
 
 async function serve({ program, weights }: Awaited<ReturnType<typeof install>>) {
   const template = packagePath("bench/llama/template.jinja");
-  const port = await freePort();
   const settings = {
     model: weights,
-    port,
     "ctx-size": WINDOW,
     parallel: 1,
     threads: 1,
     "chat-template-file": template,
   };
   const args = Object.entries(settings).flatMap(([name, value]) => [`--${name}`, String(value)]);
-  const server = spawn(program, args, { stdio: "ignore" });
-  const url = `http://127.0.0.1:${port}/v1`;
-  const closed = once(server, "close");
-  const stop = async () => void (server.kill() && (await closed));
-  await until(async () => (await fetch(`${url}/models`).catch(() => undefined))?.ok);
-  return { url, [Symbol.asyncDispose]: stop };
+  return startServer(program, args, await freePort());
 }
 
 function describe(trial: Trial) {
@@ -74,6 +67,9 @@ function describe(trial: Trial) {
     exit: trial.exit_reason,
     window,
     steps,
+    commands: eventsOf(events, "action").length,
+    cached: trial.measures?.usage.agent.cached_input,
+    failed: eventsOf(events, "call_failed").filter(({ overflow }) => !overflow).length,
     malformed,
     compactions,
     fallbacks,
@@ -104,22 +100,43 @@ const padding = Array.from({ length: PADDING_LINES }, (_, line) => `It also fail
 const long = tasks
   .slice(0, 1)
   .map((task) => ({ ...task, problem_statement: padding.join("") + task.problem_statement }));
-const trials: Trial[] = [];
-for (const [chosen, arms] of [
-  [tasks.slice(0, 1), ORDINARY_ARMS],
-  [long, OVERFLOWING_ARMS],
-] as const) {
-  const experiment = await frozenExperiment(chosen, server.url, { ...SETTINGS, arms });
-  console.error(`Running ${Object.keys(arms).join(", ")} in ${experiment.cwd}`);
-  await experiment.run(1);
-  trials.push(...experiment.trials());
-}
-const rows = trials.map(describe);
-console.table(rows);
-console.log("Our estimate of an input less the server's count, in tokens:");
-console.table(estimateErrors(trials));
 
-const unseen = (["window", "malformed", "compactions", "fallbacks", "overflows"] as const).filter(
-  (key) => !rows.some((row) => row[key]),
-);
+async function experimentOn(api: ApiName, chosen: typeof tasks, arms: object) {
+  const experiment = await frozenExperiment(chosen, server.url, {
+    ...SETTINGS,
+    model: { ...SETTINGS.model, api },
+    arms,
+  });
+  console.error(`Running ${Object.keys(arms).join(", ")} on ${api} in ${experiment.cwd}`);
+  return experiment;
+}
+
+async function tryApi(api: ApiName): Promise<string[]> {
+  const trials: Trial[] = [];
+  for (const experiment of [
+    await experimentOn(api, tasks.slice(0, 1), ORDINARY_ARMS),
+    await experimentOn(api, long, OVERFLOWING_ARMS),
+  ]) {
+    await experiment.run(1);
+    trials.push(...experiment.trials());
+  }
+  const cutOff = await experimentOn(api, tasks.slice(0, 1), { cut: { model: { max_output_tokens: 4 } } });
+  const paused = await cutOff.run(1).then(
+    () => false,
+    (error) => /Paused.*cut off at the output cap/.test(error.message),
+  );
+  const rows = trials.map(describe);
+  console.log(`On ${api}. An arm whose every reply is cut off ${paused ? "paused" : "did not pause"}.`);
+  console.table(rows);
+  console.log("Our estimate of an input less the server's count, in tokens:");
+  console.table(estimateErrors(trials));
+  const unseen = (["window", "commands", "cached", "compactions", "overflows"] as const).filter(
+    (key) => !rows.some((row) => row[key]),
+  );
+  return [...unseen, ...(paused ? [] : ["a pause"])].map((what) => `${what} on ${api}`);
+}
+
+const unseen: string[] = [];
+for (const api of process.argv.length > 2 ? process.argv.slice(2) : ApiName.options)
+  unseen.push(...(await tryApi(ApiName.parse(api))));
 if (unseen.length > 0) throw new Error(`No trial showed: ${unseen.join(", ")}.`);

@@ -16,25 +16,8 @@ const LONGEST_WAIT_MS = 10_000;
 
 /** Asks a model for one tool call, as a trial would, outside any trial. It throws the cause and the fix of a failure. */
 export async function testCall(model: ModelConfig, limits: TrialLimits, signal: AbortSignal) {
-  const events: JournalEvent[] = [];
-  let waits = 0;
-  const caller: Caller = {
-    key: "swetrial-doctor",
-    problem: { instance_id: "" },
-    config: { model, limits },
-    journal: { events, append: async (event) => void events.push({ ...event, at: Date.now() }) },
-    backoff: {
-      wait: async () => {},
-      async start(ms) {
-        const said = eventsOf(events, "call_failed").at(-1)?.message;
-        if (++waits > MOST_WAITS || ms > LONGEST_WAIT_MS)
-          throw new Error(`The server asks us to wait. Try again later.\n${said}`);
-        await sleep(ms, undefined, { signal });
-      },
-    },
-    evidence: async () => noArmEvidence(),
-    signal,
-  };
+  const caller = callerOutsideTrials({ model, limits }, signal);
+  const { events } = caller.journal;
   const calls = new MeteredCalls(caller);
   const ask = (cap: number) => calls.send(callFor(probeRequest(cap), caller));
   // A trial, too, lowers a cap that the server's window cannot hold.
@@ -50,5 +33,28 @@ export async function testCall(model: ModelConfig, limits: TrialLimits, signal: 
     noCall: hasReadableCall(call.reply) ? undefined : whyNoCall(call),
     unsupported: eventsOf(events, "call_failed").flatMap(({ unsupported }) => unsupported ?? []),
     spend: events.reduce(spendAfter, NO_SPEND),
+  };
+}
+
+/** Its journal is in memory, and it soon gives up on a rate limit. */
+export function callerOutsideTrials(config: Caller["config"], signal: AbortSignal): Caller {
+  const events: JournalEvent[] = [];
+  let waits = 0;
+  return {
+    key: "swetrial-doctor",
+    problem: { instance_id: "" },
+    config,
+    journal: { events, append: async (event) => void events.push({ ...event, at: Date.now() }) },
+    backoff: {
+      wait: async () => {},
+      async start(ms) {
+        const said = eventsOf(events, "call_failed").at(-1)?.message;
+        if (++waits > MOST_WAITS || ms > LONGEST_WAIT_MS)
+          throw new Error(`The server asks us to wait. Try again later.\n${said}`);
+        await sleep(ms, undefined, { signal });
+      },
+    },
+    evidence: async () => noArmEvidence(),
+    signal,
   };
 }
