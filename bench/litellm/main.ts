@@ -15,13 +15,13 @@ import { outPath, run, workFolder } from "../shell.ts";
 
 const VERSION = "1.108.22";
 const PRICES = { input: 4, cached_input: 0.4, cache_write: 5, output: 20 };
-/** By the API that LiteLLM speaks to the scripted server. */
-const MODELS = { messages: "scripted-claude", chat: "scripted-open" };
+/** Our API, the API that LiteLLM speaks to the scripted server, and LiteLLM's name for the model. */
 const ROUTES = [
-  ["chat", "messages"],
-  ["responses", "messages"],
-  ["messages", "messages"],
-  ["messages", "chat"],
+  ["chat", "messages", "scripted-claude"],
+  ["chat", "messages", "scripted-alias"],
+  ["responses", "messages", "scripted-claude"],
+  ["messages", "messages", "scripted-claude"],
+  ["messages", "chat", "scripted-open"],
 ] as const;
 const LIMITED = { limit: 10_000, threshold: 5000 };
 const CONTEXTS = [
@@ -43,14 +43,12 @@ async function startProxy(upstream: string) {
     await run("python3", ["-m", "venv", python]);
     await run(`${python}/bin/pip`, ["install", "--quiet", "--only-binary", ":all:", `litellm[proxy]==${VERSION}`]);
   }
-  const route = (name: string, provider: string, api_base: string) => ({
-    model_name: name,
-    litellm_params: { model: `${provider}/${name}`, api_base, api_key: "scripted-key" },
-  });
-  const model_list = [
-    route(MODELS.messages, "anthropic", upstream.replace("/v1", "")),
-    route(MODELS.chat, "hosted_vllm", upstream),
-  ];
+  const claude = { model: "anthropic/scripted-claude", api_base: upstream.replace("/v1", "") };
+  const open = { model: "hosted_vllm/scripted-open", api_base: upstream };
+  const model_list = Object.entries({ claude, alias: claude, open }).map(([name, params]) => ({
+    model_name: `scripted-${name}`,
+    litellm_params: { ...params, api_key: "scripted-key" },
+  }));
   const folder = workFolder("litellm");
   const config = join(folder, "config.yaml");
   writeFileSync(config, JSON.stringify({ model_list, litellm_settings: { telemetry: false } }));
@@ -76,21 +74,22 @@ await using server = await startModelServer((request) => {
 await using proxy = await startProxy(server.url);
 
 const rows = [];
-for (const [api, upstream] of ROUTES) {
+for (const [api, upstream, name] of ROUTES) {
+  const route = `${api} to ${upstream}, as ${name}`;
   const billedBefore = costOf(server.totals.usage, PRICES);
-  const model = { name: MODELS[upstream], api, prices: PRICES };
+  const model = { name, api, prices: PRICES };
   const arms = Object.fromEntries(CONTEXTS.map((context) => [context.strategy, { context }]));
   // No route is to read what another has cached.
-  const instructions = `This is ${api} to ${upstream}.`;
+  const instructions = `This is ${route}.`;
   const experiment = await frozenExperiment(tasks, proxy.url, { model, arms, instructions });
-  console.error(`Running ${api} to ${upstream} in ${experiment.cwd}`);
+  console.error(`Running ${route}, in ${experiment.cwd}`);
   await experiment.run(2);
   const trials = experiment.trials();
   const calls = trials.flatMap((trial) => eventsOf(trial.events(), "call"));
   const total = (part: "input" | "cached_input") => calls.reduce((sum, { usage }) => sum + (usage?.[part] ?? 0), 0);
   const withReplies = requests.splice(0).filter((one) => !isCompaction(one) && one.messages.at(-1)?.role === "tool");
   rows.push({
-    route: `${api} to ${upstream}`,
+    route,
     resolved: trials.filter(({ resolved }) => resolved).length,
     compactions: trials.reduce((sum, { measures }) => sum + (measures?.compactions ?? 0), 0),
     cached: (total("cached_input") / total("input")).toFixed(2),

@@ -13,20 +13,20 @@ import { startServer } from "./server.ts";
 
 const MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct";
 const CONVERTER_NEEDS = ["gguf==0.19.0", "huggingface_hub==2.9.0", "ml_dtypes==0.7.0", "safetensors==0.8.0"];
-const WINDOW = 4096;
+const WINDOW = 2048;
 
 const SETTINGS = {
   model: { name: MODEL, temperature: 0, max_output_tokens: 256 },
-  limits: { steps: 7, format_errors: 4 },
+  limits: { steps: 5, format_errors: 4 },
 };
 const ORDINARY_ARMS = {
   handoff: { context: { strategy: "handoff", threshold: 950 } },
   structured: { context: { strategy: "structured", threshold: 1000 } },
 };
-const PATIENT = { model: { max_output_tokens: 96 }, limits: { steps: 14, format_errors: 14 } };
+const PATIENT = { model: { max_output_tokens: 96 }, limits: { steps: 6, format_errors: 6 } };
 /** These run on a task that all but fills the window. The limit is set too high on purpose. */
 const OVERFLOWING_ARMS = { none: PATIENT, handoff: { ...PATIENT, context: { strategy: "handoff", limit: 16_000 } } };
-const PADDING_LINES = 215;
+const PADDING_LINES = 104;
 
 async function install() {
   const [llama, python, weights] = [outPath("llama"), outPath("llama-python"), outPath("llama.gguf")];

@@ -27,7 +27,7 @@ const COMMON_WORDS = words("prompt route container background conversation audio
 
 const ADDRESS = /(^|_)(url|uri|endpoint|host|proxy|webhook|callbacks?|headers?)$|^(api_base|user_config|extra_query)$/;
 const CREDENTIAL =
-  /api_?key|secret|password|credential|authorization|access_key|(^|_)(auth|access|session|bearer|ad)_token$|^(aws|vertex|azure)_|^(token|key|organization|workspace_id)$/;
+  /api_?key|secret|password|credential|authorization|access_key|(^|_)(o?auth|access|session|bearer|refresh|api|hf|ad)_token$|^(aws|vertex|azure)_|^(token|key|organization|workspace_id)$/;
 const CHOICES = words("n best_of candidate_count num_generations num_return_sequences n_cmpl");
 /** The values at which a call costs what the plan's prices say. */
 const PRICED: Record<string, string[]> = {

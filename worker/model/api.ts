@@ -28,6 +28,8 @@ export interface Settings extends ModelConfig {
 
 /** Makes of a stream's events the reply that the server would have sent unstreamed. */
 export interface Assembler {
+  /** Whether events of this name add nothing, and need not be parsed. */
+  skips?(name: string): boolean;
   /** True for the stream's last event. */
   add(event: unknown): boolean;
   /** Undefined where the stream broke off. `closed` is whether the server marked its end. */

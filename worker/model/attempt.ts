@@ -7,7 +7,8 @@ import { APIS } from "./apis.ts";
 import type { Caller } from "./caller.ts";
 import { type Endpoint, endpointOf } from "./endpoint.ts";
 import { quote } from "./explain.ts";
-import { classify, type Failure, flawOf } from "./failure.ts";
+import { classify, type Failure } from "./failure.ts";
+import { flawOf } from "./finish.ts";
 import { isStreamingOn, LONGEST_CALL_MS } from "./http.ts";
 import { type Received, receive } from "./receive.ts";
 
@@ -99,15 +100,10 @@ export class Sender {
       const response = await this.endpoint.post(body, { signal, headers });
       const received = await receive(response, api.assemble(), this.endpoint.redactReply);
       const decoded = api.decode(received.whole);
-      const failure = flawOf(decoded, this.#usualFinish());
+      const failure = flawOf(decoded, eventsOf(sinceRestart(this.#caller.journal.events), "call"));
       return failure ? { failure } : { decoded, received };
     } finally {
       clearTimeout(timer);
     }
-  }
-
-  #usualFinish(): string | undefined {
-    const [first, ...rest] = eventsOf(sinceRestart(this.#caller.journal.events), "call");
-    return rest.every(({ finish }) => finish === first?.finish) ? first?.finish : undefined;
   }
 }

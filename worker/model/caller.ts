@@ -6,5 +6,3 @@ export interface Caller extends Pick<Trial, "key" | "journal" | "backoff" | "evi
   problem: Pick<Trial["problem"], "instance_id">;
   config: Pick<TrialConfig, "model" | "limits">;
 }
-
-export const evidenceOf = (caller: Caller) => caller.evidence();

@@ -19,10 +19,10 @@ export function assembleChat(): Assembler {
   let finish_reason: string | null = null;
   return {
     add(event) {
-      const { choices, usage, ...rest } = event as Chunk;
-      const choice = choices?.[0];
-      for (const key in rest) top[key] = rest[key] || top[key];
-      top.usage = usage ?? choice?.usage ?? rest.x_groq?.usage ?? top.usage;
+      const chunk = event as Chunk;
+      const choice = chunk.choices?.[0];
+      for (const key in chunk) if (chunk[key] || !(key in top)) top[key] = chunk[key];
+      top.usage ??= choice?.usage ?? chunk.x_groq?.usage;
       if (choice?.delta) addDelta(message, choice.delta);
       // LiteLLM ends every stream with a `stop` of its own, even after another reason.
       if (!finish_reason || choice?.finish_reason !== "stop") finish_reason = choice?.finish_reason || finish_reason;

@@ -48,7 +48,7 @@ export function endpointOf(model: Pick<ModelConfig, "provider" | "api">): Endpoi
   async function anthropic(): Promise<Client> {
     const { Anthropic } = await import("@anthropic-ai/sdk/client");
     // The SDK sends the key as a bearer's. Servers that follow the earlier API look for it in its own header.
-    const defaultHeaders = { "x-api-key": key };
+    const defaultHeaders = { ...withoutCustomHeaders("ANTHROPIC", prefix), "x-api-key": key };
     const sdk = new Anthropic({ ...options, baseURL: root, authToken: null, defaultHeaders, openTelemetry: false });
     return {
       post: (body, sending) => sdk.messages.create(body as unknown as MessageCreateParams, sending).asResponse(),
@@ -62,6 +62,7 @@ export function endpointOf(model: Pick<ModelConfig, "provider" | "api">): Endpoi
     const sdk = new OpenAI({
       ...options,
       ...account,
+      defaultHeaders: withoutCustomHeaders("OPENAI", prefix),
       baseURL: model.provider === "anthropic" ? `${root}/v1` : address,
     });
     const path = model.api === "chat" ? "/chat/completions" : "/responses";
@@ -85,4 +86,10 @@ export function endpointOf(model: Pick<ModelConfig, "provider" | "api">): Endpoi
     redactError: redact,
     redactReply: key.length < SHORTEST_REAL_KEY ? String : redact,
   };
+}
+
+/** Each SDK adds the headers in a variable of its maker's. They may hold a credential, so no other provider gets them. */
+function withoutCustomHeaders(maker: string, prefix: string): Record<string, undefined> {
+  const lines = maker === prefix ? [] : (process.env[`${maker}_CUSTOM_HEADERS`]?.split("\n") ?? []);
+  return Object.fromEntries(lines.map((line) => [line.split(":")[0]?.trim(), undefined]));
 }

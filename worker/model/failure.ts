@@ -1,7 +1,6 @@
 import type { Feature, Usage } from "../../src/formats/calls.ts";
 import { messageOf } from "../../src/formats/errors.ts";
-import { isJson } from "../../src/formats/evidence.ts";
-import type { Body, Decoded } from "./api.ts";
+import type { Body } from "./api.ts";
 import { isUserAfterTool } from "./chat.ts";
 import { type Exchange, HttpFailure } from "./http.ts";
 
@@ -32,7 +31,7 @@ export interface Failure {
 /** What only a person can mend. */
 type Blocker = "key" | "quota" | "address";
 
-const OVERFLOW = anyOf(
+export const OVERFLOW = anyOf(
   "context.?(length|window|size).?exceed",
   "exceeds?.(the )?(available )?context.(window|size|limit)",
   "maximum (context|model|allowed|prompt) length",
@@ -44,7 +43,7 @@ const OVERFLOW = anyOf(
   "request_too_large",
   "exceeds the maximum number of tokens",
 );
-const BAD_TOOL_CALL = anyOf(
+export const BAD_TOOL_CALL = anyOf(
   "tool.use.failed",
   "failed_generation",
   "schema_enforcement_failed",
@@ -55,7 +54,14 @@ const BAD_TOOL_CALL = anyOf(
 );
 const QUOTA = anyOf("insufficient_quota", "credit.balance", "(spend|usage)_limit_exceeded");
 const TOO_LARGE = anyOf("request too large for", "must be reduced");
-const FILTER = anyOf("invalid_prompt", "content.(filter|policy)", "moderation", "flagged", "safety", "^refusal$");
+export const FILTER = anyOf(
+  "invalid_prompt",
+  "content.(filter|policy)",
+  "moderation",
+  "flagged",
+  "safety",
+  "^refusal$",
+);
 const KEY = anyOf("api.?key", "invalid_encrypted_content");
 const SETTING = anyOf(
   "effort",
@@ -124,45 +130,6 @@ function hintOf(status: number | null, body: string): Failure["hint"] {
   if (FILTER.test(body)) return "filter";
   if (status === 403 || KEY.test(body)) return "key";
   return SETTING.test(body) ? "setting" : undefined;
-}
-
-const NORMAL_FINISH = /^(stop|completed|end_turn|stop_sequence|eos(_token)?|tool_calls?|function_call|tool_use)$/i;
-const AT_THE_CAP = /^(length|max_(output_|completion_)?tokens)$/i;
-const BROKEN_OFF =
-  /error|abort|fail|cancel|time.?out|insufficient|interrupt|unavailable|overload|disconnect|reset|queued|progress/i;
-
-export function isCutOff(finish: string): boolean {
-  return AT_THE_CAP.test(finish);
-}
-
-export function isKnownFinish(finish: string): boolean {
-  return NORMAL_FINISH.test(finish) || isCutOff(finish);
-}
-
-/**
- * Why a reply is not the model's to answer for, or undefined where the server generated it and ended it well.
- * `usualFinish` is an unknown finish reason with which this server has ended every reply so far.
- */
-export function flawOf({ reply, finish, usage }: Decoded, usualFinish: string | undefined): Failure | undefined {
-  const isEmpty = !reply.text && !reply.reasoning && reply.tool_calls.length === 0;
-  const said = `The reply ${isEmpty ? "was empty, and " : ""}ended with ${finish ? `the reason ${finish}` : "no reason"}.`;
-  const flaw = (kind: Failure["kind"], hint?: Failure["hint"]): Failure => {
-    const counted = usage?.input ? usage : undefined;
-    const possibly_billed = !counted && !(usage && isEmpty);
-    return { kind, hint, status: 200, body: said, possibly_billed, retry_after_ms: null, usage: counted };
-  };
-  if (isKnownFinish(finish)) {
-    if (!isEmpty || usage?.output) return undefined;
-    return flaw(usage?.input ? "refusal" : "transient");
-  }
-  if (OVERFLOW.test(finish)) return flaw("overflow");
-  if (BAD_TOOL_CALL.test(finish)) return flaw("bad_tool_call");
-  if (FILTER.test(finish)) return flaw("refusal", "filter");
-  if (BROKEN_OFF.test(finish)) return flaw("transient");
-  // Whole tool calls show that the model finished, whatever this server calls that.
-  const callsAreWhole = reply.tool_calls.length > 0 && reply.tool_calls.every((call) => isJson(call.arguments));
-  if (callsAreWhole || (finish === usualFinish && reply.text && reply.tool_calls.length === 0)) return undefined;
-  return flaw(finish ? "refusal" : "transient");
 }
 
 const UNSUPPORTED: [Feature, RegExp][] = [

@@ -5,7 +5,8 @@ import { costDue } from "../../src/formats/spend.ts";
 import { type AnsweredAttempt, type Call, type FailedAttempt, Sender } from "./attempt.ts";
 import type { Caller } from "./caller.ts";
 import { quote } from "./explain.ts";
-import { blamesOutput, isCutOff, isKnownFinish } from "./failure.ts";
+import { blamesOutput } from "./failure.ts";
+import { isCutOff, isKnownFinish } from "./finish.ts";
 import { checkLosses } from "./losses.ts";
 import { Retries } from "./retries.ts";
 

@@ -47,7 +47,7 @@ async function readBody(response: Response, assembler: Assembler) {
   let closed = false;
   const parser = createParser({
     onEvent({ event: name, data }) {
-      if (closed || data === "") return;
+      if (closed || data === "" || (name && assembler.skips?.(name))) return;
       if (data.trim() === "[DONE]") closed = true;
       else closed = assembler.add(eventOf(name, data));
     },

@@ -81,6 +81,7 @@ function assemble(): Assembler {
   const items: ResponseOutputItem[] = [];
   let response: Response | undefined;
   return {
+    skips: (name) => name.endsWith(".delta"),
     add(data) {
       const event = data as ResponseStreamEvent;
       if (event.type === "response.output_item.done") items.push(event.item);

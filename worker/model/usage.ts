@@ -3,22 +3,20 @@ import { isObject, snakeCase } from "../../src/formats/extra-body.ts";
 
 /** Each provider has its own names for the parts of a count, so a part is known by the words in its name. */
 const CACHE_WRITE = /cach.*(writ|creat)|(writ|creat).*cach/;
-const CACHE_READ = /cached|cach.*(read|hit)|(read|hit).*cach/;
+const CACHE_READ = /cached|cache_tokens|cach.*(read|hit)|(read|hit).*cach/;
 const REASONING = /reason|thought|think/;
 const NO_PART = /miss|un_?cached|no[nt]_?cached|cost|price|_ms$|ratio|percent/;
 const LONGEST_NAME = 200;
 
 /**
- * Reads any of the three APIs' `usage`. A count that is missing or senseless is unknown, never zero.
+ * Reads any of the three APIs' `usage`. It gives null where a count is missing or senseless.
  * `cacheApart` is for an API whose input count leaves the cached tokens out.
  */
 export function usageOf(raw: unknown, { cacheApart = false } = {}): Usage | null {
   if (!isObject(raw)) return null;
-  const [read, written, total] = [
-    raw.prompt_tokens ?? raw.input_tokens,
-    raw.completion_tokens ?? raw.output_tokens,
-    raw.total_tokens,
-  ];
+  const total = isCount(raw.total_tokens) ? raw.total_tokens : undefined;
+  const read = raw.prompt_tokens ?? raw.input_tokens;
+  const written = raw.completion_tokens ?? raw.output_tokens ?? (total === undefined ? undefined : 0);
   if (!isCount(read) || !isCount(written)) return null;
   const counts = countsIn(raw).filter(([name]) => !NO_PART.test(name));
   const largest = (isPart: (name: string) => boolean) =>
@@ -29,9 +27,10 @@ export function usageOf(raw: unknown, { cacheApart = false } = {}): Usage | null
   const cache = cached_input + cache_write;
   const input = cacheApart || cache > read || total === read + cache + written ? read + cache : read;
   // Some servers bill reasoning that only their total shows, or only its own count.
-  const output = Math.max(reasoning > written ? written + reasoning : written, isCount(total) ? total - input : 0);
-  const exact = isCount(total) && total - input >= Math.max(written, reasoning) ? total - input : output;
-  return input + exact === 0 || input > 0 ? { input, cached_input, cache_write, output: exact, reasoning } : null;
+  const rest = (total ?? 0) - input;
+  const itemised = reasoning > written ? written + reasoning : written;
+  const output = rest >= Math.max(written, reasoning) ? rest : itemised;
+  return { input, cached_input, cache_write, output, reasoning };
 }
 
 /** What a whole reply says of who answered it. */

@@ -1,0 +1,66 @@
+import { isJson } from "../../src/formats/evidence.ts";
+import type { EventOf } from "../../src/formats/journal.ts";
+import type { Decoded } from "./api.ts";
+import { BAD_TOOL_CALL, type Failure, FILTER, OVERFLOW } from "./failure.ts";
+
+// A reply counts against the model only if the server really generated it, and ended it normally or at its cap.
+
+const NORMAL = /^(stop|completed|end_turn|stop_sequence|eos(_token)?|tool_calls?|function_call|tool_use)$/i;
+const AT_THE_CAP = /^(length|max_(output_|completion_)?tokens)$/i;
+const BROKEN_OFF =
+  /error|abort|fail|cancel|time.?out|insufficient|interrupt|unavailable|overload|disconnect|reset|queued|progress/i;
+
+type Earlier = readonly EventOf<"call">[];
+
+export function isCutOff(finish: string): boolean {
+  return AT_THE_CAP.test(finish);
+}
+
+export function isKnownFinish(finish: string): boolean {
+  return NORMAL.test(finish) || isCutOff(finish);
+}
+
+/** Why a reply is not the model's to answer for, if it is not. The trial's `earlier` calls show the server's habits. */
+export function flawOf(decoded: Decoded, earlier: Earlier): Failure | undefined {
+  const { finish, usage } = decoded;
+  const kind = isKnownFinish(finish) ? kindIfNotGenerated(decoded, earlier) : kindIfNotEnded(decoded, earlier);
+  if (!kind) return undefined;
+  const counted = usage?.input ? usage : undefined;
+  const state = isEmpty(decoded) ? "was empty, and " : counted ? "" : "had no tokens counted, and ";
+  return {
+    kind,
+    hint: FILTER.test(finish) ? "filter" : undefined,
+    status: 200,
+    body: `The reply ${state}ended with ${finish ? `the reason ${finish}` : "no reason"}.`,
+    possibly_billed: !counted && !(usage && isEmpty(decoded)),
+    retry_after_ms: null,
+    usage: counted,
+  };
+}
+
+function kindIfNotGenerated(decoded: Decoded, earlier: Earlier): Failure["kind"] | undefined {
+  const { reply, usage } = decoded;
+  if (reply.tool_calls.length > 0 || usage?.output) return undefined;
+  if (isEmpty(decoded)) return usage?.input ? "refusal" : "transient";
+  // Words that cost nothing are a gateway's notice, unless this server never counts.
+  const neverCounts = earlier.length > 0 ? earlier.every((call) => !call.usage) : usage === null;
+  return usage?.input || neverCounts ? undefined : "transient";
+}
+
+function kindIfNotEnded({ reply, finish }: Decoded, earlier: Earlier): Failure["kind"] | undefined {
+  if (OVERFLOW.test(finish)) return "overflow";
+  if (BAD_TOOL_CALL.test(finish)) return "bad_tool_call";
+  if (FILTER.test(finish)) return "refusal";
+  if (BROKEN_OFF.test(finish)) return "transient";
+  // Whole tool calls show that the model finished, whatever this server calls that.
+  const hasEnded =
+    reply.tool_calls.length > 0
+      ? reply.tool_calls.every((call) => isJson(call.arguments))
+      : reply.text !== "" && earlier.length > 0 && earlier.every((call) => call.finish === finish);
+  if (hasEnded) return undefined;
+  return finish ? "refusal" : "transient";
+}
+
+function isEmpty({ reply }: Decoded): boolean {
+  return !reply.text.trim() && !reply.reasoning && reply.tool_calls.length === 0;
+}
