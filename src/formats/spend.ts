@@ -34,6 +34,16 @@ export function costDue(event: { usage?: Usage | null; unreadable?: string }, pr
   return event.unreadable === undefined ? null : 0;
 }
 
+/** What a call counts against `cost_per_task`, which must hold on a server that reports no usage too. */
+export function costOrGuess(
+  { cost, estimate, reply }: Pick<EventOf<"call">, "cost" | "estimate" | "reply">,
+  prices: Prices | null,
+): number {
+  if (cost !== null || !prices) return cost ?? 0;
+  const output = Math.ceil(JSON.stringify(reply).length / 4);
+  return costOf({ input: estimate, cached_input: 0, cache_write: 0, output, reasoning: 0 }, prices);
+}
+
 export const Spend = z.object({
   confirmed: z.number(),
   /** The worst case of calls that were lost in flight, or answered without a usage count. */

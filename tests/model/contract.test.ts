@@ -82,6 +82,7 @@ describe.each(APIS)("%s", (api) => {
     ["a reply nested 65 deep", raw({ more: JSON.parse("[".repeat(64) + "]".repeat(64)) }), true],
     ["an empty reply with no reason and no usage", { finish: null, usage: { input: 0 } }, false],
     ["an empty reply that the server says it finished, with no usage", { usage: { input: 0 } }, false],
+    ["a gateway's notice, counted as no tokens", { text: "Busy.", usage: { input: 0, output: 0 } }, true],
     ["a reply that ends in network_error", { text: "Let me", finish: "network_error" }, false],
     ["a whole call that ends in abort", { ...bash("rm x"), finish: "abort" }, false],
     ["a text that ends for a reason that we do not know", { text: "Let me", finish: "gpu_fell_over" }, false],
@@ -197,12 +198,13 @@ describe.each(APIS)("%s", (api) => {
 test.each(["", "/", "/v1", "/v1/"])("Anthropic's address may end in %j, and it gets no other key", async (end) => {
   await using server = await serve([], { key: KEY });
   vi.stubEnv("ANTHROPIC_API_KEY", KEY);
+  vi.stubEnv("OPENAI_CUSTOM_HEADERS", "X-Token: for OpenAI alone");
   vi.stubEnv("ANTHROPIC_AUTH_TOKEN", "someone-else's");
   vi.stubEnv("ANTHROPIC_BASE_URL", server.url.replace("/v1", end));
   for (const api of ["messages", "chat"]) await solve(memoryTrial({ model: { provider: "anthropic", api } }));
   const [{ headers }, chat] = server.requests;
   expect([headers["x-api-key"], headers.authorization]).toEqual([KEY, `Bearer ${KEY}`]);
-  expect(chat.api).toBe("chat");
+  expect([chat.api, chat.headers["x-token"]]).toEqual(["chat", undefined]);
 });
 
 test("Claude's compaction forbids tools only once it has called one, since that loses the cache", async () => {
@@ -220,4 +222,10 @@ test("Claude's compaction forbids tools only once it has called one, since that 
       .slice(0, 3),
   ).toEqual(["auto", "none", "none"]);
   expect(trial.commands).toEqual(READS);
+});
+
+test("a budget for thinking stays below an output cap that the window has lowered", async () => {
+  const model = { api: "messages", extra_body: { thinking: { type: "enabled", budget_tokens: 8000 } } };
+  const trial = await run([], { model }, { window: 8192 });
+  expect(sent(trial, 0)).toMatchObject({ max_tokens: 4096, thinking: { type: "enabled", budget_tokens: 3072 } });
 });

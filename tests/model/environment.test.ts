@@ -3,7 +3,7 @@ import { afterEach, describe, expect, test, vi } from "vitest";
 import { Pause } from "../../src/formats/errors.ts";
 import { solve } from "../../worker/agents/solve.ts";
 import { discoverWindow } from "../../worker/model/discovery.ts";
-import { KEY, memoryTrial, serve } from "../agent/support.ts";
+import { KEY, memoryTrial, run, serve } from "../agent/support.ts";
 import { serveHttp } from "./support.ts";
 
 // Waits between retries are skipped.
@@ -14,8 +14,6 @@ describe("the environment", () => {
   test.each([
     [{ LOCAL_API_KEY: "" }, "LOCAL_API_KEY is not set"],
     [{ LOCAL_API_KEY: "sk-one two" }, "LOCAL_API_KEY holds a space"],
-    [{ SWETRIAL_STREAM: "maybe" }, "SWETRIAL_STREAM must be"],
-    [{ SWETRIAL_STALL_SECONDS: "soon" }, "SWETRIAL_STALL_SECONDS must be"],
     [{ LOCAL_BASE_URL: "" }, "Set LOCAL_BASE_URL"],
     [{ LOCAL_BASE_URL: "localhost:8000" }, "Set LOCAL_BASE_URL"],
     [{ LOCAL_BASE_URL: "http://me:secret@127.0.0.1/v1" }, "with no password"],
@@ -26,6 +24,12 @@ describe("the environment", () => {
     const trial = memoryTrial({ model: { provider: "local" } });
     await expect(solve(trial)).rejects.toSatisfy((error) => error instanceof Pause && error.message.includes(words));
     expect([server.requests, trial.sandboxes]).toEqual([[], []]);
+  });
+
+  test.each(["SWETRIAL_STREAM", "SWETRIAL_STALL_SECONDS"])("a senseless %s pauses", async (name) => {
+    vi.stubEnv(name, "maybe");
+    const { error, requests } = await run([]);
+    expect([error instanceof Pause, error.message, requests]).toEqual([true, expect.stringContaining(name), []]);
   });
 
   test("an address at which nothing listens pauses, and nothing is billed", async () => {

@@ -135,6 +135,7 @@ describe("a call's cost", () => {
     { dollars: 0.406, usage: counts({ cache_read_input_tokens: 10_000, total_tokens: 110_100 }) },
     { dollars: 0.602, usage: counts({ thoughts_token_count: 10_000 }) },
     { dollars: 0.402, usage: counts({ completion_tokens_details: { reasoning_tokens: 60 }, total_tokens: 100_100 }) },
+    { dollars: 0.602, usage: { prompt_tokens: 100_000, total_tokens: 110_100 } },
     { dollars: null, usage: counts({ completion_tokens: "many" }) },
     { dollars: null, usage: { prompt_tokens: 0, completion_tokens: 0 } },
   ])("is $dollars for $usage", async ({ dollars, usage }) => {

@@ -25,6 +25,8 @@ export interface Call {
   /** The body to send, as it is, given what this server has refused so far. */
   body(unsupported: ReadonlySet<Feature>): Body;
   headers?: Record<string, string>;
+  /** An outage is sat out for at least this long. */
+  patience_ms?: number;
   /** A bound on the tokens of a body of so many bytes. By default it is their number: no token is shorter than a byte. */
   mostInput?(bytes: number): number;
 }

@@ -45,10 +45,13 @@ export function endpointOf(model: Pick<ModelConfig, "provider" | "api">): Endpoi
     fetch: fetchFor(origin),
   } as const;
 
+  const headersFor = (maker: string) =>
+    maker === prefix ? {} : { ...withoutCustomHeaders(maker), authorization: `Bearer ${key}` };
+
   async function anthropic(): Promise<Client> {
     const { Anthropic } = await import("@anthropic-ai/sdk/client");
     // The SDK sends the key as a bearer's. Servers that follow the earlier API look for it in its own header.
-    const defaultHeaders = { ...withoutCustomHeaders("ANTHROPIC", prefix), "x-api-key": key };
+    const defaultHeaders = { ...headersFor("ANTHROPIC"), "x-api-key": key };
     const sdk = new Anthropic({ ...options, baseURL: root, authToken: null, defaultHeaders, openTelemetry: false });
     return {
       post: (body, sending) => sdk.messages.create(body as unknown as MessageCreateParams, sending).asResponse(),
@@ -62,7 +65,7 @@ export function endpointOf(model: Pick<ModelConfig, "provider" | "api">): Endpoi
     const sdk = new OpenAI({
       ...options,
       ...account,
-      defaultHeaders: withoutCustomHeaders("OPENAI", prefix),
+      defaultHeaders: headersFor("OPENAI"),
       baseURL: model.provider === "anthropic" ? `${root}/v1` : address,
     });
     const path = model.api === "chat" ? "/chat/completions" : "/responses";
@@ -89,7 +92,8 @@ export function endpointOf(model: Pick<ModelConfig, "provider" | "api">): Endpoi
 }
 
 /** Each SDK adds the headers in a variable of its maker's. They may hold a credential, so no other provider gets them. */
-function withoutCustomHeaders(maker: string, prefix: string): Record<string, undefined> {
-  const lines = maker === prefix ? [] : (process.env[`${maker}_CUSTOM_HEADERS`]?.split("\n") ?? []);
-  return Object.fromEntries(lines.map((line) => [line.split(":")[0]?.trim(), undefined]));
+function withoutCustomHeaders(maker: string): Record<string, null> {
+  const lines = process.env[`${maker}_CUSTOM_HEADERS`]?.split("\n") ?? [];
+  const names = lines.flatMap((line) => /^\s*([\w-]+)\s*:/.exec(line)?.[1] ?? []);
+  return Object.fromEntries(names.map((name) => [name, null]));
 }

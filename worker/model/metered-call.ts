@@ -93,7 +93,13 @@ export class MeteredCalls {
     const details = { served, finish: isKnownFinish(finish) ? undefined : finish };
     const event: CallEvent = { type: "call", ...tie, purpose, reply, usage, cost, estimate, ms, ...details };
     await journal.append(event);
-    return { call: event, ...received };
+    return {
+      call: event,
+      whole: received.whole,
+      get raw() {
+        return received.raw();
+      },
+    };
   }
 
   async #unreadable({ purpose, estimate }: Call, { tie, ms, failure }: FailedAttempt, said: Said): Promise<Outcome> {

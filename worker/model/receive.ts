@@ -11,7 +11,7 @@ export interface Received {
   /** The reply as the server would send it unstreamed. */
   whole: unknown;
   /** What the server sent: events, or JSON. */
-  raw: string;
+  raw(): string;
 }
 
 /**
@@ -23,9 +23,9 @@ export async function receive(
   assembler: Assembler,
   redact: (text: string) => string,
 ): Promise<Received> {
-  const { text, whole: assembled } = await readBody(response, assembler);
-  if (text.trimStart().startsWith("<")) throw errorUnder200(text);
-  const json = isJsonBody(text) ? text : JSON.stringify(assembled());
+  const { text, opening, whole: assembled } = await readBody(response, assembler);
+  if (opening.startsWith("<")) throw errorUnder200(text);
+  const json = isJsonBody(opening) ? text : JSON.stringify(assembled());
   if (json === undefined) throw new Error("the stream ended before the reply did");
   if (json.length > LARGEST_REPLY) throw new Error("it is larger than 16 MiB");
   const redacted = redact(json);
@@ -34,9 +34,12 @@ export async function receive(
   const error = whole.error ?? whole.choices?.[0]?.error;
   if (error) throw errorUnder200(JSON.stringify({ error }));
   if (isDeeper(whole, DEEPEST_REPLY)) throw new Error(`it is nested more than ${DEEPEST_REPLY} deep`);
-  // A key can be split over a stream's fragments, where it cannot be taken out.
-  const raw = redact(text);
-  return { whole, raw: raw === text && redacted !== json ? redacted : raw };
+  function raw(): string {
+    const cleaned = redact(text);
+    // A key that is split over a stream's fragments cannot be taken out of them.
+    return cleaned === text && redacted !== json ? redacted : cleaned;
+  }
+  return { whole, raw };
 }
 
 export function isJsonBody(text: string): boolean {
@@ -56,7 +59,7 @@ async function readBody(response: Response, assembler: Assembler) {
   const decoder = new TextDecoder();
   const giveUp = () => reader.cancel().catch(() => {});
   let text = "";
-  let isStream: boolean | undefined;
+  let opening = "";
   let lingering: NodeJS.Timeout | undefined;
   try {
     for (;;) {
@@ -64,17 +67,17 @@ async function readBody(response: Response, assembler: Assembler) {
       if (!read || read.done) break;
       const part = decoder.decode(read.value, { stream: true });
       text += part;
-      if (part.trim()) isStream ??= !isJsonBody(part);
-      if (isStream) parser.feed(part);
+      opening ||= part.trimStart();
+      if (!isJsonBody(opening)) parser.feed(part);
       if (closed) lingering ??= setTimeout(giveUp, LINGER_MS);
     }
     // Some servers end the last event without its blank line.
-    if (isStream) parser.feed("\n\n");
+    if (!isJsonBody(opening)) parser.feed("\n\n");
   } finally {
     clearTimeout(lingering);
     giveUp();
   }
-  return { text, whole: () => assembler.whole(closed) };
+  return { text, opening, whole: () => assembler.whole(closed) };
 }
 
 function eventOf(name: string | undefined, data: string): Body {

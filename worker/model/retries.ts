@@ -94,7 +94,8 @@ export class Retries {
     const { backoff, signal } = this.#caller;
     const ms = askedMs ?? Math.min(LONGEST_WAIT_MS, FIRST_WAIT_MS * 2 ** this.#retries(kind)) * (1 - Math.random() / 4);
     this.#failed.push(kind);
-    this.#waitedMs += ms;
+    // A server that asks for no wait at all must not be asked without end.
+    this.#waitedMs += Math.max(ms, FIRST_WAIT_MS / 2);
     if (shared) await backoff.start(Math.max(1, Math.ceil(ms)));
     else await sleep(ms, undefined, { signal });
   }
@@ -133,7 +134,8 @@ export class Retries {
   }
 
   #hasRetriesLeft({ kind }: Failure): boolean {
-    return this.#retries(kind) < (RETRIES[kind] ?? 0);
+    const isOutage = kind === "transient" || kind === "unreachable";
+    return this.#retries(kind) < (RETRIES[kind] ?? 0) || (isOutage && this.#waitedMs < (this.#call.patience_ms ?? 0));
   }
 
   #retries(kind: Failure["kind"]): number {
