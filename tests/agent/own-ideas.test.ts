@@ -69,7 +69,7 @@ test("prompts, tools and a strategy of one's own run, stop at a fault, are amend
   expect(await x.ok("amend", "x", "--reason", "A test")).toMatch(/^\s*\+for \(;;\);$/m);
   await x.ok("report", "x", "--split", "tuning");
   await x.ok("verify", "x");
-  const [config] = x.filesNamed("config.json");
+  const config = join(x.filesNamed("result.json")[0], "../../../config.json");
   x.write(config.slice(x.path.length), readFileSync(config, "utf8").replace("You have", "You had"));
   const edited = await x.run("verify", "x");
   expect([edited.code, edited.stdout + edited.stderr]).toEqual([2, expect.stringContaining("config.json")]);
