@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { EventOf, ExitReason, JournalEvent } from "../../../src/formats/journal.ts";
-import { costOf } from "../../../src/formats/spend.ts";
+import { costOrGuess } from "../../../src/formats/spend.ts";
 import type { Context } from "./context.ts";
 import type { ToolUse } from "./tools.ts";
 
@@ -58,7 +58,7 @@ export class LoopState {
 
   #onCall(call: EventOf<"call">): void {
     this.#ms += call.ms;
-    this.#cost += call.cost ?? this.#guessCost(call);
+    this.#cost += costOrGuess(call, this.context.kit.config.model.prices);
     if (call.purpose === "compaction") this.context.observe(call);
     else this.#onReply(++this.#steps, call);
   }
@@ -99,12 +99,5 @@ export class LoopState {
 
   #onNote({ at: _, ...stored }: EventOf<Note["type"]>): void {
     this.#notes = this.#notes.filter((note) => !isDeepStrictEqual(note, stored));
-  }
-
-  /** The limit on cost must hold on a server that reports no usage too. */
-  #guessCost({ estimate, reply }: EventOf<"call">): number {
-    const { prices } = this.context.kit.config.model;
-    const output = Math.ceil(JSON.stringify(reply).length / 4);
-    return prices ? costOf({ input: estimate, cached_input: 0, cache_write: 0, output, reasoning: 0 }, prices) : 0;
   }
 }
