@@ -40,10 +40,10 @@ export async function runOutside(trial: Trial, agent: AgentConfig): Promise<void
     const reason = await run(trial, { program, sandbox, relay, log, window });
     const { patch, left_out } = await sandbox.patch();
     const kept = withoutLitter(patch, program.litter);
-    const neverBegan = relay.allowance.steps === 0 && (kept.patch === "" || (log.exitCode ?? 0) !== 0);
+    const neverBegan = relay.limits.steps === 0 && (kept.patch === "" || (log.exitCode ?? 0) !== 0);
     if (neverBegan && reason !== "refused") throw await setUpFault(trial, log, relay);
     if (kept.litter.length > 0) log.note(`left out of the patch as the agent's own: ${kept.litter.join(", ")}`);
-    await relay.start("", program.task(trial.problem.problem_statement));
+    await relay.recorder.start("", program.task(trial.problem.problem_statement));
     await journal.append(log.event());
     await journal.append({ type: "exit", reason, patch: kept.patch, left_out });
   } catch (error) {
@@ -72,7 +72,7 @@ async function run(trial: Trial, { program, sandbox, relay, log, window }: Run):
   });
   using tunnel = await openTunnel(trial.docker, sandbox.id, server.http);
   const script = program.script(program.task(trial.problem.problem_statement), window);
-  const timer = setInterval(() => relay.allowance.outOfTime && relay.stop({ reason: "time_limit" }), CLOCK_CHECK_MS);
+  const timer = setInterval(() => relay.limits.outOfTime && relay.stop({ reason: "time_limit" }), CLOCK_CHECK_MS);
   try {
     log.exitCode = await sandbox.launch(script, { onOutput: (bytes) => log.add(bytes), signal: relay.signal });
   } finally {
@@ -103,8 +103,8 @@ async function setUpFault(trial: Trial, log: AgentLog, relay: Relay): Promise<Er
 
 /** A container or a tunnel that dies twice at the same step is the agent's doing. Once may be the machine's. */
 async function diedHereBefore({ journal }: Trial, relay: Relay): Promise<boolean> {
-  if (relay.allowance.steps === 0) return false;
-  const action = relay.allowance.steps;
+  if (relay.limits.steps === 0) return false;
+  const action = relay.limits.steps;
   const again = eventsOf(journal.events, "container_died").some((death) => death.action === action);
   await journal.append({ type: "container_died", action });
   return again;

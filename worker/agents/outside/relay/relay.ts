@@ -1,15 +1,14 @@
 import type { IncomingHttpHeaders } from "node:http";
+import type { Feature } from "../../../../src/formats/calls.ts";
 import type { ExitReason } from "../../../../src/formats/journal.ts";
-import { eventsOf, sinceRestart } from "../../../../src/formats/journal.ts";
 import { costOf, worstCostOf } from "../../../../src/formats/spend.ts";
 import type { Body } from "../../../model/api.ts";
 import { MeteredCalls, type Outcome } from "../../../model/metered-call.ts";
 import type { Trial } from "../../../trial/trial.ts";
-import { Allowance, type Clock } from "./allowance.ts";
-import { piecesOf } from "./conversation.ts";
+import { type Clock, LimitKeeper } from "./limit-keeper.ts";
 import { capOf, passedHeaders, plannedBody, replyFor } from "./planned-body.ts";
+import { Recorder } from "./recorder.ts";
 import { type Delivery, errorDelivery, type Relayed } from "./server.ts";
-import { Transcript } from "./transcript.ts";
 
 // This folder is an outside agent's only way to the model. server.ts speaks HTTP to the agent, and filter.ts refuses
 // what would reach beyond the container. Here, each request that is left becomes a metered call, within the limits.
@@ -26,26 +25,24 @@ export type Stop = { reason: ExitReason } | { fault: unknown };
 class NotWanted extends Error {}
 
 export class Relay {
-  readonly transcript = new Transcript();
-  readonly allowance: Allowance;
+  readonly recorder: Recorder;
+  readonly limits: LimitKeeper;
   readonly #trial: Trial;
   readonly #clock: Clock;
-  readonly #window: number | null;
   readonly #calls: MeteredCalls;
   readonly #stopping = new AbortController();
+  readonly #answering = new Set<Promise<unknown>>();
   #closed = false;
   #fault?: { fault: unknown };
-  #started: boolean;
   /** The server's error for each overflow since the last answered call. */
   #overflows: string[] = [];
 
   constructor(trial: Trial, clock: Clock, window: number | null) {
     this.#trial = trial;
     this.#clock = clock;
-    this.#window = window;
+    this.recorder = new Recorder(trial, window);
     this.#calls = new MeteredCalls(trial);
-    this.#started = eventsOf(sinceRestart(trial.journal.events), "start").length > 0;
-    this.allowance = new Allowance(trial.config.limits, clock);
+    this.limits = new LimitKeeper(trial.config.limits, clock);
   }
 
   /** Aborts when the agent must be killed. */
@@ -65,7 +62,7 @@ export class Relay {
   /** Sends nothing more, waits for the calls that are being paid for, and says what stopped the agent, if anything. */
   async close(): Promise<Stop | undefined> {
     this.#closed = true;
-    await this.allowance.settled();
+    await Promise.all(this.#answering);
     return this.#fault ?? this.signal.reason;
   }
 
@@ -76,14 +73,9 @@ export class Relay {
       if (this.#closed || this.signal.aborted) throw new NotWanted();
     };
     const answer = this.#answer(body, passedHeaders(headers), beforeAttempt).catch((error) => this.#fail(error));
+    this.#answering.add(answer);
+    void answer.then(() => this.#answering.delete(answer));
     return { answer, wasHeld: () => wait.held };
-  }
-
-  /** Journals the start, unless a request has. */
-  async start(system: string, task: string): Promise<void> {
-    if (this.#started) return;
-    this.#started = true;
-    await this.#trial.journal.append({ type: "start", image: this.#trial.image, window: this.#window, system, task });
   }
 
   async #answer(body: Body, headers: Record<string, string>, check: () => Promise<void>) {
@@ -93,26 +85,17 @@ export class Relay {
     const bytes = Buffer.byteLength(JSON.stringify(body));
     const size = { estimate: Math.ceil(bytes / BYTES_A_TOKEN), max_output_tokens: capOf(body, model) };
     const worstCost = model.prices ? worstCostOf(bytes, size.max_output_tokens, model.prices) : 0;
-    await this.#record(body);
-    const delivery = await this.allowance.spend(worstCost, async () => {
-      const planned = (unsupported: Parameters<typeof plannedBody>[2]) => plannedBody(body, model, unsupported);
+    await this.recorder.request(body);
+    const delivery = await this.limits.spend(worstCost, async () => {
+      const planned = (unsupported: ReadonlySet<Feature>) => plannedBody(body, model, unsupported);
       const outcome = await this.#calls
         .send({ purpose: "agent", ...size, headers, body: planned, check })
         .catch((error) => this.#fail(error));
-      this.allowance.excuse(since, outcome && "call" in outcome ? outcome.call.ms : 0);
+      this.limits.excuse(since, outcome && "call" in outcome ? outcome.call.ms : 0);
       return outcome && this.#deliveryOf(outcome, body);
     });
     if (typeof delivery === "string") this.stop({ reason: delivery });
     return typeof delivery === "string" || this.signal.aborted ? undefined : delivery;
-  }
-
-  async #record(body: Body): Promise<void> {
-    const isFirst = this.transcript.isEmpty;
-    const events = this.transcript.read(piecesOf(body));
-    const said = (role: string) => events.find((event) => event.type === "message" && event.role === role);
-    const textOf = (event: ReturnType<typeof said>) => (event?.type === "message" ? event.text : "");
-    if (isFirst) await this.start(textOf(said("system")), textOf(said("user")));
-    else await Promise.all(events.map((event) => this.#trial.journal.append(event)));
   }
 
   #deliveryOf(outcome: Outcome, body: Body): Delivery | undefined {
@@ -125,15 +108,15 @@ export class Relay {
     }
     this.#overflows = [];
     if ("unreadable" in outcome) {
-      this.allowance.countStep(0);
+      this.limits.countStep(0);
       return asError(outcome.unreadable, "tool_use_failed", "the model's tool call could not be read");
     }
     const { cost, estimate, reply } = outcome.call;
     // The limit on cost must hold on a server that reports no usage too.
     const output = Math.ceil(JSON.stringify(reply).length / BYTES_A_TOKEN);
     const guess = { input: estimate, cached_input: 0, cache_write: 0, output, reasoning: 0 };
-    this.allowance.countStep(cost ?? (model.prices ? costOf(guess, model.prices) : 0));
-    this.transcript.expect(reply.tool_calls);
+    this.limits.countStep(cost ?? (model.prices ? costOf(guess, model.prices) : 0));
+    this.recorder.reply(reply.tool_calls);
     return { status: 200, body: replyFor(body, model, outcome.raw) };
   }
 

@@ -22,6 +22,8 @@ const PATHS: Record<ApiName, string> = {
 };
 const MEGABYTES_A_REQUEST = 16;
 const MEGABYTES_AT_ONCE = 48;
+/** Any request counts as this much, which bounds their number too. */
+const LEAST_REQUEST_BYTES = 100_000;
 const KEEP_ALIVE_MS = 15_000;
 
 export interface Delivery {
@@ -93,7 +95,7 @@ export class RelayServer {
     const objection = objectionTo(body);
     if (objection) throw new Refused(400, objection);
     const hash = sha256(bytes);
-    const relayed = this.#abandoned.get(hash)?.shift() ?? this.#forward(body, request.headers, bytes.length);
+    const relayed = this.#abandoned.get(hash)?.shift() ?? this.#forward(body, request.headers, bytes);
     this.#undelivered = relayed;
     const abandon = () => this.#abandoned.set(hash, [...(this.#abandoned.get(hash) ?? []), relayed]);
     if (response.destroyed) return void abandon();
@@ -126,7 +128,8 @@ export class RelayServer {
     throw new Refused(413, `a request may hold ${MEGABYTES_A_REQUEST} MB, and all at once ${MEGABYTES_AT_ONCE} MB`);
   }
 
-  #forward(body: Body, headers: IncomingHttpHeaders, size: number): Relayed {
+  #forward(body: Body, headers: IncomingHttpHeaders, bytes: Buffer): Relayed {
+    const size = Math.max(bytes.length, LEAST_REQUEST_BYTES);
     const relayed = this.#options.forward(body, headers);
     this.#bytesHeld += size;
     void relayed.answer.then(() => {

@@ -2,13 +2,11 @@ import type { ToolCall } from "../../../../src/formats/calls.ts";
 import { isObject } from "../../../../src/formats/extra-body.ts";
 import { sha256 } from "../../../../src/formats/hash.ts";
 import type { NewEvent } from "../../../../src/formats/journal.ts";
-import { HeadAndTail } from "../../../docker/framing.ts";
 import type { Piece } from "./conversation.ts";
 
 // Turns an outside agent's requests into the events that the built-in agent would have journalled. Each request
 // repeats the history, so only what the earlier ones did not hold is kept.
 
-const HALF_OF_LONGEST_TEXT = 100_000;
 /** A shorter stretch that two texts share is cheaper to repeat than to explain. */
 const SHORTEST_SHARED = 500;
 const TEXTS_COMPARED = 4;
@@ -25,14 +23,6 @@ export class Transcript {
   /** For the hash of each text, the most times that one request has held it. */
   readonly #seen = new Map<string, number>();
   #lastTexts: readonly string[] = [];
-
-  get actions(): number {
-    return this.#actions;
-  }
-
-  get isEmpty(): boolean {
-    return this.#seen.size === 0 && this.#actions === 0;
-  }
 
   expect(calls: readonly ToolCall[]): void {
     for (const call of calls) this.#awaited.set(call.id, { call, since: performance.now() });
@@ -60,7 +50,7 @@ export class Transcript {
     const { call, since } = awaited;
     const what = { id: ++this.#actions, tool_call: id, tool: call.name, command: commandOf(call) };
     const ms = Math.round(performance.now() - since);
-    return { type: "action", ...what, output: clip(output), exit_code: null, timed_out: false, ms };
+    return { type: "action", ...what, output, exit_code: null, timed_out: false, ms };
   }
 
   /** Each text starts with its role. It is new if no earlier request held it as often. */
@@ -80,7 +70,7 @@ export class Transcript {
     return (["system", "user"] as const).flatMap((role) => {
       const earlier = ofRole(role, dropped).sort((a, b) => b.length - a.length);
       const parts = ofRole(role, fresh).map((text) => withoutRepeats(text, earlier.slice(0, TEXTS_COMPARED)));
-      return parts.length > 0 ? { type: "message" as const, role, text: clip(parts.join("\n\n")) } : [];
+      return parts.length > 0 ? { type: "message" as const, role, text: parts.join("\n\n") } : [];
     });
   }
 }
@@ -101,12 +91,6 @@ function withoutRepeats(text: string, earlier: readonly string[]): string {
     return note(text.slice(0, head)) + text.slice(head, end) + note(text.slice(end));
   });
   return shortened.reduce((shortest, next) => (next.length < shortest.length ? next : shortest), text);
-}
-
-function clip(text: string): string {
-  const kept = new HeadAndTail(HALF_OF_LONGEST_TEXT);
-  kept.add(Buffer.from(text));
-  return kept.text();
 }
 
 /** Null unless the tool is a shell. */

@@ -6,7 +6,7 @@ export interface Clock {
 }
 
 /** What is left of one trial's steps, cost and time, while its calls overlap. */
-export class Allowance {
+export class LimitKeeper {
   readonly #limits: TrialLimits;
   readonly #clock: Clock;
   /** The calls that are under way, each with the most that it can cost. */
@@ -56,10 +56,6 @@ export class Allowance {
     if (until <= from) return;
     this.#excusedMs += until - from;
     this.#excusedUntil = until;
-  }
-
-  async settled(): Promise<void> {
-    while (this.#open.size > 0) await Promise.all(this.#open.keys());
   }
 
   #limit(): ExitReason | undefined {
