@@ -49,10 +49,10 @@ export class LimitKeeper {
     this.#cost += cost;
   }
 
-  /** Gives back the time that a call was held: all of its wait from `since`, but for the `ms` that its answer took. */
+  /** Gives back the `ms` for which a call was held from `since` on. Time in which several were held counts once. */
   excuse(since: number, ms: number): void {
     const from = Math.max(since, this.#excusedUntil);
-    const until = this.#clock.elapsed() - ms;
+    const until = since + ms;
     if (until <= from) return;
     this.#excusedMs += until - from;
     this.#excusedUntil = until;

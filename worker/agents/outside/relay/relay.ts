@@ -1,9 +1,8 @@
 import type { IncomingHttpHeaders } from "node:http";
-import type { Feature } from "../../../../src/formats/calls.ts";
 import type { ExitReason } from "../../../../src/formats/journal.ts";
 import { costOf, worstCostOf } from "../../../../src/formats/spend.ts";
 import type { Body } from "../../../model/api.ts";
-import { MeteredCalls, type Outcome } from "../../../model/metered-call.ts";
+import { type MeteredCall, MeteredCalls, type Outcome } from "../../../model/metered-call.ts";
 import type { Trial } from "../../../trial/trial.ts";
 import { type Clock, LimitKeeper } from "./limit-keeper.ts";
 import { capOf, passedHeaders, plannedBody, replyFor } from "./planned-body.ts";
@@ -16,12 +15,20 @@ import { type Delivery, errorDelivery, type Relayed } from "./server.ts";
 const BYTES_A_TOKEN = 4;
 /** An agent gets the server's own error for an overflow, so that it can compact, but may not try for ever. */
 const MOST_OVERFLOWS_IN_A_ROW = 20;
-/** A call that waits longer than this to be sent has been held up. */
+/** A call that waits this much longer than its answer took has been held up. */
 const HELD_MS = 500;
 
 /** Why the agent must be killed: an ending that is graded, or a fault that is not the agent's. */
 export type Stop = { reason: ExitReason } | { fault: unknown };
 
+/** How long one request has waited, on the trial's clock. */
+interface Wait {
+  since: number;
+  attempts: number;
+  heldMs: number;
+}
+
+/** The agent has ended, so its request is not sent. */
 class NotWanted extends Error {}
 
 export class Relay {
@@ -67,43 +74,54 @@ export class Relay {
   }
 
   forward(body: Body, headers: IncomingHttpHeaders): Relayed {
-    const wait = { since: performance.now(), attempts: 0, held: false };
-    const beforeAttempt = async () => {
-      wait.held = ++wait.attempts > 1 || performance.now() - wait.since > HELD_MS;
-      if (this.#closed || this.signal.aborted) throw new NotWanted();
-    };
-    const answer = this.#answer(body, passedHeaders(headers), beforeAttempt).catch((error) => this.#fail(error));
+    const wait: Wait = { since: this.#clock.elapsed(), attempts: 0, heldMs: 0 };
+    const answer = this.#answer(body, headers, wait).catch((error) => this.#fail(error));
     this.#answering.add(answer);
     void answer.then(() => this.#answering.delete(answer));
-    return { answer, wasHeld: () => wait.held };
+    return { answer, wasHeld: () => wait.attempts > 1 || wait.heldMs > HELD_MS };
   }
 
-  async #answer(body: Body, headers: Record<string, string>, check: () => Promise<void>) {
-    if (this.#closed || this.signal.aborted) return undefined;
-    const { model } = this.#trial.config;
-    const since = this.#clock.elapsed();
-    const bytes = Buffer.byteLength(JSON.stringify(body));
-    const size = { estimate: Math.ceil(bytes / BYTES_A_TOKEN), max_output_tokens: capOf(body, model) };
-    const worstCost = model.prices ? worstCostOf(bytes, size.max_output_tokens, model.prices) : 0;
+  get #isOver(): boolean {
+    return this.#closed || this.signal.aborted;
+  }
+
+  async #answer(body: Body, headers: IncomingHttpHeaders, wait: Wait): Promise<Delivery | undefined> {
+    if (this.#isOver) return undefined;
+    const call = this.#callFor(body, headers, wait);
+    const { prices } = this.#trial.config.model;
+    const worstCost = prices ? worstCostOf(call.estimate * BYTES_A_TOKEN, call.max_output_tokens, prices) : 0;
     await this.recorder.request(body);
     const delivery = await this.limits.spend(worstCost, async () => {
-      const planned = (unsupported: ReadonlySet<Feature>) => plannedBody(body, model, unsupported);
-      const outcome = await this.#calls
-        .send({ purpose: "agent", ...size, headers, body: planned, check })
-        .catch((error) => this.#fail(error));
-      this.limits.excuse(since, outcome && "call" in outcome ? outcome.call.ms : 0);
+      const outcome = await this.#calls.send(call).catch((error) => this.#fail(error));
+      wait.heldMs = this.#clock.elapsed() - wait.since - (outcome && "call" in outcome ? outcome.call.ms : 0);
+      this.limits.excuse(wait.since, wait.heldMs);
       return outcome && this.#deliveryOf(outcome, body);
     });
-    if (typeof delivery === "string") this.stop({ reason: delivery });
-    return typeof delivery === "string" || this.signal.aborted ? undefined : delivery;
+    if (typeof delivery === "string") return void this.stop({ reason: delivery });
+    return this.signal.aborted ? undefined : delivery;
+  }
+
+  #callFor(body: Body, headers: IncomingHttpHeaders, wait: Wait): MeteredCall {
+    const { model } = this.#trial.config;
+    return {
+      purpose: "agent",
+      estimate: Math.ceil(Buffer.byteLength(JSON.stringify(body)) / BYTES_A_TOKEN),
+      max_output_tokens: capOf(body, model),
+      headers: passedHeaders(headers),
+      body: (unsupported) => plannedBody(body, model, unsupported),
+      check: async () => {
+        wait.attempts++;
+        if (this.#isOver) throw new NotWanted();
+      },
+    };
   }
 
   #deliveryOf(outcome: Outcome, body: Body): Delivery | undefined {
     const { model } = this.#trial.config;
     if ("refused" in outcome) return void this.stop({ reason: "refused" });
     if ("overflow" in outcome) {
-      if (this.#overflows.push(outcome.overflow.body) >= MOST_OVERFLOWS_IN_A_ROW)
-        this.stop({ reason: "context_overflow" });
+      this.#overflows.push(outcome.overflow.body);
+      if (this.#overflows.length >= MOST_OVERFLOWS_IN_A_ROW) this.stop({ reason: "context_overflow" });
       return asError(outcome.overflow, "context_length_exceeded", "prompt is too long");
     }
     this.#overflows = [];
