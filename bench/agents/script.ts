@@ -5,7 +5,7 @@ const MINI_SUBMITS = "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT";
 
 /** The arguments of each agent's shell tool, by the tool's name. */
 const SHELLS: Record<string, (command: string) => object> = {
-  bash: (command) => ({ command }),
+  bash: (command) => ({ command, description: "A scripted step" }),
   Bash: (command) => ({ command }),
   exec_command: (cmd) => ({ cmd, yield_time_ms: 30_000 }),
 };
