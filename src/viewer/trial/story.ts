@@ -86,6 +86,7 @@ export function contextSizes(config: TrialConfig | null, events: readonly Journa
     if (event.type === "compaction" || event.type === "trim") compactions.push(tokens.length);
   }
   const window = eventsOf(events, "start").at(-1)?.window ?? null;
-  const levels = config ? plannedLimits(config.context, window) : { limit: null, threshold: null };
+  // An outside agent decides for itself when to compact.
+  const levels = config && !config.agent ? plannedLimits(config.context, window) : { limit: null, threshold: null };
   return { tokens, compactions, ...levels };
 }

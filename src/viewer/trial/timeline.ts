@@ -86,6 +86,7 @@ class Run {
         return this.#add("event", "The agent's own log", [
           note(event.exit_code === null ? "It was stopped." : `It ended with exit code ${event.exit_code}.`),
           ...quoted("output", event.text, { label: "What it printed", folded: event.exit_code === 0 }),
+          note("The whole log is the agent_log event of journal.jsonl."),
         ]);
       case "exit":
         return this.#compactionCalls.length > 0 && this.#onFailedCompaction();

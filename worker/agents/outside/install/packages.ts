@@ -19,8 +19,9 @@ export function cpuOf(platform: Platform): "x64" | "arm64" {
 /** Installs in `folder`, for Linux whatever this machine is, and gives the node_modules folder. */
 export async function npmInstall(packages: Packages, platform: Platform, folder: string, signal: AbortSignal) {
   const target = ["--os=linux", `--cpu=${cpuOf(platform)}`, "--libc=glibc", "--force", "--include=optional"];
-  const safely = ["--ignore-scripts", "--git=false", "--no-audit", "--no-fund", "--no-update-notifier"];
-  const options = ["install", `--prefix=${folder}`, "--loglevel=error", ...target, ...safely];
+  const safely = ["--ignore-scripts", "--git=false", "--install-links=false"];
+  const quietly = ["--loglevel=error", "--no-audit", "--no-fund", "--no-update-notifier"];
+  const options = ["install", `--prefix=${folder}`, ...target, ...safely, ...quietly];
   await install("npm", options, specifiers(packages, "@"), folder, signal);
   return join(folder, "node_modules");
 }

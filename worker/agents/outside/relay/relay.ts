@@ -1,6 +1,6 @@
 import type { IncomingHttpHeaders } from "node:http";
 import type { ExitReason } from "../../../../src/formats/journal.ts";
-import { costOf, worstCostOf } from "../../../../src/formats/spend.ts";
+import { costOrGuess, worstCostOf } from "../../../../src/formats/spend.ts";
 import type { Body } from "../../../model/api.ts";
 import { type MeteredCall, MeteredCalls, type Outcome } from "../../../model/metered-call.ts";
 import type { Trial } from "../../../trial/trial.ts";
@@ -17,6 +17,8 @@ const BYTES_A_TOKEN = 4;
 const MOST_OVERFLOWS_IN_A_ROW = 20;
 /** A call that waits this much longer than its answer took has been held up. */
 const HELD_MS = 500;
+/** A trial that is cut is paid for again, so it sits out an outage for as long as it has run, within these bounds. */
+const PATIENCE_MS = { least: 45_000, most: 30 * 60_000 };
 
 /** Why the agent must be killed: an ending that is graded, or a fault that is not the agent's. */
 export type Stop = { reason: ExitReason } | { fault: unknown };
@@ -109,6 +111,7 @@ export class Relay {
       max_output_tokens: capOf(body, model),
       headers: passedHeaders(headers),
       body: (unsupported) => plannedBody(body, model, unsupported),
+      patience_ms: this.limits.steps === 0 ? 0 : Math.min(PATIENCE_MS.most, Math.max(PATIENCE_MS.least, wait.since)),
       check: async () => {
         wait.attempts++;
         if (this.#isOver) throw new NotWanted();
@@ -129,12 +132,8 @@ export class Relay {
       this.limits.countStep(0);
       return asError(outcome.unreadable, "tool_use_failed", "the model's tool call could not be read");
     }
-    const { cost, estimate, reply } = outcome.call;
-    // The limit on cost must hold on a server that reports no usage too.
-    const output = Math.ceil(JSON.stringify(reply).length / BYTES_A_TOKEN);
-    const guess = { input: estimate, cached_input: 0, cache_write: 0, output, reasoning: 0 };
-    this.limits.countStep(cost ?? (model.prices ? costOf(guess, model.prices) : 0));
-    this.recorder.reply(reply.tool_calls);
+    this.limits.countStep(costOrGuess(outcome.call, model.prices));
+    this.recorder.reply(outcome.call.reply.tool_calls);
     return { status: 200, body: replyFor(body, model, outcome.raw) };
   }
 
