@@ -202,5 +202,5 @@ async function giveUpOnRedis(redis: Redis, stop: AbortSignal): Promise<never> {
   if (!stop.aborted) await once(stop, "abort");
   do await sleep(1000, undefined, { ref: false });
   while (redis.status === "ready");
-  throw new Error(`${stop.reason.message} Redis did not answer.\n${GO_ON}`);
+  throw new Error(`${stop.reason.message}\nRedis did not answer. ${GO_ON}`);
 }

@@ -48,7 +48,8 @@ export async function startPrivateRedis(folder: string, signal: AbortSignal): Pr
     explain: (cause) => `The private Redis stopped: ${cause.split("\n").slice(-2).join(" ")}\n${fixFor(cause)}`,
   });
   function fixFor(cause: string): string {
-    if (/No space left|quota exceeded/i.test(cause)) return `The disk of ${folder} is full. Free some space there.`;
+    if (/No space left|quota exceeded|Short write/i.test(cause))
+      return `The disk of ${folder} is full. Free some space there.`;
     if (!server) return "Install redis-server or valkey-server, or give --redis.";
     return `If it cannot read its files, delete ${folder}, and the same command goes on from results/.`;
   }

@@ -111,25 +111,35 @@ test.concurrent("after a spent budget and a lost result, the advice leads to a f
   await x.ok("verify", "x");
 });
 
-test.concurrent("a full or read-only results disk is named with its fix, and leaves no lock", async ({ skip }) => {
-  await using x = await experiment({ commands: ["seq 30000"] });
-  const results = join(x.path, "results");
-  mkdirSync(results);
-  const mount = (options) => spawnSync("mount", ["-t", "tmpfs", "-o", options, "tmpfs", results]).status === 0;
+/** Mounts a small disk on `folder` until disposal. `mount` changes its options. */
+function smallDisk(folder, skip) {
+  mkdirSync(folder, { recursive: true });
+  const mount = (options) => spawnSync("mount", ["-t", "tmpfs", "-o", options, "tmpfs", folder]).status === 0;
   skip(!mount("size=64k"), "only root can mount a small disk");
-  using _ = { [Symbol.dispose]: () => spawnSync("umount", ["--lazy", results]) };
+  return { mount, [Symbol.dispose]: () => spawnSync("umount", ["--lazy", folder]) };
+}
+
+test.concurrent("a full or read-only disk is named with its fix, and leaves no lock", async ({ skip }) => {
+  await using x = await experiment({ commands: ["seq 30000"] });
+  {
+    using _ = smallDisk(workFolder(new Experiment(x.path, "x")), skip);
+    expect((await x.run(...RUN)).stderr).toMatch(/The private Redis stopped.*The disk of \S+ is full/s);
+  }
+  rmSync(join(x.path, "results"), { recursive: true });
+  using disk = smallDisk(join(x.path, "results"), skip);
+  const billedBefore = x.billed();
   const full = await x.run(...RUN);
   expect(full).toMatchObject({ code: 1, stderr: expect.stringMatching(/journal.jsonl: the disk is full. Free/) });
-  mount("remount,ro,size=64m");
+  disk.mount("remount,ro,size=64m");
   const readOnly = await x.run(...RUN);
   expect(readOnly).toMatchObject({ code: 1, stderr: expect.stringMatching(/results.x.*: the disk is read-only/) });
   expect(lockFiles(x)).toEqual([]);
 
-  mount("remount,rw");
+  disk.mount("remount,rw");
   await followAdvice(x, readOnly);
   expect(x.results()).toMatchObject([{ resolved: true }]);
   expect(x.events("call")).toHaveLength(3);
-  expect(atMost(await spendOf(x))).toBeGreaterThanOrEqual(x.billed() - 1e-9);
+  expect(atMost(await spendOf(x))).toBeGreaterThanOrEqual(x.billed() - billedBefore - 1e-9);
 });
 
 test.concurrent("a journal that is longer than the longest string stops no command and no other trial", async () => {
