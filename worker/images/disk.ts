@@ -4,7 +4,7 @@ import pLimit from "p-limit";
 import { type PulledImage, PulledImages } from "../../src/formats/pulled-images.ts";
 import type { WantedImages } from "../../src/queue/wanted-images.ts";
 import { ignoreStatus, throwAsPause } from "../docker/docker.ts";
-import { bytesOf, type Layers, layersOf } from "./layers.ts";
+import { bytesOf, type Layers, layersOf, OFFICIAL_BYTES } from "./layers.ts";
 
 /** Left free for containers and for pulls under way: the size of a few images, but no more than a part of the disk. */
 const RESERVE = { images: 4, leastBytes: 2e9, shareOfDisk: 0.1 };
@@ -26,6 +26,8 @@ export class ImageDisk {
   readonly #layers = new Map<string, Layers>();
   readonly #oneAtATime = pLimit(1);
   #largestImage: number;
+  /** The ids of the user's own images. */
+  #foreign?: string[];
 
   static async open(docker: Docker, options: DiskOptions): Promise<ImageDisk> {
     const { ID, DockerRootDir } = await docker.info().catch(throwAsPause);
@@ -57,9 +59,12 @@ export class ImageDisk {
     if (diskBudgetGb === undefined && this.#path) return this.spareBytes();
     const budget = diskBudgetGb === undefined ? UNSEEN_BUDGET_BYTES : diskBudgetGb * 1e9;
     const ours = new Set(this.pulled.list().map(({ id }) => id));
-    const all = [...(await this.layersById())];
-    const layersWhere = (own: boolean) => all.filter(([id]) => ours.has(id) === own).map(([, layers]) => layers);
-    return Math.min(this.spareBytes(), budget - bytesOf(layersWhere(true), layersWhere(false)));
+    const all = await this.layersById();
+    // Noted before the first pull, since an image that has just arrived is not on record yet.
+    this.#foreign ??= [...all.keys()].filter((id) => !ours.has(id));
+    const layersIn = (ids: Iterable<string>) => [...ids].flatMap((id) => all.get(id) ?? []);
+    const foreign = this.#foreign.filter((id) => !ours.has(id));
+    return Math.min(this.spareBytes(), budget - bytesOf(layersIn(ours), layersIn(foreign)));
   }
 
   /** Of every image on the engine. */
@@ -77,13 +82,13 @@ export class ImageDisk {
   /**
    * Removes images until `pulls` more would fit: first those that no run wants, then those wanted last. An image that
    * a queued trial needs stays, since it would only be pulled again. False means that the pull should wait for such a
-   * trial to end.
+   * trial, or another pull, to end.
    */
   makeRoom(pulls: number): Promise<boolean> {
     return this.#oneAtATime(async () => {
       // The least that a pull may add: a larger guess would remove images that the disk could have kept.
       const tops = this.pulled.list().map(({ top_bytes, bytes }) => top_bytes ?? bytes);
-      const needed = tops.length === 0 ? 0 : pulls * Math.min(...tops);
+      const needed = tops.length === 0 ? Math.max(0, pulls - 1) * OFFICIAL_BYTES.first : pulls * Math.min(...tops);
       const fits = async () => (await this.room()) >= needed;
       if (await fits()) return true;
       const { removable, busy } = await this.#sortByNeed();
@@ -91,7 +96,7 @@ export class ImageDisk {
         await this.#remove(image);
         if (await fits()) return true;
       }
-      return !busy;
+      return !busy && pulls <= 1;
     });
   }
 

@@ -1,10 +1,7 @@
 import type { Images } from "./images.ts";
-import { bytesOf } from "./layers.ts";
+import { bytesOf, OFFICIAL_BYTES } from "./layers.ts";
 import { type Allowance, hubAllowance, waysAround } from "./pull-limit.ts";
 import { HUB, type Reference, sourcesOf } from "./reference.ts";
-
-/** SWE-bench Verified's images take about 2.7 GB each alone, and about 200 GB for all 500, as they share layers. */
-const OFFICIAL_BYTES = { first: 2.7e9, further: 0.4e9 };
 
 export interface PlannedImage {
   name: string;

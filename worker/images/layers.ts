@@ -1,5 +1,8 @@
 import type Docker from "dockerode";
 
+/** SWE-bench Verified's images take about 2.7 GB each alone, and about 200 GB for all 500, as they share layers. */
+export const OFFICIAL_BYTES = { first: 2.7e9, further: 0.4e9 };
+
 /** The bytes of each layer of an image, from the lowest, by a key that images which share the layer have in common. */
 export type Layers = Map<string, number>;
 
