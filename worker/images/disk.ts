@@ -25,6 +25,8 @@ export class ImageDisk {
   readonly #path: string | undefined;
   readonly #layers = new Map<string, Layers>();
   readonly #oneAtATime = pLimit(1);
+  /** The pulls that have been given room, by reference. */
+  readonly #underWay = new Set<string>();
   #largestImage: number;
   /** The ids of the user's own images. */
   #foreign?: string[];
@@ -80,24 +82,20 @@ export class ImageDisk {
   }
 
   /**
-   * Removes images until `pulls` more would fit: first those that no run wants, then those wanted last. An image that
-   * a queued trial needs stays, since it would only be pulled again. False means that the pull should wait for such a
-   * trial, or another pull, to end.
+   * Makes room for a pull, and holds it until `record` or `giveBack`. False means that the pull should wait for a trial,
+   * or another pull, to end. With nothing to wait for, it may try its luck.
    */
-  makeRoom(pulls: number): Promise<boolean> {
+  reserve(reference: string): Promise<boolean> {
     return this.#oneAtATime(async () => {
-      // The least that a pull may add: a larger guess would remove images that the disk could have kept.
-      const tops = this.pulled.list().map(({ top_bytes, bytes }) => top_bytes ?? bytes);
-      const needed = tops.length === 0 ? Math.max(0, pulls - 1) * OFFICIAL_BYTES.first : pulls * Math.min(...tops);
-      const fits = async () => (await this.room()) >= needed;
-      if (await fits()) return true;
-      const { removable, busy } = await this.#sortByNeed();
-      for (const image of removable) {
-        await this.#remove(image);
-        if (await fits()) return true;
-      }
-      return !busy && pulls <= 1;
+      this.#underWay.add(reference);
+      const admitted = (await this.#makeRoom()) !== "later";
+      if (!admitted) this.giveBack(reference);
+      return admitted;
     });
+  }
+
+  giveBack(reference: string): void {
+    this.#underWay.delete(reference);
   }
 
   /** For a pull that found the disk full. False where nothing of ours can make room, now or later. */
@@ -112,7 +110,31 @@ export class ImageDisk {
     const bytes = (await this.#docker.listImages()).find(({ Id }) => Id === id)?.Size ?? 0;
     const layers = await layersOf(this.#docker, id, bytes);
     this.pulled.add({ ...image, bytes, top_bytes: [...layers.values()].at(-1) });
+    this.giveBack(image.reference);
     this.#largestImage = Math.max(this.#largestImage, bytes);
+    await this.#oneAtATime(() => this.#makeRoom());
+  }
+
+  /**
+   * Removes images until the pulls under way would fit: first those that no run wants, then those wanted last. An image
+   * that a queued trial needs stays, since it would only be pulled again.
+   */
+  async #makeRoom(): Promise<"now" | "later" | "never"> {
+    if (await this.#fits()) return "now";
+    const { removable, busy } = await this.#sortByNeed();
+    for (const image of removable) {
+      await this.#remove(image);
+      if (await this.#fits()) return "now";
+    }
+    return busy || this.#underWay.size > 1 ? "later" : "never";
+  }
+
+  /** It goes by the least that a pull may add: a larger guess would remove images that the disk could have kept. */
+  async #fits(): Promise<boolean> {
+    const pulls = this.#underWay.size;
+    const tops = this.pulled.list().map(({ top_bytes, bytes }) => top_bytes ?? bytes);
+    const needed = tops.length > 0 ? pulls * Math.min(...tops) : Math.max(0, pulls - 1) * OFFICIAL_BYTES.first;
+    return (await this.room()) >= needed;
   }
 
   async #sortByNeed(): Promise<{ removable: PulledImage[]; busy: boolean }> {

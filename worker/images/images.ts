@@ -36,7 +36,6 @@ export class Images {
   /** Leaves room for a pull that a trial is waiting for. */
   readonly #prefetchLimit = pLimit(PULLS_AT_ONCE - 1);
   readonly #prefetched = new Set<string>();
-  #underWay = 0;
   #openedDisk?: ImageDisk;
 
   constructor(docker: Docker, options: ImageSettings & DiskOptions = {}) {
@@ -141,9 +140,8 @@ export class Images {
     this.#limits.check(source.registry);
     // Another pull of it may have ended since it was looked for.
     if (await this.#findAny([reference])) return;
-    this.#underWay += 1;
     try {
-      if (!(await disk.makeRoom(this.#underWay))) throw new ImageDelayed(NO_ROOM_WAIT_MS);
+      if (!(await disk.reserve(reference))) throw new ImageDelayed(NO_ROOM_WAIT_MS);
       const before = await this.#docker.listImages();
       await this.#limits.respecting(source.registry, () => pull(this.#docker, source, platform));
       const image = await this.#findAny([reference]);
@@ -151,12 +149,11 @@ export class Images {
       if (!image || before.some(({ Id }) => Id === image.Id)) return;
       using _ = { [Symbol.dispose]: disk.pulled.hold(image.Id) };
       await disk.record({ id: image.Id, name, reference });
-      await disk.makeRoom(0);
     } catch (error) {
       const roomMayCome = isDiskFull(error) && (await disk.freeAfterFailure());
       throw roomMayCome ? new ImageDelayed(10 * NO_ROOM_WAIT_MS) : error;
     } finally {
-      this.#underWay -= 1;
+      disk.giveBack(reference);
     }
   }
 }
