@@ -5,6 +5,7 @@ import { Refusal } from "../formats/errors.ts";
 import type { Experiment } from "../formats/experiment.ts";
 import type { IndexEntry } from "../formats/index-entry.ts";
 import { eventsOf } from "../formats/journal.ts";
+import { parseJson } from "../formats/jsonl.ts";
 import { latest } from "../formats/ledger-entry.ts";
 import type { Result } from "../formats/result.ts";
 import type { Task } from "../formats/task.ts";
@@ -13,7 +14,7 @@ import { FromNewerRelease } from "../formats/version.ts";
 import { readLedger } from "../ledger/ledger.ts";
 import { checkAnchors } from "../results/anchors.ts";
 import type { ConfigId } from "../results/folders.ts";
-import { configPath, readConfigFile, trialFile, trialPath } from "../results/folders.ts";
+import { configPath, listConfigs, readConfigFile, trialFile, trialPath } from "../results/folders.ts";
 import { indexFile, readIndex } from "../results/results-index.ts";
 import { someOf } from "../text/lists.ts";
 import { AllowedTrials, taskProblem } from "./allowed-trials.ts";
@@ -51,6 +52,7 @@ export async function checkRecord(experiment: Experiment): Promise<Verification>
   found.notes.push(...strata.notes);
   const finished = checkFolders(experiment, index, found);
   const configFiles = checkTrials(experiment, finished, tasks, found);
+  found.problems.push(...idleConfigProblems(experiment, finished));
   const controls = checkControls(experiment, { ...found, configFiles });
   found.problems.push(...controls.problems);
   found.notes.push(...controls.notes);
@@ -107,8 +109,8 @@ function checkTrials(
   function problemOf(entry: IndexEntry): string | undefined {
     const file = configPath(experiment, entry.trial);
     const configFile = configFiles.get(file) ?? readConfigFile(experiment, entry.trial);
-    if (!configFiles.has(file) && storedConfigHash(experiment, entry.trial) !== entry.trial.config)
-      return `${file} was edited: its hash is another`;
+    const edited = configFiles.has(file) ? undefined : configProblem(experiment, entry.trial);
+    if (edited) return edited;
     configFiles.set(file, configFile);
     const checked = checkFiles(experiment, entry, configFile);
     if ("problem" in checked || overflowed(checked.result.exit_reason)) {
@@ -138,9 +140,20 @@ function checkTrials(
   return configFiles;
 }
 
-/** Of the file as it is stored, not of what today's schema makes of it. */
-function storedConfigHash(experiment: Experiment, id: ConfigId): string {
-  return configHash(JSON.parse(readFileSync(configPath(experiment, id), "utf8")));
+/** A configuration with no finished trial is part of the record too, and its unfinished ones will rest on it. */
+function idleConfigProblems(experiment: Experiment, finished: IndexEntry[]): string[] {
+  const checked = new Set(finished.map(({ trial }) => configPath(experiment, trial)));
+  return listConfigs(experiment).flatMap((id) => {
+    const file = configPath(experiment, id);
+    return checked.has(file) || !existsSync(file) ? [] : (configProblem(experiment, id) ?? []);
+  });
+}
+
+/** Hashes the file as it is stored, not what today's schema makes of it. */
+function configProblem(experiment: Experiment, id: ConfigId): string | undefined {
+  const file = configPath(experiment, id);
+  const stored = parseJson(readFileSync(file, "utf8")) ?? null;
+  return configHash(stored as ConfigFile) === id.config ? undefined : `${file} was edited: its hash is another`;
 }
 
 /** A lost trial with no backup leaves one way on: to exclude its task by an amendment. Its damage is then a note. */

@@ -43,6 +43,15 @@ test("a finished run verifies, after a checkout with CRLF too, with no experimen
   expect(stdout).toContain(`Ledger head: ${readLedger(named("exp")).at(-1).hash}`);
 });
 
+test("a configuration is checked though none of its trials has finished", async () => {
+  const { tuning } = await finishedRun();
+  for (const { id } of tuning) rmSync(trialFile(named("exp"), id), { recursive: true });
+  expect(await problems()).toEqual([]);
+  const file = configPath(named("exp"), tuning[0].id);
+  replace(file, "scripted", "another");
+  expect(await problems()).toEqual([`${file} was edited: its hash is another`]);
+});
+
 test("a flipped verdict fails the command, which names the file", async () => {
   const { first } = await finishedRun();
   replace(first("result.json"), '"resolved": true', '"resolved": false');
