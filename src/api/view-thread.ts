@@ -2,7 +2,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { parentPort, workerData } from "node:worker_threads";
 import { messageOf, Refusal } from "../formats/errors.ts";
+import { Audit } from "../viewer/live/audit.ts";
 import { type Snapshot, stampOf, stampOfFile, takeSnapshot } from "../viewer/live/snapshot.ts";
+import { withEditsNoted } from "../viewer/trial/stories.ts";
 import { locate } from "./project.ts";
 import { fileNamedBy, type ReportOptions, report } from "./report.ts";
 
@@ -18,14 +20,20 @@ const PAUSE_MS = 200;
 
 const { target, options, isExperiment }: ThreadInput = workerData;
 const post = (output: ThreadOutput) => parentPort?.postMessage(output);
+const audit = new Audit();
+const makeReport = async () => withEditsNoted(await report(target, options), audit.altered);
 
-for (let last: string | undefined; ; ) {
+for (let last: { stamp: string; snapshot: Snapshot } | undefined; ; ) {
   const began = Date.now();
   try {
     const experiment = isExperiment ? locate(target, options) : null;
-    const stamp = experiment ? stampOf(experiment) : stampOfFile(fileNamedBy(target, options) ?? "");
-    if (stamp !== last) post({ snapshot: await takeSnapshot(experiment, () => report(target, options)) });
-    last = stamp;
+    const files = experiment ? stampOf(experiment) : stampOfFile(fileNamedBy(target, options) ?? "");
+    const stamp = `${files} ${audit.altered.length}`;
+    if (stamp !== last?.stamp) {
+      last = { stamp, snapshot: await takeSnapshot(experiment, makeReport) };
+      post({ snapshot: last.snapshot });
+    }
+    if (experiment) audit.takeTurn(experiment, last.snapshot);
   } catch (error) {
     post({ problem: messageOf(error), refused: error instanceof Refusal });
     last = undefined;

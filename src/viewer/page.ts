@@ -9,11 +9,10 @@ import { gzipSync } from "node:zlib";
 import { Refusal } from "../formats/errors.ts";
 import { sha256 } from "../formats/hash.ts";
 import type { Report } from "../report/report.ts";
-import { someOf } from "../text/lists.ts";
 import type { Pack } from "./data/page.ts";
 import { pageMarkup } from "./markup.ts";
 import { pageData } from "./page-data.ts";
-import { finishedIn, readJournalHashes, readStory } from "./trial/stories.ts";
+import { finishedIn, readJournalHashes, readStory, withEditsNoted } from "./trial/stories.ts";
 
 /** Small enough to send by mail, and to open at once. */
 const MAX_EMBEDDED_BYTES = 15e6;
@@ -36,9 +35,7 @@ export async function toHtml(report: Report, out: string | undefined): Promise<s
     if (!file) embedded.push(`<script type="text/plain" id="${id}">${base64}</script>`);
     packs.push({ id, paths, file });
   }
-  const warnings =
-    altered.length > 0 ? [`Journals were edited or lost since they were indexed: ${someOf(altered)}.`] : [];
-  const data = pageData({ ...report, notices: [...warnings, ...report.notices] });
+  const data = pageData(withEditsNoted(report, altered));
   return pageMarkup({ data, packs }, embedded.join("\n"));
 }
 

@@ -52,6 +52,12 @@ test("view answers only its own page, only reads, and goes on when the results c
   expect(refusals.map(({ code }) => code)).toEqual([2, 2, 2]);
   expect(refusals[0].stderr).toContain("is in use");
 
+  const journal = `results/x/${trialPath(trial.id)}/journal.jsonl`;
+  folder.write(journal, folder.read(journal).replace("sum.sh", "sun.sh"));
+  await using reopened = await viewing(folder, "x");
+  const notice = `Journals were edited or lost since they were indexed: ${trialPath(trial.id)}`;
+  await until(async () => (await (await fetch(`${reopened.url}data`)).text()).includes(notice));
+
   folder.write("results/x/index.jsonl", "not JSON\n");
   const live = async () => (await fetch(`${viewer.url}live`)).json();
   expect(await until(async () => (await live()).problem)).toContain("index.jsonl");

@@ -8,11 +8,13 @@ import { eventsOf, type JournalEvent } from "../../formats/journal.ts";
 import { hashTextFile } from "../../formats/jsonl.ts";
 import type { Prices } from "../../formats/model.ts";
 import type { TrialId } from "../../formats/trial-id.ts";
+import type { Report } from "../../report/report.ts";
 import type { Row } from "../../report/sources/source.ts";
 import { eachEvent, readConfigFile, trialFile, trialPath } from "../../results/folders.ts";
 import { atPrices } from "../../results/repricing.ts";
 import { readIndex } from "../../results/results-index.ts";
 import { readTrialEvents } from "../../results/trial-events.ts";
+import { someOf } from "../../text/lists.ts";
 import type { TrialStory } from "../data/trial.ts";
 import { storyOf } from "./story.ts";
 
@@ -51,11 +53,11 @@ export async function readStory(
   { id, arm = id.arm, prices }: StoredTrial,
   hashes: JournalHashes,
 ) {
-  const problems = editsOf(experiment, id, hashes);
+  const problems: string[] = [];
   let told: TrialStory;
   try {
+    problems.push(...journalEdits(experiment, id, hashes));
     const run = runOf(experiment, id);
-    if (run !== id) problems.push(...editsOf(experiment, run, hashes));
     const config = readTrialConfig(experiment, run);
     const events = await withWhatWasShown(config, readTrialEvents(experiment, id));
     const corrected = prices !== undefined && !isDeepStrictEqual(prices, config?.model.prices);
@@ -82,6 +84,21 @@ export function runOf(experiment: Experiment, id: TrialId): TrialId {
 export function readTrialConfig(experiment: Experiment, id: TrialId): TrialConfig | null {
   const configFile = readConfigFile(experiment, id);
   return configFile.source === "agent" ? configFile.config : null;
+}
+
+/** The report, under a notice where the trials at `altered` are not intact. */
+export function withEditsNoted(report: Report, altered: readonly string[]): Report {
+  if (altered.length === 0) return report;
+  const notice = `Journals were edited or lost since they were indexed: ${someOf(altered)}.`;
+  return { ...report, notices: [notice, ...report.notices] };
+}
+
+/** Of the trial's own journal and, where it is a later grading, of its run's. */
+export function journalEdits(experiment: Experiment, id: TrialId, hashes: JournalHashes): string[] {
+  const own = editsOf(experiment, id, hashes);
+  if (own.length > 0) return own;
+  const run = runOf(experiment, id);
+  return run === id ? [] : editsOf(experiment, run, hashes);
 }
 
 function editsOf(experiment: Experiment, id: TrialId, hashes: JournalHashes): string[] {
