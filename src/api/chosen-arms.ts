@@ -1,5 +1,15 @@
+import { existsSync } from "node:fs";
+import { readExperiment } from "../experiment/experiment-file.ts";
 import { Refusal } from "../formats/errors.ts";
+import type { Experiment } from "../formats/experiment.ts";
 import type { Arm, Plan } from "../formats/plan.ts";
+
+/** `chosen`, with the arms of a matrix in place of its name. Only the file knows matrices: a plan has just their arms. */
+export function withMatrices(experiment: Experiment, chosen: string[] | undefined): string[] | undefined {
+  if (!chosen || !existsSync(experiment.file)) return chosen;
+  const { matrices } = readExperiment(experiment, []);
+  return chosen.flatMap((name) => matrices.get(name) ?? name);
+}
 
 /** The arms that `--arm` names, or all of them. */
 export function chosenArms(plan: Plan, chosen: readonly string[] | undefined): Arm[] {

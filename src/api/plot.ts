@@ -11,6 +11,7 @@ import { toSvg } from "../viewer/figures/svg.ts";
 import { figureData, labelOf } from "../viewer/page-data.ts";
 import { readTrialConfig, runOf } from "../viewer/trial/stories.ts";
 import { contextSizes } from "../viewer/trial/story.ts";
+import { withMatrices } from "./chosen-arms.ts";
 import { type ReportOptions, report } from "./report.ts";
 
 export interface PlotOptions extends ReportOptions {
@@ -38,8 +39,11 @@ export async function plot(target: string, options: PlotOptions = {}): Promise<U
   return format === "pdf" ? toPdf(drawing) : Buffer.from(toSvg(drawing));
 }
 
-function draw(made: Report, kind: keyof typeof NOTHING_TO_DRAW, { arms, task }: PlotOptions): Drawing | null {
+function draw(made: Report, kind: keyof typeof NOTHING_TO_DRAW, { task, ...options }: PlotOptions): Drawing | null {
   const names = made.arms.map(({ name }) => name);
+  // Rows can be drawn whatever has become of the experiment's file.
+  const namesRows = options.arms?.every((name) => names.includes(name));
+  const arms = namesRows || !made.experiment ? options.arms : withMatrices(made.experiment, options.arms);
   const unknown = arms?.find((name) => !names.includes(name));
   if (unknown !== undefined) throw new Refusal(`No row is named "${unknown}". Choose from: ${names.join(", ")}.`);
   const isChosen = (name: string) => arms?.includes(name) ?? true;
