@@ -82,9 +82,11 @@ export class ArmWatch {
     const arm = this.#armOf(id);
     if (!arm) return;
     arm.serving = addServing(arm.serving, this.#read(arm, id, event));
-    if (event.type !== "call") return;
+    if (event.type !== "call" && event.type !== "exit") return;
     for (const [topic, notice] of servingNotices(arm.name, arm.serving)) {
-      if (!arm.announced.has(topic)) this.#note(notice);
+      // Some models cache nothing until a prompt has thousands of tokens, so early misses say little.
+      if (arm.announced.has(topic) || (topic === "cache" && event.type !== "exit")) continue;
+      this.#note(notice);
       arm.announced.add(topic);
     }
   }

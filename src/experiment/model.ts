@@ -94,11 +94,13 @@ export function checkModelSection(model: ModelConfig, defaults: ModelDefaults = 
     return { path: ["api"], problem: "is chat, on which Anthropic ignores reasoning_effort. Use messages" };
   }
   const extra = model.extra_body ?? {};
+  const flaw = flawIn(extra, [], model);
+  if (flaw) return flaw;
   const json = JSON.stringify(extra);
   if (json.length > LARGEST_EXTRA_BODY) return { path: ["extra_body"], problem: "is larger than 64 KB" };
   const secret = findSecret(json);
   if (secret) return { path: ["extra_body"], problem: `holds ${secret.what}, and the plan is published. Remove it` };
-  return flawIn(extra, [], model);
+  return undefined;
 }
 
 /** What the budget or the agent depends on, by the key that sets it properly, where there is one. */

@@ -74,6 +74,11 @@ describe("a refusal that lasts", () => {
     expectUnscored(trial, Pause, /even a tiny request.*\n.*suspended/);
   });
 
+  test("of the way in which we correct a malformed reply is ours, and pauses", async () => {
+    const script = (request) => (stepOf(request) > 0 ? UNKNOWN : { text: "Done." });
+    expectUnscored(await run(script, workingArm()), Pause, /Verboten/);
+  });
+
   test("until just before the tiny request is no refusal of the trial", async () => {
     const trial = await run(Array(5).fill(UNKNOWN), workingArm());
     expect([trial.of("probe").length, trial.exit.reason]).toEqual([1, "submitted"]);

@@ -1,5 +1,5 @@
 import { SetAside } from "../../src/formats/evidence.ts";
-import { type EventOf, eventsOf, sinceRestart } from "../../src/formats/journal.ts";
+import { type EventOf, eventsOf } from "../../src/formats/journal.ts";
 import type { Caller } from "./caller.ts";
 
 // Failed calls are not the model's, so they count against no limit that is scored. But they may be billed, so in each
@@ -10,7 +10,7 @@ type Failed = EventOf<"call_failed">;
 /** What the trial's failed calls may have cost in this run, where that has reached `cost_per_task`. */
 export async function lossesAtLimit(caller: Caller): Promise<number | undefined> {
   const limit = caller.config.limits.cost_per_task ?? Infinity;
-  const failures = eventsOf(sinceRestart(caller.journal.events), "call_failed").filter(({ overflow }) => !overflow);
+  const failures = eventsOf(caller.journal.events, "call_failed").filter(({ overflow }) => !overflow);
   if (lossesOf(failures) < limit) return undefined;
   const { since } = await caller.evidence();
   const dollars = lossesOf(failures.filter(({ at }) => at >= since));

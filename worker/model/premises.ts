@@ -78,10 +78,11 @@ function unreadReplies({ journal }: Caller): EventOf<"call">[] {
 
 /** For before an `exit`: a trial with no readable call is scored only if its arm has had one. */
 export async function checkToolCalls(caller: Caller): Promise<void> {
-  const last = unreadReplies(caller).at(-1);
-  if (!last) return;
+  const replies = unreadReplies(caller);
+  const telling = replies.find(({ reply }) => reply.cut_off || CALL_AS_TEXT.test(reply.text)) ?? replies[0];
+  if (!telling) return;
   if ((await caller.evidence()).readable_at !== null) return;
-  await doubt(caller, `No reply in this arm has held a tool call that could be read. ${whyNoCall(last)}`);
+  await doubt(caller, `No reply in this arm has held a tool call that could be read. ${whyNoCall(telling)}`);
 }
 
 /** For before a trial resumes: replies from a run in which no call could be read are the server's, and are dropped. */

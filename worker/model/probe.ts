@@ -1,8 +1,9 @@
+import { sinceRestart } from "../../src/formats/journal.ts";
 import type { Sender } from "./attempt.ts";
 import type { Caller } from "./caller.ts";
 import { callFor } from "./encode.ts";
 import type { Failure } from "./failure.ts";
-import type { ModelRequest } from "./request.ts";
+import type { Message, ModelRequest } from "./request.ts";
 
 /** A tiny request with the arm's settings and nothing of any task. A sound server answers it with one tool call. */
 export function probeRequest(max_output_tokens: number): ModelRequest {
@@ -19,9 +20,18 @@ export function probeRequest(max_output_tokens: number): ModelRequest {
   };
 }
 
+const CORRECTION: Message[] = [
+  { role: "assistant", reply: { text: "echo ok", reasoning: "", tool_calls: [], cut_off: false } },
+  { role: "user", text: "That was text. Call the tool." },
+];
+
 /** Sends the tiny request once, and gives its failure, if it has one. */
 export async function probe(caller: Caller, sender: Sender): Promise<Failure | undefined> {
-  const attempt = await sender.attempt(callFor(probeRequest(caller.config.model.max_output_tokens), caller));
+  const request = probeRequest(caller.config.model.max_output_tokens);
+  // Few trials hold a correction, so other tasks may not show that the server refuses ours.
+  const isCorrected = sinceRestart(caller.journal.events).some(({ type }) => type === "malformed");
+  const messages = [...request.messages, ...(isCorrected ? CORRECTION : [])];
+  const attempt = await sender.attempt(callFor({ ...request, messages }, caller));
   if (attempt.failure) await sender.noteFailure(attempt);
   else await caller.journal.append({ type: "probe", ...attempt.tie, ...sender.billOf(attempt.decoded.usage) });
   return attempt.failure;

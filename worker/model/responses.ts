@@ -33,7 +33,7 @@ export const responses: ModelApi = {
 
 /** The output's items in order, without the text and calls that the reply already holds. */
 type Replay = (
-  | { type: "message"; id: string; phase?: string | null; length: number }
+  | { type: "message"; id?: string; phase?: string | null; length: number }
   | { type: "function_call"; id?: string }
   | Extract<ResponseOutputItem, { type: "reasoning" }>
 )[];
@@ -57,8 +57,9 @@ function write(message: Message): ResponseInputItem[] {
     return [{ type: "function_call_output", call_id: message.tool_call, output: message.text }];
   }
   if (message.role !== "assistant") return [{ role: message.role, content: message.text }];
-  const { text, tool_calls, replay } = message.reply;
-  if (!replay) return [{ role: "assistant", content: text }];
+  const { text, tool_calls } = message.reply;
+  // llama.cpp refuses an assistant's message in the short form, with no type.
+  const replay = message.reply.replay ?? [{ type: "message", length: text.length }];
   const calls = tool_calls.values();
   let offset = 0;
   return (replay as Replay).map((item) => {
