@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { parse } from "yaml";
 import { listPrices, PRICE_LIST, priceDifference, pricesAsYaml } from "../experiment/list-prices.ts";
@@ -40,7 +40,10 @@ export async function init(name: string, options: InitOptions = {}): Promise<str
   const seed = new Date().toISOString().slice(0, 10).replaceAll("-", "");
   mkdirSync(folder, { recursive: true });
   writeFileSync(file, text.replace("SEED", seed), { flag: "wx" });
-  writeFileSync(join(folder, "experiment.schema.json"), `${JSON.stringify(experimentJsonSchema(), null, 2)}\n`);
+  const schemaFile = join(folder, "experiment.schema.json");
+  // It may be a link that came with someone else's project.
+  rmSync(schemaFile, { force: true });
+  writeFileSync(schemaFile, `${JSON.stringify(experimentJsonSchema(), null, 2)}\n`);
   if (note) options.onNote?.(note);
   return file;
 }
