@@ -1,56 +1,85 @@
+// `npm run bench`: runs the parts in bench/parts, and writes their figures to bench/out/latest.json.
+
 import { writeFileSync } from "node:fs";
 import { cpus, totalmem } from "node:os";
 import { Argument, program } from "commander";
+import { messageOf } from "../src/formats/errors.ts";
 import { ensureHarness } from "../worker/grader/harness.ts";
-import { median } from "./measure.ts";
+import { HARBOR } from "./frameworks/harbor.ts";
+import { INSPECT } from "./frameworks/inspect.ts";
+import { median, timed } from "./measure.ts";
+import { concurrency } from "./parts/concurrency.ts";
 import { crowd } from "./parts/crowd.ts";
 import { endToEnd, withLatency } from "./parts/end-to-end.ts";
+import { harbor, inspect, outsideAgent } from "./parts/frameworks.ts";
+import { journals, worstAgent } from "./parts/journals.ts";
+import { loaded } from "./parts/loaded.ts";
 import type { Inputs, Part } from "./parts/part.ts";
+import { relay } from "./parts/relay.ts";
+import { release } from "./parts/release.ts";
 import { sandbox } from "./parts/sandbox.ts";
 import { scale } from "./parts/scale.ts";
 import { startUp } from "./parts/start-up.ts";
+import { stepKinds } from "./parts/step-kinds.ts";
 import { length, step } from "./parts/steps.ts";
 import { tokens } from "./parts/tokens.ts";
-import { PEERS, peerProgram } from "./peers.ts";
+import { viewer } from "./parts/viewer.ts";
+import { PEERS, peerPython } from "./peers.ts";
 import { realTasks } from "./real-tasks/build.ts";
 import { outPath, run } from "./shell.ts";
 
-const PARTS = {
+const BY_DEFAULT = {
   end_to_end: endToEnd,
-  with_latency: withLatency,
+  inspect,
+  harbor,
+  outside_agent: outsideAgent,
+  concurrency,
   step,
+  step_kinds: stepKinds,
+  loaded,
+  relay,
+  viewer,
+  start_up: startUp,
+};
+const ON_REQUEST = {
+  release,
+  with_latency: withLatency,
   crowd,
   sandbox,
   length,
-  start_up: startUp,
   tokens,
   scale,
-} satisfies Record<string, Part>;
+  journals,
+  worst_agent: worstAgent,
+};
+const PARTS = { ...BY_DEFAULT, ...ON_REQUEST } satisfies Record<string, Part>;
 type Name = keyof typeof PARTS;
+type Figures = Record<string, number>;
 
 program
   .name("npm run bench --")
-  .addArgument(new Argument("[parts...]", "default: all").choices(Object.keys(PARTS)))
+  .addArgument(new Argument("[parts...]").choices(Object.keys(PARTS)).default(Object.keys(BY_DEFAULT)))
   .option("--dataset <file>", "SWE-bench Verified as Parquet, to build the real tasks the first time")
-  .option("--repeats <n>", "measurements to take the median of", Number, 3)
+  .option("--repeats <n>", "measurements to take the median of", Number, 1)
   .option("--short", "small sizes, only to see that it works", false)
   .parse();
 const { dataset, repeats, short } = program.opts<{ dataset?: string; repeats: number; short: boolean }>();
-const names = (program.args.length > 0 ? program.args : Object.keys(PARTS)) as Name[];
+const names: Name[] = program.processedArgs[0];
 
 const built = await realTasks(dataset);
 const from = (repo: string, count: number) => built.filter((task) => task.repo === repo).slice(0, count);
 const tasks = [...from("sympy/sympy", short ? 1 : 7), ...from("django/django", 1)] as Inputs["tasks"];
-await Promise.all([ensureHarness(), peerProgram("python")]);
+await Promise.all([ensureHarness(), peerPython()]);
 
-const parts: Partial<Record<Name, Record<string, number>>> = {};
-const samples: Partial<Record<Name, Record<string, number>[]>> = {};
+const parts: Partial<Record<Name, Figures>> = {};
+const samples: Partial<Record<Name, Figures[]>> = {};
+const failures: Partial<Record<Name, string>> = {};
 const about = {
   version: 1,
   model: "scripted",
   short,
   tasks: tasks.map((task) => task.instance_id),
-  peers: PEERS,
+  peers: [...PEERS, ...INSPECT, ...HARBOR],
   machine: {
     processor: cpus()[0]?.model,
     cores: cpus().length,
@@ -60,20 +89,41 @@ const about = {
   },
 };
 
-for (const name of names) {
-  const taken: Record<string, number>[] = [];
-  do {
-    console.error(`${name}, measurement ${taken.length + 1}`);
-    taken.push(await PARTS[name]({ tasks, short }));
-  } while (taken.length < repeats);
+// Each round takes every part once, so that a slow spell of the machine does not fall on all repeats of one.
+for (let round = 1; round <= repeats; round++) {
+  for (const name of names.filter((name) => !failures[name])) {
+    console.error(`${name}, measurement ${round}`);
+    try {
+      const { seconds, value } = await timed(() => PARTS[name]({ tasks, short }));
+      samples[name] = [...(samples[name] ?? []), value];
+      parts[name] = mediansOf(samples[name]);
+      console.log(`${name}, after ${Math.round(seconds)} s:`, parts[name]);
+    } catch (error) {
+      failures[name] = messageOf(error);
+      console.error(`${name} failed. ${failures[name]}`);
+      process.exitCode = 1;
+    }
+    const latest = { ...headline(), ...about, parts, samples, failures };
+    writeFileSync(outPath("latest.json"), `${JSON.stringify(latest, null, 2)}\n`);
+  }
+}
+console.log(headline());
+for (const [name, cause] of Object.entries(failures)) console.error(`${name} failed. ${cause.split("\n")[0]}`);
+
+function mediansOf(taken: Figures[]): Figures {
   const middle = (key: string) => Math.round(1000 * median(taken.map((figures) => figures[key] ?? Number.NaN))) / 1000;
-  samples[name] = taken;
-  parts[name] = Object.fromEntries(Object.keys(taken[0] ?? {}).map((key) => [key, middle(key)]));
-  console.log(name, parts[name]);
-  const headline = {
+  return Object.fromEntries(Object.keys(taken[0] ?? {}).map((key) => [key, middle(key)]));
+}
+
+/** Null where the part was not asked for, or failed. */
+function headline() {
+  return {
+    inspect_ratio: parts.inspect?.ratio ?? null,
+    harbor_ratio: parts.harbor?.ratio ?? null,
     end_to_end_ratio: parts.end_to_end?.ratio ?? null,
-    step_ratio: parts.step?.ratio ?? null,
     floor_ratio: parts.end_to_end?.floor_ratio ?? null,
+    outside_agent_ratio: parts.outside_agent?.ratio ?? null,
+    default_concurrency_ratio: parts.concurrency?.default_concurrency_ratio ?? null,
+    step_ratio: parts.step?.ratio ?? null,
   };
-  writeFileSync(outPath("latest.json"), `${JSON.stringify({ ...headline, ...about, parts, samples }, null, 2)}\n`);
 }

@@ -1,10 +1,11 @@
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { scriptedEnvironment } from "../src/demo/experiment.ts";
 import { HARNESS_VERSION } from "../src/formats/installation.ts";
 import type { Task } from "../src/formats/task.ts";
-import { outPath, run, workFolder, writeJsonl } from "./shell.ts";
+import { run, workFolder, writeJsonl } from "./shell.ts";
+import { virtualenv } from "./virtualenv.ts";
 
 export const PEERS = ["mini-swe-agent==2.4.6", `swebench==${HARNESS_VERSION}`];
 
@@ -14,18 +15,16 @@ export interface HarnessReport {
   tests_status?: Record<string, { success: string[]; failure: string[] }>;
 }
 
-/** A program of the peers' virtualenv, which shares nothing with ours. */
-export async function peerProgram(name: string): Promise<string> {
-  const folder = outPath("peers");
-  const stamp = join(folder, PEERS.join());
-  if (!existsSync(stamp)) {
-    console.error(`Installing ${PEERS.join(" and ")}`);
-    await run("python3", ["-m", "venv", folder]);
-    await run(join(folder, "bin/pip"), ["install", "--quiet", ...PEERS]);
-    writeFileSync(stamp, "");
-  }
-  return join(folder, "bin", name);
+/** The Python of mini-swe-agent and the stock harness. */
+export async function peerPython(): Promise<string> {
+  return join(await virtualenv("peers", PEERS), "python");
 }
+
+/** The harness's own command. Its summary lists the engine's containers, and would fail if one went meanwhile. */
+const HARNESS = `import functools, runpy
+from docker.models.containers import ContainerCollection as containers
+containers.list = functools.partialmethod(containers.list, ignore_removed=True)
+runpy.run_module("swebench.harness.run_evaluation", run_name="__main__")`;
 
 /** Grades patches, given by task id, with the harness's own command. Where it gives no report, there is no entry. */
 export async function stockHarness(tasks: Task[], patches: Map<string, string>, atOnce: number) {
@@ -37,7 +36,7 @@ export async function stockHarness(tasks: Task[], patches: Map<string, string>, 
     [...patches].map(([instance_id, model_patch]) => ({ instance_id, model_patch, model_name_or_path: "scripted" })),
   );
   const options = `--dataset_name tasks.jsonl --predictions_path predictions.jsonl --max_workers ${atOnce} --run_id ${runId}`;
-  await run(await peerProgram("python"), ["-m", "swebench.harness.run_evaluation", ...options.split(" ")], { cwd });
+  await run(await peerPython(), ["-c", HARNESS, ...options.split(" ")], { cwd });
 
   const logs = join(cwd, "logs/run_evaluation", runId, "scripted");
   const reports = new Map<string, HarnessReport>();
@@ -71,7 +70,7 @@ export async function miniSweAgent(tasks: Task[], modelUrl: string, atOnce: numb
     MSWEA_COST_TRACKING: "ignore_errors",
   };
   const options = `--subset tasks --split test --model openai/scripted --output out --workers ${atOnce}`;
-  await run(await peerProgram("python"), ["-m", "minisweagent.run.benchmarks.swebench", ...options.split(" ")], {
+  await run(await peerPython(), ["-m", "minisweagent.run.benchmarks.swebench", ...options.split(" ")], {
     cwd,
     env,
   });
@@ -85,7 +84,12 @@ export async function miniSweAgent(tasks: Task[], modelUrl: string, atOnce: numb
   );
 }
 
+/** mini-swe-agent gives a container 60 s to stop. One that stays far longer is someone else's. */
+const STOP_PATIENCE_MS = 120_000;
+
 /** mini-swe-agent leaves its containers to stop in the background, which must not slow the next measurement. */
 export async function peerContainersGone(): Promise<void> {
-  while (await run("docker", ["ps", "--all", "--quiet", "--filter", "name=minisweagent-"])) await sleep(500);
+  const deadline = Date.now() + STOP_PATIENCE_MS;
+  const left = () => run("docker", ["ps", "--all", "--quiet", "--filter", "name=minisweagent-"]);
+  while (Date.now() < deadline && (await left())) await sleep(500);
 }

@@ -12,10 +12,10 @@ import type { Task } from "../src/formats/task.ts";
 export const MAIN = packagePath("dist/src/cli/main.js");
 
 /** A frozen experiment named `bench` in a new folder, with one arm unless `settings` say otherwise. */
-export async function frozenExperiment(tasks: Task[], modelUrl: string, settings: object = {}) {
+export async function frozenExperiment(tasks: Task[], modelUrl: string, settings: object = {}, main = MAIN) {
   const cwd = workFolder("swetrial");
   const env = scriptedEnvironment(modelUrl);
-  const swetrial = (args: string) => run(process.execPath, [MAIN, ...args.split(" ")], { cwd, env });
+  const swetrial = (args: string) => run(process.execPath, [main, ...args.split(" ")], { cwd, env });
   await writeScriptedExperiment(cwd, "bench", tasks, { arms: { full: {} }, ...settings });
   await swetrial("register bench");
   await swetrial("freeze bench --without-controls");

@@ -1,16 +1,15 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { frozenExperiment, type Trial } from "../../rig/swetrial.ts";
+import type { Trial } from "../../rig/swetrial.ts";
 import { eventsOf } from "../../src/formats/journal.ts";
 import type { Task } from "../../src/formats/task.ts";
 import { median, span, timed } from "../measure.ts";
 import { miniSweAgent, peerContainersGone, stockHarness } from "../peers.ts";
-import { commandsFor, taskAskedAbout } from "../real-tasks/commands.ts";
 import { floorSeconds } from "./floor.ts";
 import { modelPlaying, type Part } from "./part.ts";
+import { AT_ONCE, commandsAskedFor, commandsOf, ourLap, requireRightVerdicts } from "./race.ts";
 
-const AT_ONCE = 2;
-
+/** Against mini-swe-agent followed by the stock harness, and against the floor. */
 export const endToEnd: Part = async ({ tasks }) => {
   const { figures, patches } = await race(tasks, 0);
   const floor_s = await floorSeconds(tasks, (task) => commandsOf(task, tasks), patches, AT_ONCE);
@@ -19,28 +18,15 @@ export const endToEnd: Part = async ({ tasks }) => {
 
 export const withLatency: Part = async ({ tasks }) => (await race(tasks, 2000)).figures;
 
-function commandsOf(task: Task, tasks: Task[]): string[] {
-  return commandsFor(task, tasks.indexOf(task) % 4 === 1 ? "idle" : "right");
-}
-
-/** From a dataset file to verdicts, on both sides. */
 async function race(tasks: Task[], delay_ms: number) {
-  await using model = await modelPlaying((request) => commandsOf(taskAskedAbout(request, tasks), tasks), delay_ms);
-  const ours = await timed(async () => {
-    const experiment = await frozenExperiment(tasks, model.url);
-    await experiment.run(AT_ONCE);
-    return experiment;
-  });
+  await using model = await modelPlaying((request) => commandsAskedFor(request, tasks), delay_ms);
+  const ours = await ourLap(tasks, model.url);
   const agent = await timed(() => miniSweAgent(tasks, model.url, AT_ONCE));
   const harness = await timed(() => stockHarness(tasks, agent.value, AT_ONCE));
   await peerContainersGone();
 
-  const trials = ours.value.trials();
-  for (const { instance_id: id } of tasks) {
-    const verdicts = [trials.find((trial) => trial.task === id)?.resolved, harness.value.reports.get(id)?.resolved];
-    if (verdicts[0] === undefined || verdicts[0] !== verdicts[1])
-      throw new Error(`Verdicts on ${id} differ: ${verdicts}`);
-  }
+  const verdicts = [...harness.value.reports].map(([id, report]) => [id, report.resolved] as const);
+  requireRightVerdicts("The stock harness", new Map(verdicts), tasks);
   const peerLogs = tasks.map((task) =>
     readFileSync(join(harness.value.logs, task.instance_id, "run_instance.log"), "utf8"),
   );
@@ -50,7 +36,7 @@ async function race(tasks: Task[], delay_ms: number) {
     peer_agent_s: agent.seconds,
     peer_harness_s: harness.seconds,
     ratio: (agent.seconds + harness.seconds) / ours.seconds,
-    our_grading_overhead_s: median(trials.map(ourGradingOverhead)),
+    our_grading_overhead_s: median(ours.trials.map(ourGradingOverhead)),
     peer_grading_overhead_s: median(peerLogs.map(peerGradingOverhead)),
   };
   return { figures, patches: agent.value };

@@ -18,7 +18,9 @@ export async function floorSeconds(
 ) {
   const started: string[] = [];
   async function shellIn({ image }: Task) {
-    const id = (await run("docker", ["run", "--detach", "--network=none", image, "sleep", "3600"])).trim();
+    const id = (
+      await run("docker", ["run", "--detach", "--pull=never", "--network=none", image, "sleep", "3600"])
+    ).trim();
     started.push(id);
     return (script: string, words: string[]) => run("docker", ["exec", id, "bash", "-c", script, "floor", ...words]);
   }
