@@ -8,6 +8,7 @@ import { Refusal } from "../formats/errors.ts";
 import type { Experiment } from "../formats/experiment.ts";
 import { sha256 } from "../formats/hash.ts";
 import { cachePath } from "../formats/installation.ts";
+import { refuseLinks } from "./links.ts";
 
 // The lock is a folder that its holder keeps fresh, beside a file that names the holder. On the holder's machine
 // the process itself decides: a killed command's lock is free at once, and a suspended command's never is.
@@ -28,6 +29,7 @@ export function workFolder(experiment: Experiment): string {
 
 /** Lets one command at a time write an experiment's ledger and results, whichever user or machine runs it. */
 export async function lockExperiment(experiment: Experiment): Promise<AsyncDisposable> {
+  refuseLinks(experiment);
   const { base, folder, holderFile } = pathsOf(experiment);
   const holder = localHolder(holderFile);
   if (holder && holder.state !== "gone") throw alreadyRunning(experiment, holder);
@@ -53,6 +55,8 @@ export async function lockExperiment(experiment: Experiment): Promise<AsyncDispo
     // Synchronous, so that no Ctrl-C falls between two steps. `checkLock` notices a lock that was taken from us.
     const options = { lockfilePath: folder, realpath: false, stale: STALE_MS, fs: { ...fs, rmdirSync } };
     unlock = lockfile.lockSync(base, { ...options, onCompromised() {} });
+    // It may be a link that came with someone else's project.
+    rmSync(holderFile, { force: true });
     writeFileSync(holderFile, name);
   } catch (error) {
     if (unlock) await release();
