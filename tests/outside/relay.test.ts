@@ -60,11 +60,11 @@ const PROGRAMS = {
       const world = bash("env; ls /sys/class/net; touch $SWETRIAL_AGENT_DIR/new $SWETRIAL_NODE 2>&1 || true");
       report({ own, streamed, echoes, refused, models, world });`,
   },
-  impatient: `const hurried = () => say("slow", { signal: AbortSignal.timeout(150) }).catch(hurried);
-    report([await hurried(), await say("slow")].map(({ status }) => status));`,
+  impatient: `const retried = await say("slow", { signal: AbortSignal.timeout(300) }).catch(() => say("slow"));
+    report([retried.status, (await say("slow")).status]);`,
   unlucky: {
     // The rate limit alone lasts longer than this.
-    limits: { trial_minutes: 0.06 },
+    limits: { trial_minutes: 0.09 },
     program: `report(await post({ messages: [...first, { role: "user", content: "faults" }], stream: true }));`,
   },
   crowd: { limits: { steps: 5 }, program: `await Promise.all(Array.from({ length: 8 }, () => say("together")));` },
@@ -72,7 +72,7 @@ const PROGRAMS = {
     limits: { cost_per_task: 0.05 },
     program: `bash("echo early > early.txt"); await Promise.all(Array.from({ length: 8 }, () => say("dear")));`,
   },
-  sleeper: { limits: { trial_minutes: 0.05 }, program: `await say("once"); bash("echo late > late.txt; sleep 600");` },
+  sleeper: { limits: { trial_minutes: 0.03 }, agent: { command: "echo late > late.txt; sleep 600" } },
   hoarder: `let history = task;
     for (let step = 0; step < 30; step++) {
       history += Array.from({ length: 200 }, (_, line) => "step " + step + " line " + line).join();
@@ -81,7 +81,7 @@ const PROGRAMS = {
   overflower: `await say("once"); report(await say("long ".repeat(${WINDOW}))); process.exit(1);`,
   crasher: `await say("once");
     bash("pkill -9 -x swetrial-relay");
-    const again = () => say("twice").catch(again);
+    const again = () => say("twice").catch(() => bash("sleep 0.1") || again());
     await again();
     process.exit(3);`,
 };
@@ -91,7 +91,7 @@ describe("agents behind the relay, in one run", () => {
   const faults = [
     { status: 500 },
     { text: "Half", stream: "breaks" },
-    { status: 429, headers: { "retry-after": "4" } },
+    { status: 429, headers: { "retry-after": "6" } },
   ];
   let x: Awaited<ReturnType<typeof agents>>;
   const arm = (name) => trialOf(x, name);
@@ -100,7 +100,7 @@ describe("agents behind the relay, in one run", () => {
     seen.push(request);
     const word = request.messages.at(-1).text;
     if (word === "echo") return { text: `Your key is ${KEY}.` };
-    if (word === "slow") return { text: "At last.", delay_ms: 600 };
+    if (word === "slow") return { text: "At last.", delay_ms: 1500 };
     if (word === "faults") return faults.shift() ?? { text: "Whole." };
     if (word === "dear") return { text: "Dear.", usage: { output: 2000 } };
     // These are answered only if they overlap.

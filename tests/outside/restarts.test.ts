@@ -9,6 +9,7 @@ test("an agent that fails before its first call pauses the run, with its words, 
   expect(code).toBe(1);
   expect(stderr).toMatch(/exited with 2 before its first model call.*No such setting\..*set model\.api to messages/s);
   expect(x.results()).toEqual([]);
+  expect((await x.run("doctor", "x")).stdout).toMatch(/^FAIL +Agent +broken: .*No such setting/ms);
   expect(x.server.totals.requests).toBe(0);
 });
 
@@ -32,11 +33,21 @@ test("a spent budget cuts the trial, which starts again on record, with its spen
 });
 
 test("an agent that gives up during the provider's fault is not scored for it", async () => {
-  const faults = [{ status: 429, headers: { "retry-after": "3" } }];
-  const meddle = (request) => (request.messages.at(-1).text === "two" && faults.shift()) || undefined;
-  const program = `await say("one"); await say("two", { signal: AbortSignal.timeout(2000) });`;
+  let runs = 0;
+  function meddle({ messages }) {
+    if (messages.at(-1).text === "one") return { text: ++runs === 1 ? "Hurry." : "Wait." };
+    return runs === 1 ? { status: 429, headers: { "retry-after-ms": "300" } } : undefined;
+  }
+  const program = `const hurry = (await say("one")).text.includes("Hurry.");
+    await say("two", { signal: hurry ? AbortSignal.timeout(2000) : null });`;
   await using x = await agents({ mine: program }, { meddle });
   await x.ok(...RUN);
   expect(trialOf(x, "mine")).toMatchObject({ exit_reason: "submitted", restarts: 1, measures: { steps: 2 } });
   expect(x.server.totals.calls).toBe(3);
+});
+
+test("a container that dies twice at the same step is scored, and once is not", async () => {
+  await using x = await agents({ mine: `await say("one"); bash("mv /usr/bin /usr/gone");` });
+  await x.ok(...RUN);
+  expect(trialOf(x, "mine")).toMatchObject({ exit_reason: "container_killed", outcome: "empty_patch", restarts: 1 });
 });

@@ -22,7 +22,7 @@ export const report = (value) => console.log("REPORT " + JSON.stringify(value));
 export function agents(programs, settings = {}) {
   const files = {};
   const arms = Object.entries(programs).map(([name, given]) => {
-    const { program, ...arm } = typeof given === "string" ? { program: given } : given;
+    const { program = "", ...arm } = typeof given === "string" ? { program: given } : given;
     files[`${name}/client.mjs`] = CLIENT;
     files[`${name}/main.mjs`] = `import { task, first, bash, post, say, report } from "./client.mjs";\n${program}`;
     const agent = { command: "$SWETRIAL_NODE $SWETRIAL_AGENT_DIR/main.mjs", files: name, ...arm.agent };

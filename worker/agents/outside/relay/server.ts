@@ -5,6 +5,7 @@ import {
   type Server,
   type ServerResponse,
 } from "node:http";
+import { setImmediate } from "node:timers/promises";
 import { isObject } from "../../../../src/formats/extra-body.ts";
 import { sha256 } from "../../../../src/formats/hash.ts";
 import type { ApiName, ModelConfig } from "../../../../src/formats/model.ts";
@@ -95,6 +96,8 @@ export class RelayServer {
     const objection = objectionTo(body);
     if (objection) throw new Refused(400, objection);
     const hash = sha256(bytes);
+    // A hang-up and its retry can arrive together, and the hang-up takes a few more ticks to be noticed.
+    await setImmediate();
     const relayed = this.#abandoned.get(hash)?.shift() ?? this.#forward(body, request.headers, bytes);
     this.#undelivered = relayed;
     const abandon = () => this.#abandoned.set(hash, [...(this.#abandoned.get(hash) ?? []), relayed]);
