@@ -1,4 +1,9 @@
 import { expect, test } from "vitest";
+import { readExperiment } from "../../src/experiment/experiment-file.ts";
+import { resolveSettings } from "../../src/experiment/resolve.ts";
+import { Experiment } from "../../src/formats/experiment.ts";
+import { checkAgent } from "../../worker/agents/outside/check.ts";
+import { connectDocker } from "../../worker/docker/docker.ts";
 import { RUN } from "../support/experiment.ts";
 import { agents, trialOf } from "./support.ts";
 
@@ -9,8 +14,14 @@ test("an agent that fails before its first call pauses the run, with its words, 
   expect(code).toBe(1);
   expect(stderr).toMatch(/exited with 2 before its first model call.*No such setting\..*set model\.api to messages/s);
   expect(x.results()).toEqual([]);
-  expect((await x.run("doctor", "x")).stdout).toMatch(/^FAIL +Agent +broken: .*No such setting/ms);
   expect(x.server.totals.requests).toBe(0);
+
+  // What `doctor` runs finds the same.
+  const { config } = resolveSettings(readExperiment(new Experiment(x.path, "x"), []), []).arms[0];
+  const engine = { docker: connectDocker(), image: x.rows[0].image, signal: new AbortController().signal };
+  await expect(checkAgent(engine, config.agent, config)).rejects.toThrow(/No such setting.*model\.api to messages/s);
+  const mended = { ...config, model: { ...config.model, api: "messages" } };
+  expect(await checkAgent(engine, config.agent, mended)).toBe("main.mjs is installed, and makes its first request");
 });
 
 test("a spent budget cuts the trial, which starts again on record, with its spend kept", async () => {

@@ -60,7 +60,7 @@ function settingsOf({ model, agent, context }: TrialConfig): string {
 function endingOf(config: TrialConfig | null, run: readonly JournalEvent[], exit: EventOf<"exit"> | undefined): string {
   const steps = counted(callsFor(run, "agent").length, "step");
   // An outside agent may compact without our knowing.
-  const work = config?.agent ? steps : `${steps},  ${counted(eventsOf(run, "compaction").length, "compaction")}`;
+  const work = config?.agent ? steps : `${steps}, ${counted(eventsOf(run, "compaction").length, "compaction")}`;
   if (!exit) return `So far: ${work}.`;
   return exit.reason ? `Exit: ${words(exit.reason)}, after ${work}.` : "No agent of ours made this patch.";
 }
