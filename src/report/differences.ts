@@ -31,6 +31,11 @@ export function differencesOf(rows: readonly Settings[]): (Differences | null)[]
 function differingPaths(values: readonly unknown[], path: string[]): string[][] {
   if (new Set(values.map((value) => hashValue(value))).size < 2) return [];
   if (path.length === KEY_DEPTH || !values.every((value) => value === null || isGroup(value))) return [path];
+  if (path[0] === "tools" && path.length === 2 && values.includes(null)) {
+    // A tool that some arms lack is one difference, unless those that have it differ too.
+    const within = differingPaths(values.filter(isGroup), path);
+    return within.length > 0 ? within : [path];
+  }
   const keys = new Set(values.flatMap((value) => Object.keys(value ?? {})));
   const below = [...keys].flatMap((key) =>
     differingPaths(

@@ -76,6 +76,13 @@ test("settings that the report has never heard of are shown too, and long texts 
   ]);
 });
 
+test("a tool that only some arms have is one difference", () => {
+  const tool = (script) => ({ description: "Does it.", interpreter: "bash", script });
+  const configs = [{}, { tools: { a: tool("x"), b: tool("y") } }, { tools: { a: tool("x"), b: tool("z") } }];
+  const [first] = differencesOf(configs.map((trial_config) => ({ ...NO_SETTINGS, trial_config })));
+  expect(first).toEqual({ "tools.a": null, "tools.b.script": null });
+});
+
 test("--prices never gives two models one price", async () => {
   using study = await storedExperiment({
     arms: { a: {}, b: { model: { name: "scripted:8b", prices: { input: 1, output: 1 } } } },
