@@ -11,6 +11,10 @@ export const FONT_SIZE = 7;
 export const LINE_HEIGHT = 9;
 export const PADDING = 3;
 
+/** What the figures' font has no letter for: all but Latin, Greek, Cyrillic and common signs. */
+export const FOREIGN =
+  /[^\u0020-\u0513\u1e00-\u1ffe\u2010-\u2022\u2026\u20ac\u2122\u2190-\u2195\u2212\u2248\u2264\u2265]/gu;
+
 /** On paper. The page's style sheet has its own colour for each. */
 const INKS = { ink: "#1b2230", muted: "#566070", faint: "#a9b1bd", rule: "#e1e5ec", main: "#1a56b0", late: "#a85400" };
 export type Ink = keyof typeof INKS;

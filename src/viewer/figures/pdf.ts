@@ -3,14 +3,11 @@ import { buffer } from "node:stream/consumers";
 import PDFDocument from "pdfkit";
 import drawSvg from "svg-to-pdfkit";
 import { Refusal } from "../../formats/errors.ts";
-import { COLUMN_WIDTH, type Drawing, FONT_SIZE, type Paper } from "./drawing.ts";
+import { COLUMN_WIDTH, type Drawing, FONT_SIZE, FOREIGN, type Paper } from "./drawing.ts";
 import { toSvg } from "./svg.ts";
 
 /** Publishers want every font embedded. This one has Arial's widths, so an SVG is laid out right with either. */
 const FONT = createRequire(import.meta.url).resolve("@expo-google-fonts/arimo/400Regular/Arimo_400Regular.ttf");
-
-/** What the font has no letter for: all but Latin, Greek, Cyrillic and common signs. */
-const FOREIGN = /[^\u0020-\u0513\u1e00-\u1ffe\u2010-\u2022\u2026\u20ac\u2122\u2190-\u2195\u2212\u2248\u2264\u2265]/gu;
 
 export function columnOfPaper(): Paper {
   const ruler = new PDFDocument({ font: FONT }).fontSize(FONT_SIZE);

@@ -1,4 +1,4 @@
-import { type Drawing, FONT_FAMILY, FONT_SIZE, rounded } from "./drawing.ts";
+import { type Drawing, FONT_FAMILY, FONT_SIZE, FOREIGN, rounded } from "./drawing.ts";
 
 /** Safe between tags and in a quoted attribute, in HTML and in XML. */
 export function escaped(text: string): string {
@@ -8,9 +8,12 @@ export function escaped(text: string): string {
 }
 
 /** A file that needs no style sheet, script or font of ours. */
-export function toSvg({ title, width, height, shapes }: Drawing): string {
+export function toSvg({ title, width, height, shapes, measure }: Drawing): string {
   const elements = shapes.map(({ tag, attributes, text = "" }) => {
-    const written = Object.entries(attributes).map(([name, value]) => ` ${name}="${value}"`);
+    // A reader who lacks the font gets another, which may be wider and would be cut off. Foreign letters have room to spare.
+    const fitted =
+      text && !text.match(FOREIGN) ? { textLength: rounded(measure(text)), lengthAdjust: "spacingAndGlyphs" } : {};
+    const written = Object.entries({ ...attributes, ...fitted }).map(([name, value]) => ` ${name}="${value}"`);
     return `<${tag}${written.join("")}>${escaped(text)}</${tag}>`;
   });
   const size = `width="${width}pt" height="${rounded(height)}pt" viewBox="0 0 ${width} ${rounded(height)}"`;
