@@ -116,6 +116,13 @@ describe.each(APIS)("%s", (api) => {
     expect([trial.of("call_failed"), trial.exit.reason]).toEqual([[], "format_errors"]);
   });
 
+  test("a reply that fills its cap is cut off, though the server calls it complete", async () => {
+    const trial = await play([{ text: "word ".repeat(400), finish: "completed" }], {
+      model: { max_output_tokens: 100 },
+    });
+    expect(trial.of("call")[0].reply.cut_off).toBe(true);
+  });
+
   test("a server with a word of its own for a normal ending can be used", async () => {
     const trial = await play([
       { ...bash("ls"), finish: "ALL_DONE" },

@@ -12,12 +12,13 @@ const BROKEN_OFF =
 
 type Earlier = readonly EventOf<"call">[];
 
-export function isCutOff(finish: string): boolean {
-  return AT_THE_CAP.test(finish);
+/** On Responses, llama.cpp calls a reply that ran into the cap `completed`, so the count is evidence too. */
+export function isCutOff(decoded: Decoded, cap: number): boolean {
+  return AT_THE_CAP.test(decoded.finish) || (decoded.usage?.output === cap && !hasWholeCalls(decoded));
 }
 
 export function isKnownFinish(finish: string): boolean {
-  return NORMAL.test(finish) || isCutOff(finish);
+  return NORMAL.test(finish) || AT_THE_CAP.test(finish);
 }
 
 /** Why a reply is not the model's to answer for, if it is not. The trial's `earlier` calls show the server's habits. */
@@ -47,7 +48,8 @@ function kindIfNotGenerated(decoded: Decoded, earlier: Earlier): Failure["kind"]
   return usage?.input || neverCounts ? undefined : "transient";
 }
 
-function kindIfNotEnded({ reply, finish }: Decoded, earlier: Earlier): Failure["kind"] | undefined {
+function kindIfNotEnded(decoded: Decoded, earlier: Earlier): Failure["kind"] | undefined {
+  const { reply, finish } = decoded;
   if (OVERFLOW.test(finish)) return "overflow";
   if (BAD_TOOL_CALL.test(finish)) return "bad_tool_call";
   if (FILTER.test(finish)) return "refusal";
@@ -55,10 +57,14 @@ function kindIfNotEnded({ reply, finish }: Decoded, earlier: Earlier): Failure["
   // Whole tool calls show that the model finished, whatever this server calls that.
   const hasEnded =
     reply.tool_calls.length > 0
-      ? reply.tool_calls.every((call) => isJson(call.arguments))
+      ? hasWholeCalls(decoded)
       : reply.text !== "" && earlier.length > 0 && earlier.every((call) => call.finish === finish);
   if (hasEnded) return undefined;
   return finish ? "refusal" : "transient";
+}
+
+function hasWholeCalls({ reply }: Decoded): boolean {
+  return reply.tool_calls.length > 0 && reply.tool_calls.every((call) => isJson(call.arguments));
 }
 
 function isEmpty({ reply }: Decoded): boolean {

@@ -80,7 +80,7 @@ export class MeteredCalls {
     const { finish, served } = decoded;
     const usage = decoded.usage?.input ? decoded.usage : null;
     const tool_calls = decoded.reply.tool_calls.map((one) => ({ ...one, arguments: one.arguments || "{}" }));
-    let reply: Reply = { ...decoded.reply, tool_calls, cut_off: isCutOff(finish) };
+    let reply: Reply = { ...decoded.reply, tool_calls, cut_off: isCutOff(decoded, call.max_output_tokens) };
     try {
       reply = call.accept?.(reply, usage) ?? reply;
     } catch (error) {
