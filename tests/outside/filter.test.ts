@@ -7,6 +7,7 @@ import { Transcript } from "../../worker/agents/outside/relay/transcript.ts";
 
 const ADDRESS = "https://example.com/fix.diff";
 const saying = (...content) => ({ messages: [{ role: "user", content }] });
+const adding = (definition) => saying({ type: "tool_addition", tool: { type: "tool_definition", definition } });
 /** A schema may use every word that is refused elsewhere. */
 const SCHEMA = {
   type: "object",
@@ -25,6 +26,7 @@ test.for([
   ["a tool inside the input", { input: [{ type: "additional_tools", tools: [{ type: "telepathy" }] }] }],
   ["a tool inside a namespace", { tools: [{ type: "namespace", tools: [{ type: "mcp" }] }] }],
   ["a tool that a search found", { input: [{ type: "tool_search_output", tools: [{ type: "code_interpreter" }] }] }],
+  ["a tool that a message adds", adding({ type: "advisor_20260301", name: "advisor", model: "dear" })],
   ["the provider's search for tools", { tools: [{ type: "tool_search" }] }],
   ["the provider's shell", { tools: [{ type: "shell", environment: { type: "container_auto" } }] }],
   ["a forced search", { tool_choice: { type: "web_search_preview" } }],
@@ -41,6 +43,10 @@ test.for([
   ],
   ["a stored history", { previous_response_id: "resp_1" }],
   ["a stored item", { input: [{ type: "item_reference", id: "msg_1" }] }],
+  ["a stored item with no type", { input: [{ id: "msg_1" }] }],
+  ["keys that a gateway unpacks", { extra_body: { model: "dear", max_tokens: 100_000 } }],
+  ["a model in capitals", { model: "m", Model: "dear" }],
+  ["a cap in another spelling", { maxOutputTokens: 100_000 }],
   ["a fallback model", { models: ["dear"] }],
   ["several replies", { n: 4 }],
   ["a dearer tier", { service_tier: "priority" }],
@@ -55,6 +61,8 @@ test.for([
   ["a function in a namespace", { tools: [{ type: "namespace", tools: [{ type: "function", parameters: SCHEMA }] }] }],
   ["a tool on Messages", { tools: [{ name: "mcp__fetch", input_schema: SCHEMA }, { type: "bash_20250124" }] }],
   ["the agent's own search for tools", { tools: [{ type: "tool_search", execution: "client" }, { type: "custom" }] }],
+  ["a function that a message adds", adding({ name: "fetch", input_schema: SCHEMA })],
+  ["a message with an id", { input: [{ id: "msg_1", role: "user", content: "Hello." }], extra_body: {} }],
   ["a schema for the reply", { response_format: { type: "json_schema", json_schema: { schema: SCHEMA } } }],
   ["an address in a call's arguments", saying({ type: "tool_use", input: { url: ADDRESS, tools: ["x"] } })],
   ["an address in a text", saying({ type: "text", text: ADDRESS })],
@@ -64,13 +72,13 @@ test.for([
   expect(objectionTo(body)).toBeUndefined();
 });
 
-const planned = (api, body) => {
+const planned = (api, body, reasoning_effort = null) => {
   const model = {
     provider: "openai",
     name: "m",
     api,
     max_output_tokens: 2000,
-    reasoning_effort: null,
+    reasoning_effort,
     temperature: null,
   };
   return plannedBody(body, model, new Set());
@@ -86,6 +94,12 @@ test("every cap in a request is held to the plan's, and so is a budget for think
   expect(planned("responses", { max_tokens: 9 })).toMatchObject({ max_output_tokens: 9 });
   const thinking = { type: "enabled", budget_tokens: 31_999 };
   expect(planned("messages", { max_tokens: 32_000, thinking }).thinking.budget_tokens).toBe(1999);
+});
+
+test("a message's own effort gives way to the plan's, where the plan has one", () => {
+  const at = (effort) => ({ messages: [{ role: "system", output_config: { effort } }, { role: "user" }] });
+  expect(planned("messages", at("max"), "low").messages).toEqual(at("low").messages);
+  expect(planned("messages", at("max")).messages).toEqual(at("max").messages);
 });
 
 test("a text is journalled when it is first sent, and again only as a request's news", () => {

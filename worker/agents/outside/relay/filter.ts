@@ -1,4 +1,4 @@
-import { isObject, whyRefused } from "../../../../src/formats/extra-body.ts";
+import { isObject, snakeCase, whyRefused } from "../../../../src/formats/extra-body.ts";
 import type { Body } from "../../../model/api.ts";
 
 // The container has no network, and the provider must not become one. Whatever the agent's settings say, its commands
@@ -16,13 +16,25 @@ const BYTES_KEY = /^(data|file_data|image|audio|video|source|document|file)$/;
 /** In a tool's definition, these describe its arguments. Any word may appear in them. */
 const TOOL_DATA = ["parameters", "input_schema", "output_schema", "input_examples", "format"];
 
+/** Gateways unpack these over the body. */
+const WRAPPER = /^(extra_body|optional_params|default_params)$/;
+/** The relay sets these keys, and some servers would read another spelling of one in its place. */
+const PLANNED_KEY = /^(model|temperature|reasoning(_effort)?|max_\w*tokens|n_predict|stream(_options)?)$/;
+
 /** Why the request may not be sent, or undefined where it may. */
 export function objectionTo(body: Body): string | undefined {
   for (const [key, value] of Object.entries(body)) {
-    const reason = whyRefused(key, value);
+    const reason = whyRefused(key, value) ?? whyPastThePlan(key, value);
     if (reason) return `${key} ${reason}`;
   }
   return search(body, "", 0);
+}
+
+function whyPastThePlan(key: string, value: unknown): string | undefined {
+  const name = snakeCase(key);
+  const isWrapper = WRAPPER.test(name) && Object.keys(value ?? {}).length > 0;
+  if (isWrapper) return "could replace what the plan fixes. Send its keys at the top level";
+  return name !== key && PLANNED_KEY.test(name) ? `could replace what the plan fixes. Spell it ${name}` : undefined;
 }
 
 function search(value: unknown, path: string, depth: number, isTool = false): string | undefined {
@@ -30,24 +42,32 @@ function search(value: unknown, path: string, depth: number, isTool = false): st
   if (depth > DEEPEST) return `the request is nested more than ${DEEPEST} levels deep`;
   const node = value as Body;
   if (isTool && !Array.isArray(value) && !runsInContainer(node)) return providerTool(path, node);
+  if (isReference(node, path)) return byAddress(path);
   for (const key of Object.keys(node)) {
     const inner = node[key];
     // Some servers read keys whatever their case.
     const name = key.toLowerCase();
     const at = path ? `${path}.${key}` : key;
     if (inner === null || isData(node, key, path, isTool)) continue;
-    const listsTools = Array.isArray(value) ? isTool : /(^|_)tools$/.test(name);
+    const listsTools = Array.isArray(value) ? isTool : holdsTools(node, name);
     const found = objectionToKey(node, name, inner, at, listsTools) ?? search(inner, at, depth + 1, listsTools);
     if (found) return found;
   }
   return undefined;
 }
 
+/** On Messages, a system message may define one more tool. */
+function holdsTools(node: Body, name: string): boolean {
+  return /(^|_)tools$/.test(name) || (node.type === "tool_definition" && name === "definition");
+}
+
+/** On Responses, an item that has an id and no type or role stands for a stored one. */
+function isReference({ type, role, id }: Body, path: string): boolean {
+  return type === "item_reference" || (!type && !role && id !== undefined && /^input\.\d+$/.test(path));
+}
+
 function objectionToKey(node: Body, name: string, value: unknown, at: string, listsTools: boolean) {
-  if (name === "type" && typeof value === "string") {
-    if (PROVIDER_TYPE.test(value)) return providerTool(at, node);
-    if (value === "item_reference") return byAddress(at);
-  }
+  if (name === "type" && typeof value === "string" && PROVIDER_TYPE.test(value)) return providerTool(at, node);
   if (isUnpriced(name, value)) return `${at} (${value}) would be billed in a way that the plan has no price for`;
   if (STORED_KEY.test(name)) return byAddress(at);
   const texts = [value].flat().filter((item) => typeof item === "string");

@@ -31,7 +31,16 @@ export function plannedBody(body: Body, model: ModelConfig, unsupported: Readonl
     ...Object.fromEntries(keys.map((key) => [key, cap])),
     stream_options: counts ? { include_usage: true } : undefined,
   });
-  return withThinkingBelow(cap, planned);
+  return withThinkingBelow(cap, withOneEffort(planned, model));
+}
+
+/** On Messages, a system message may set the effort anew. */
+function withOneEffort(body: Body, model: ModelConfig): Body {
+  const { output_config } = APIS[model.api].planned(model);
+  if (!output_config || !Array.isArray(body.messages)) return body;
+  const setsEffort = (message: unknown) => isObject(message) && isObject(message.output_config);
+  const messages = body.messages.map((message) => (setsEffort(message) ? merged(message, { output_config }) : message));
+  return { ...body, messages };
 }
 
 /** A cap that we lowered may no longer hold the agent's budget for thinking. */
