@@ -46,6 +46,7 @@ export async function run(name: string, options: SplitOptions & RunOptions): Pro
   const hasPending = splitByResult(store, work).pending.length > 0;
   if (split === "formal" && hasPending) {
     if (!hasStarted(ledger)) await checkBeforeStart(plan, arms, options);
+    options.signal?.throwIfAborted();
     recordStart(experiment, plan.fingerprint);
   }
   const toRun = { ...options, store, plan: hasPending ? withCorrectedBudget(store, plan, options) : plan, tasks, work };

@@ -2,7 +2,6 @@ import type { RunOptions } from "../controller/controller.ts";
 import { runTrials } from "../controller/controller.ts";
 import { lockExperiment } from "../ledger/lock.ts";
 import { planToTry } from "../ledger/plan-to-try.ts";
-import { folderOf } from "../ledger/renames.ts";
 import { recordTried } from "../ledger/tried.ts";
 import { trialFile } from "../results/folders.ts";
 import { splitByResult, trialsOf } from "../results/planned-trials.ts";
@@ -26,12 +25,14 @@ export async function tryTasks(name: string, ids: readonly string[], options: Tr
   const experiment = locate(name, options);
   await using _lock = await lockExperiment(experiment);
   const { plan, tasks } = await planToTry(experiment, ids);
-  chosenArms(plan, options.arms);
+  const arms = chosenArms(plan, options.arms);
   const store = new ResultStore(experiment);
   const finder = new TrialFinder(store, plan, "try");
-  const work = trialsOf(finder, { ...plan, repeats: 1 }, [...tasks.keys()], options.arms);
+  const trialsIn = (names?: string[]) => trialsOf(finder, { ...plan, repeats: 1 }, [...tasks.keys()], names);
+  const work = trialsIn(options.arms);
   const before = splitByResult(store, work);
   if (before.pending.length > 0) {
+    options.signal?.throwIfAborted();
     recordTried(experiment, [...tasks.keys()]);
     await runTrials({
       ...options,
@@ -42,11 +43,12 @@ export async function tryTasks(name: string, ids: readonly string[], options: Tr
       keepPins: () => {},
     });
   }
-  const armIn = (folder: string) => finder.arms.find((arm) => folderOf(arm) === folder)?.name ?? folder;
-  return splitByResult(store, work).results.map((result) => ({
-    arm: armIn(result.arm),
-    result,
-    folder: trialFile(experiment, result),
-    earlier: before.results.includes(result),
-  }));
+  return arms.flatMap(({ name: arm }) =>
+    splitByResult(store, trialsIn([arm])).results.map((result) => ({
+      arm,
+      result,
+      folder: trialFile(experiment, result),
+      earlier: before.results.includes(result),
+    })),
+  );
 }

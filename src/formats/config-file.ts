@@ -7,6 +7,7 @@ import type { ExitReason } from "./journal.ts";
 import type { Prices } from "./model.ts";
 import type { Arm, Plan } from "./plan.ts";
 import type { AgentSplit } from "./trial-id.ts";
+import { withoutDefaults } from "./without-defaults.ts";
 
 /** The harness of every configuration that names none. */
 const FIRST_HARNESS = "5.0.2";
@@ -43,12 +44,12 @@ export type AgentConfigFile = Extract<ConfigFile, { source: "agent" }>;
 export type SuppliedConfigFile = Exclude<ConfigFile, AgentConfigFile>;
 
 export function configHash(configFile: ConfigFile): string {
-  return hashValue(configFile).slice(0, 12);
+  return hashValue(withoutDefaults(ConfigFile, configFile)).slice(0, 12);
 }
 
 /** Covers what decides the agent's run, and leaves out what decides only its price or its grading. */
 export function runHash(configFile: ConfigFile): string {
-  const { harness, regrade, ...rest } = configFile;
+  const { harness, regrade, ...rest } = withoutDefaults(ConfigFile, configFile);
   if (rest.source !== "agent") return hashValue({ ...rest, grading: null }).slice(0, 12);
   const { model, context } = rest.config;
   const config = { ...rest.config, grading: null, model: { ...model, prices: null }, context: runnable(context) };
@@ -58,7 +59,7 @@ export function runHash(configFile: ConfigFile): string {
 /** Covers what decides the verdict of a given patch. */
 export function gradingHash(configFile: ConfigFile): string {
   const { grading } = configFile.source === "agent" ? configFile.config : configFile;
-  return hashValue([grading, configFile.harness, configFile.regrade]);
+  return hashValue([withoutDefaults(GradingConfig, grading), configFile.harness, configFile.regrade]);
 }
 
 export function pricesOf(configFile: ConfigFile): Prices | null {

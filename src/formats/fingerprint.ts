@@ -23,6 +23,7 @@ export const Fingerprint = z.object({
 export type Fingerprint = z.infer<typeof Fingerprint>;
 
 const STRATEGIES = "worker/agents/builtin/strategies";
+const NAMED_AGENTS = "worker/agents/outside/named";
 
 /** How the paths of each part's files start. A file belongs to the first part that names it. */
 const PARTS = {
@@ -35,15 +36,25 @@ const PARTS = {
   ],
   strategy_files: [`${STRATEGIES}/file-`, "src/formats/strategy-source"],
   builtin_agent: ["worker/agents/builtin/", "worker/prompts/", "src/formats/prompts"],
+  "claude-code": [`${NAMED_AGENTS}/claude-code`],
+  codex: [`${NAMED_AGENTS}/codex`],
+  "mini-swe-agent": [`${NAMED_AGENTS}/mini-swe-agent`],
   outside_agent: ["worker/agents/outside/"],
-  model_calls: ["worker/model/"],
-  sandbox: ["worker/sandbox/", "worker/trial/", "worker/docker/start"],
+  chat_api: ["worker/model/chat"],
+  messages_api: ["worker/model/messages"],
+  responses_api: ["worker/model/responses"],
+  model_calls: ["worker/model/", "src/formats/evidence", "src/formats/extra-body"],
+  sandbox: [
+    "worker/sandbox/",
+    "worker/trial/",
+    ...["start", "first-process", "framing", "gauges", "stopwatch", "quote"].map((file) => `worker/docker/${file}`),
+  ],
   grader: ["worker/grader/"],
 };
 type Part = keyof typeof PARTS | "tokenizer";
 
 /** These only read or check a trial, and never run in one. */
-const NOT_RUN = /^worker\/agents\/builtin\/(replay|rehearsal)\./;
+const NOT_RUN = /^worker\/(agents\/builtin\/(replay|rehearsal)|agents\/outside\/check|model\/test-call)\./;
 
 let installed: Required<Fingerprint> | undefined;
 
@@ -63,9 +74,16 @@ export function agentCode({ parts }: Fingerprint, config: TrialConfig): string |
   return parts && shortHash(partsOfAgent(config).map((part) => parts[part]));
 }
 
+/** Whether an agent runs the same code under both, as far as both list its parts. Not known of version 1. */
+export function sameAgentCode({ parts: a }: Fingerprint, { parts: b }: Fingerprint): boolean {
+  if (!a || !b) return false;
+  return Object.entries(a).every(([part, hash]) => part === "grader" || (b[part] ?? hash) === hash);
+}
+
 function partsOfAgent(config: TrialConfig): Part[] {
-  const always: Part[] = ["model_calls", "sandbox"];
-  if ("agent" in config && config.agent) return [...always, "outside_agent"];
+  const { agent, model } = config;
+  const always: Part[] = ["model_calls", `${model.api}_api`, "sandbox"];
+  if (agent) return [...always, "outside_agent", ...("name" in agent ? [agent.name] : [])];
   const builtin: Part[] = [...always, "builtin_agent"];
   const { strategy } = config.context;
   if (strategy === "none") return builtin;

@@ -1,6 +1,7 @@
 import { structuredPatch } from "diff";
 import { hashValue } from "../formats/hash.ts";
-import type { Plan } from "../formats/plan.ts";
+import { Plan } from "../formats/plan.ts";
+import { withoutDefaults } from "../formats/without-defaults.ts";
 import { counted } from "../text/figures.ts";
 import { someOf } from "../text/lists.ts";
 
@@ -50,13 +51,14 @@ export function describeChanges(changes: readonly Change[], shown = 12): string 
   return [...lines, ...more].map((line) => `  ${line}`).join("\n");
 }
 
-function byName({ version_1_prompts, ...plan }: Plan, byParts: boolean): object {
+function byName(whole: Plan, byParts: boolean): object {
+  const { version_1_prompts, ...plan } = withoutDefaults(Plan, whole);
   const keyed = <T>(items: T[], entry: (item: T, index: number) => [string, unknown]) =>
     Object.fromEntries(items.map(entry));
-  const { parts, ...whole } = plan.fingerprint;
+  const { parts, ...version1 } = plan.fingerprint;
   return {
     ...plan,
-    fingerprint: byParts ? { harness: whole.harness, ...parts } : whole,
+    fingerprint: byParts ? { harness: version1.harness, ...parts } : version1,
     // An arm's platform and grading are the plan's own, which are compared once.
     arms: keyed(plan.arms, ({ name, config: { platform, grading, ...config }, ...rest }) => [
       name,

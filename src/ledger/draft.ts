@@ -12,6 +12,7 @@ import type { Task } from "../formats/task.ts";
 import { type Dataset, loadDataset } from "../tasks/dataset.ts";
 import { sampled } from "./controls.ts";
 import { draftSample } from "./draft-sample.ts";
+import { importedNames } from "./imported-arms.ts";
 import { withFormalFolders } from "./renames.ts";
 
 /** The plan that the experiment file and this installation describe now, after what the ledger holds. */
@@ -26,8 +27,7 @@ export interface Draft {
 export async function draftPlan(experiment: Experiment, ledger: readonly Entry[]): Promise<Draft> {
   const file = readExperiment(experiment, ledger);
   const recorded = ledger.at(-1)?.plan;
-  const imports = recorded?.imports ?? [];
-  const settings = resolveSettings(file, [...new Set(imports.map((arm) => arm.name))]);
+  const settings = resolveSettings(file, importedNames(ledger));
   refuseRecasedArms(file, ledger);
 
   const request = file.request.dataset;
@@ -39,7 +39,7 @@ export async function draftPlan(experiment: Experiment, ledger: readonly Entry[]
     // The same tasks at another address are the same dataset.
     dataset: sameTasks ? recorded.dataset : dataset.pin,
     sample,
-    imports,
+    imports: recorded?.imports ?? [],
     exclusions: exclusionsOf(file, sampled({ sample }), ledger),
     pins: recorded?.pins ?? { images: {}, windows: {} },
     regrades: recorded?.regrades,

@@ -11,3 +11,8 @@ export function importConfigFile(ledger: readonly Entry[], arm: ImportedArm): Su
   const first = ledger.find(({ plan }) => plan.imports.some(isArm)) ?? latest(ledger);
   return suppliedConfigFile(first.plan, arm.kind, arm.sha256);
 }
+
+/** The names that comparisons may use beside the experiment file's own arms. */
+export function importedNames(ledger: readonly Entry[]): string[] {
+  return [...new Set(ledger.at(-1)?.plan.imports.map(({ name }) => name))];
+}

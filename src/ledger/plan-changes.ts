@@ -106,12 +106,16 @@ export async function recordAmendment(
   });
 }
 
+/** The stored patches that a regrade covers. */
+export type RegradeChoice = Omit<Regrade, "grading" | "harness">;
+
 /** Records that stored patches are graded again, as an amendment. It takes in an upgrade, and no edit of the file. */
-export function recordRegrade(experiment: Experiment, ledger: LedgerEntry[], regrade: Regrade, reason: string) {
+export function recordRegrade(experiment: Experiment, ledger: LedgerEntry[], choice: RegradeChoice, reason: string) {
   const { plan } = latest(ledger);
   const installed =
-    isFrozen(ledger) && regrade.split === "formal" ? fingerprint(configsOf(plan.arms)) : plan.fingerprint;
-  const amended = { ...plan, fingerprint: installed, regrades: [...(plan.regrades ?? []), regrade] };
+    isFrozen(ledger) && choice.split === "formal" ? fingerprint(configsOf(plan.arms)) : plan.fingerprint;
+  const upgraded = withImportsRegraded({ ...plan, fingerprint: installed }, ledger);
+  const amended = { ...upgraded, regrades: [...(upgraded.regrades ?? []), regradeOf(upgraded, choice)] };
   return appendEntry(experiment, ledger, { kind: "amend", reason: checkReason(reason), plan: amended });
 }
 
@@ -129,9 +133,9 @@ function withImportsRegraded(plan: Plan, ledger: readonly Entry[]): Plan {
   return regrades.length > 0 ? { ...plan, regrades: [...(plan.regrades ?? []), ...regrades] } : plan;
 }
 
-export function regradeOf(plan: Plan, chosen: Omit<Regrade, "grading" | "harness">): Regrade {
+function regradeOf(plan: Plan, choice: RegradeChoice): Regrade {
   const { grading, harness } = suppliedConfigFile(plan, "predictions", "");
-  return { ...chosen, grading, harness };
+  return { ...choice, grading, harness };
 }
 
 function refuseUngradableTasks({ plan, tasks }: Draft): void {

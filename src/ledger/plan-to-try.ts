@@ -11,6 +11,7 @@ import { refuseUngradable } from "../tasks/dataset-checks.ts";
 import { someOf } from "../text/lists.ts";
 import { loadPinned } from "./draft.ts";
 import { everIn } from "./draft-sample.ts";
+import { importedNames } from "./imported-arms.ts";
 import { readEntries } from "./ledger.ts";
 import { refuseUnpriced } from "./plan-to-run.ts";
 
@@ -26,8 +27,7 @@ export async function planToTry(
   const ledger = readEntries(experiment);
   const recorded = ledger.at(-1)?.plan;
   const file = readExperiment(experiment, ledger);
-  const imports = recorded?.imports ?? [];
-  const settings = resolveSettings(file, [...new Set(imports.map(({ name }) => name))]);
+  const settings = resolveSettings(file, importedNames(ledger));
   const dataset = await loadPinned(experiment.root, file.request.dataset, ledger);
 
   const listed = file.request.sample.formal;
@@ -55,7 +55,7 @@ export async function planToTry(
     budget: recorded && isFrozen(ledger) ? recorded.budget : settings.budget,
     dataset: dataset.pin,
     sample: { seed: 0, stratify_by: null, formal: [], tuning: [] },
-    imports,
+    imports: recorded?.imports ?? [],
     exclusions: [],
     pins: recorded?.pins ?? { images: {}, windows: {} },
     fingerprint: fingerprint(configsOf(settings.arms)),

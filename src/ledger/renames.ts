@@ -1,13 +1,15 @@
+import type { TrialConfig } from "../formats/config.ts";
 import { agentConfigFile, runHash } from "../formats/config-file.ts";
 import type { Entry } from "../formats/ledger-entry.ts";
 import type { Arm, Plan } from "../formats/plan.ts";
+import { configsOf } from "../formats/plan.ts";
 
 /** An arm that has had trials, and the folder that they are in. */
 export interface StoredArm {
   name: string;
   folder: string;
-  /** Its `runHash`. */
-  run: string;
+  /** The `runHash` of each configuration that it ran under. */
+  runs: string[];
 }
 
 export function folderOf(arm: Arm): string {
@@ -18,40 +20,46 @@ export function folderOf(arm: Arm): string {
  * Gives each arm the folder in which its trials are already, so that a rename moves nothing. An arm is a renamed one
  * if it runs just as an earlier arm that is gone did. Two arms never share trials, even if they are the same.
  */
-export function followRenames(arms: readonly Arm[], earlier: readonly StoredArm[], runOf: (arm: Arm) => string): Arm[] {
-  const taken = new Set<string>();
+export function followRenames(
+  arms: readonly Arm[],
+  earlier: readonly StoredArm[],
+  runOf: (config: TrialConfig) => string,
+): Arm[] {
+  const wanted = arms.map((arm) => ({ arm, runs: configsOf([arm]).map(runOf) }));
+  type Wanted = (typeof wanted)[number];
   const folders = new Map<Arm, string>();
-  const isFree = (arm: Arm, folder: string) => !taken.has(`${folder}/${runOf(arm)}`);
-  const give = (arm: Arm, folder: string) => {
+  const taken = new Set<string>();
+  function take({ arm, runs }: Wanted, folder: string): void {
+    if (folders.has(arm) || runs.some((run) => taken.has(`${folder}/${run}`))) return;
     folders.set(arm, folder);
-    taken.add(`${folder}/${runOf(arm)}`);
-  };
-  for (const sameName of [true, false]) {
-    for (const arm of arms.filter((one) => !folders.has(one))) {
-      const own = runOf(arm);
-      const match = earlier.find(
-        ({ name, folder, run }) => run === own && (name === arm.name) === sameName && isFree(arm, folder),
-      );
-      if (match) give(arm, match.folder);
-    }
+    for (const run of runs) taken.add(`${folder}/${run}`);
   }
-  for (const arm of arms.filter((one) => !folders.has(one))) {
-    let folder = arm.name;
-    for (let copy = 2; !isFree(arm, folder); copy++) folder = `${arm.name}.${copy}`;
-    give(arm, folder);
+
+  const sameName = ({ arm }: Wanted, { name }: StoredArm) => name === arm.name;
+  const sameRun = ({ runs: [first = ""] }: Wanted, { runs }: StoredArm) => runs.includes(first);
+  const sameReruns = (one: Wanted, { runs }: StoredArm) =>
+    one.runs.length > 1 && one.runs.every((run) => runs.includes(run));
+  const unchanged = (one: Wanted, stored: StoredArm) => sameName(one, stored) && sameRun(one, stored);
+  // The surest matches come first. An arm with new settings stays in its folder, by which planned looks know it.
+  for (const matches of [unchanged, sameReruns, sameRun, sameName]) {
+    for (const one of wanted) for (const stored of earlier) if (matches(one, stored)) take(one, stored.folder);
+  }
+  for (const one of wanted) {
+    take(one, one.arm.name);
+    for (let copy = 2; !folders.has(one.arm); copy++) take(one, `${one.arm.name}.${copy}`);
   }
   return arms.map((arm) => ({ ...arm, stored_as: folders.get(arm) === arm.name ? undefined : folders.get(arm) }));
 }
 
 /** The plan, with each arm in the folder that its formal trials began in. */
 export function withFormalFolders(plan: Plan, ledger: readonly Entry[]): Plan {
-  const runOf = (of: Plan, arm: Arm) => runHash(agentConfigFile(of, "formal", arm.config));
+  const runUnder = (of: Plan) => (config: TrialConfig) => runHash(agentConfigFile(of, "formal", config));
   const start = ledger.findIndex(({ kind }) => kind === "start");
   const started = start < 0 ? [] : ledger.slice(start).filter(({ kind }) => kind === "start" || kind === "amend");
   const earlier = started
     .toReversed()
-    .flatMap((entry) =>
-      entry.plan.arms.map((arm) => ({ name: arm.name, folder: folderOf(arm), run: runOf(entry.plan, arm) })),
+    .flatMap(({ plan: then }) =>
+      then.arms.map((arm) => ({ name: arm.name, folder: folderOf(arm), runs: configsOf([arm]).map(runUnder(then)) })),
     );
-  return { ...plan, arms: followRenames(plan.arms, earlier, (arm) => runOf(plan, arm)) };
+  return { ...plan, arms: followRenames(plan.arms, earlier, runUnder(plan)) };
 }

@@ -1,20 +1,25 @@
 import { readExperiment } from "../experiment/experiment-file.ts";
 import { resolveSettings } from "../experiment/resolve.ts";
 import type { Experiment } from "../formats/experiment.ts";
-import { fingerprint } from "../formats/fingerprint.ts";
+import { fingerprint, sameAgentCode } from "../formats/fingerprint.ts";
 import { type Entry, latest } from "../formats/ledger-entry.ts";
 import type { Plan } from "../formats/plan.ts";
 import { configsOf } from "../formats/plan.ts";
+import { importedNames } from "./imported-arms.ts";
 
 /** Tuning follows the experiment file as it is now. The dataset is not needed, and may be out of reach. */
 export function tuningPlan(experiment: Experiment, ledger: readonly Entry[]): Plan {
   const { plan } = latest(ledger);
-  const imported = new Set(plan.imports.map((arm) => arm.name));
-  const settings = resolveSettings(readExperiment(experiment, ledger), [...imported]);
+  const settings = resolveSettings(readExperiment(experiment, ledger), importedNames(ledger));
   return forTuning({ ...plan, ...settings, fingerprint: fingerprint(configsOf(settings.arms)) }, ledger);
 }
 
-/** Until the ledger records an upgrade from version 1, that version's tuning passes count if the prompts are the same. */
+/**
+ * Version 1 stored only the hash of its prompts with a tuning pass. Such a pass counts while the prompts are the same,
+ * and the agent's code is still that of the release which took the ledger over.
+ */
 export function forTuning(plan: Plan, ledger: readonly Entry[]): Plan {
-  return latest(ledger).plan.fingerprint.parts ? plan : { ...plan, version_1_prompts: plan.fingerprint.prompts };
+  const upgrade = ledger.find((entry) => entry.plan.fingerprint.parts);
+  const counts = !upgrade || (upgrade !== ledger[0] && sameAgentCode(upgrade.plan.fingerprint, plan.fingerprint));
+  return counts ? { ...plan, version_1_prompts: plan.fingerprint.prompts } : plan;
 }

@@ -1,3 +1,6 @@
+// A result has three parts: the agent's run, its grading and its price. This file finds, for each trial that a plan
+// calls for, what is stored of it already, so that a change redoes only its own part.
+
 import { existsSync } from "node:fs";
 import type { ConfigFile } from "../formats/config-file.ts";
 import { agentConfigFile, configHash, gradingHash, rerunConfigFile, runHash } from "../formats/config-file.ts";
@@ -16,8 +19,6 @@ import { configPath, listConfigs, readConfigFile, readJournal, trialPath } from 
 import type { PricedResult } from "./repricing.ts";
 import { priced } from "./repricing.ts";
 import { reuseRun } from "./trial-events.ts";
-// A result has three parts: the agent's run, its grading and its price. This file finds, for each trial that a plan
-// calls for, what is stored of it already, so that a change redoes only its own part.
 
 /** A trial that is to have a result. */
 export interface PlannedTrial {
@@ -53,6 +54,8 @@ export interface Series {
   regradeOf(task: string): number | undefined;
   /** The finished trial that serves the plan, or else the next one to run on the way to it. */
   trial(task: string, repeat: number): PlannedTrial;
+  /** The trial's latest result under any grading, which may not be the plan's. */
+  lastGraded(task: string, repeat: number): Result | undefined;
   /** At the plan's prices. */
   result(task: string, repeat: number): PricedResult | undefined;
 }
@@ -78,9 +81,13 @@ export class TrialFinder {
   get arms(): Arm[] {
     const { arms } = this.#plan;
     if (this.#split === "formal") return arms;
-    const earlier = this.#places.map(({ id, run }) => ({ name: id.arm, folder: id.arm, run }));
-    return followRenames(arms, earlier, (arm) =>
-      runHash(this.#orVersion1(agentConfigFile(this.#plan, this.#split, arm.config))),
+    const earlier = [...new Set(this.#places.map(({ id }) => id.arm))].map((folder) => ({
+      name: folder,
+      folder,
+      runs: this.#places.filter(({ id }) => id.arm === folder).map(({ run }) => run),
+    }));
+    return followRenames(arms, earlier, (config) =>
+      runHash(this.#orVersion1(agentConfigFile(this.#plan, this.#split, config))),
     );
   }
 
@@ -132,6 +139,10 @@ export class TrialFinder {
       key,
       regradeOf: (task) => regraded.get(task)?.configFile.regrade,
       trial,
+      lastGraded: (task, repeat) =>
+        this.inOrder(
+          stored.flatMap(({ id }) => this.#finished.results.get(trialPath({ ...id, task, repeat })) ?? []),
+        ).at(-1),
       result: (task, repeat) => {
         const result = this.#finished.results.get(trialPath(trial(task, repeat).id));
         const ranUnder = stored.find(({ id }) => id.config === (result?.run ?? result)?.config);
@@ -182,7 +193,7 @@ export class TrialFinder {
   }
 }
 
-export function regradedConfigFile(configFile: ConfigFile, { grading, harness }: Regrade, regrade: number): ConfigFile {
+function regradedConfigFile(configFile: ConfigFile, { grading, harness }: Regrade, regrade: number): ConfigFile {
   return configFile.source === "agent" ? { ...configFile, regrade } : { ...configFile, grading, harness, regrade };
 }
 

@@ -8,6 +8,7 @@ import { playCommands } from "../../src/demo/model-server-script.ts";
 import { demoFixes } from "../../src/demo/tasks.ts";
 import { connectDocker } from "../../worker/docker/docker.ts";
 import { userFolder } from "../support/cli.ts";
+import { otherInstallation } from "../support/installation.ts";
 
 function unpack(fixture, env) {
   const folder = userFolder({}, env);
@@ -39,6 +40,28 @@ test.concurrent("a finished experiment verifies, gives the same figures, shows, 
   await x.ok("export", "x", "--format", "atif", "--arm", "full", "--out", "atif");
   expect(JSON.parse(x.read("atif/demo__text-2.json")).extra.resolved).toBe(true);
   expect(x.read("preregistration/x/ledger.jsonl")).toBe(ledger);
+});
+
+test.concurrent("new settings with defaults, a rename and a price leave a finished experiment nothing to pay for", async () => {
+  using x = unpack("finished");
+  using later = otherInstallation();
+  x.main = later.main;
+  later.edit("dist/src/formats/config.js", "instructions:", 'tone: z.string().default("plain"), $&');
+  later.edit("dist/src/formats/config.js", "sys_admin:", "retries: z.int().default(0), $&");
+  const nothingToRun = async () => {
+    for (const split of ["formal", "tuning"])
+      expect(await x.ok("run", "x", "--split", split, "--dry-run")).toMatch(/^0 \w+ trials/);
+  };
+  await nothingToRun();
+  expect(await x.ok("verify", "x")).not.toContain("Note");
+  const figures = ({ arms }) => arms.map(({ name, config, resolved, missing }) => [name, config, resolved, missing]);
+  expect(figures(await x.report("formal"))).toEqual(figures(JSON.parse(x.read("as-released.json")).formal));
+
+  x.write("experiments/x.yaml", x.read("experiments/x.yaml").replace('"mask": {', '"hidden": {').replace("0.4", "0.5"));
+  await x.ok("amend", "x", "--reason", "A name and a price");
+  await nothingToRun();
+  later.edit("dist/worker/agents/builtin/tools.js", "Run a shell command.", "Run it.");
+  expect(await x.ok("run", "x", "--split", "tuning", "--dry-run")).toMatch(/^4 tuning trials/);
 });
 
 test.concurrent("a paused experiment goes on after the upgrade's amendment, and repays no call", async () => {

@@ -23,6 +23,7 @@ test("an upgrade costs just what it changes of a trial's behaviour", { timeout: 
     [`${BUILTIN}/tools.js`, "Run a shell command.", "Run it.", "builtin_agent", ["full", "mask"]],
     ["worker/prompts/system.md", "You are", "You were", "builtin_agent", ["full", "mask"]],
     [`${BUILTIN}/strategies/mask.js`, "old output hidden", "gone", "mask", ["mask"]],
+    ["worker/docker/first-process.sh", /$/, "true\n", "sandbox", ["full", "mask"]],
     ["dist/src/formats/installation.js", '"5.0.2"', '"5.1.0"', "harness", ["grade full", "grade mask"]],
   ];
   for (const [file, before, after, part, toRun] of changes) {
@@ -38,6 +39,7 @@ test("an upgrade costs just what it changes of a trial's behaviour", { timeout: 
   upgrade.edit("worker/sandbox/shell.sh", /^/, "# A comment.\n");
   upgrade.edit("worker/grader/bridge.py", '"""Calls', '# A comment.\n"""Uses');
   upgrade.edit(`${BUILTIN}/strategies/structured.js`, /$/, "export const unused = 1;\n");
+  upgrade.edit("dist/worker/model/messages.js", /$/, "export const unused = 1;\n");
   upgrade.edit("dist/src/experiment/defaults.js", "...VERSION_1_DEFAULTS,", "...VERSION_1_DEFAULTS, repeats: 3,");
   upgrade.edit(
     "dist/src/formats/task.js",

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { until } from "../../rig/until.ts";
+import { regrade } from "../../src/api/regrade.ts";
 import { experiment, holdAt, PRICES, RUN } from "../support/experiment.ts";
 import { otherInstallation } from "../support/installation.ts";
 
@@ -57,6 +58,10 @@ test.concurrent("after the formal run, a rename, a price, a grading and a regrad
     /4 formal trials would run.*grading only.*Projected cost: \$0\.00/s,
   );
   await x.ok(...FORMAL);
+  // A regrade that is cut short is finished by the same command, as one amendment.
+  const stop = new AbortController();
+  const chosen = { root: x.path, reason: "A flaky test", arms: ["whole"], tasks: [TASKS[0]], signal: stop.signal };
+  await expect(regrade("x", { ...chosen, onEvent: () => stop.abort() })).rejects.toThrow("the same command");
   const regraded = await x.ok("regrade", "x", "--reason", "A flaky test", "--arm", "whole", "--task", TASKS[0]);
   expect(regraded).toMatch(/amendment 4, post hoc: a regrade of 1 task.*changed: 0 of 1/s);
 
