@@ -19,6 +19,7 @@ import { trialPath } from "../results/folders.ts";
 import { ResultStore } from "../results/result-store.ts";
 import { TrialFinder } from "../results/trial-finder.ts";
 import { amended } from "./amend.ts";
+import { withMatrices } from "./chosen-arms.ts";
 import type { ProjectOptions } from "./project.ts";
 import { locate } from "./project.ts";
 
@@ -42,7 +43,8 @@ export async function regrade(name: string, options: RegradeOptions) {
   const store = new ResultStore(experiment);
   const split = options.split ?? defaultSplit(ledger, store);
   const { plan: current, tasks } = await planToRun(experiment, split, () => true);
-  const chosenUnder = (plan: Plan) => chosenTrials(store, plan, ledger, { ...options, split });
+  const arms = withMatrices(experiment, options.arms);
+  const chosenUnder = (plan: Plan) => chosenTrials(store, plan, ledger, { ...options, split, arms });
 
   const chosen = chosenUnder(current);
   const distinct = (field: "arm" | "run" | "task") => [...new Set(chosen.map((trial) => trial[field]))];

@@ -21,7 +21,7 @@ import { anchorResults, readAnchoredLedger } from "../results/anchors.ts";
 import { plannedTrials, regradedImports, splitByResult } from "../results/planned-trials.ts";
 import { ResultStore } from "../results/result-store.ts";
 import { withCorrectedBudget } from "./budget.ts";
-import { chosenArms } from "./chosen-arms.ts";
+import { chosenArms, withMatrices } from "./chosen-arms.ts";
 import type { ProjectOptions } from "./project.ts";
 import { locate } from "./project.ts";
 
@@ -74,7 +74,8 @@ export async function dryRun(name: string, options: SplitOptions) {
   };
 }
 
-async function openSplit(experiment: Experiment, { split, arms }: SplitOptions) {
+async function openSplit(experiment: Experiment, { split, arms: chosen }: SplitOptions) {
+  const arms = withMatrices(experiment, chosen);
   const ledger = readAnchoredLedger(experiment);
   const store = new ResultStore(experiment);
   const workOf = (plan: Plan) => [

@@ -8,7 +8,7 @@ import { splitByResult, trialsOf } from "../results/planned-trials.ts";
 import { ResultStore } from "../results/result-store.ts";
 import { TrialFinder } from "../results/trial-finder.ts";
 import { withCorrectedBudget } from "./budget.ts";
-import { chosenArms } from "./chosen-arms.ts";
+import { chosenArms, withMatrices } from "./chosen-arms.ts";
 import type { ProjectOptions } from "./project.ts";
 import { locate } from "./project.ts";
 
@@ -25,11 +25,11 @@ export async function tryTasks(name: string, ids: readonly string[], options: Tr
   const experiment = locate(name, options);
   await using _lock = await lockExperiment(experiment);
   const { plan, tasks } = await planToTry(experiment, ids);
-  const arms = chosenArms(plan, options.arms);
+  const arms = chosenArms(plan, withMatrices(experiment, options.arms));
   const store = new ResultStore(experiment);
   const finder = new TrialFinder(store, plan, "try");
-  const trialsIn = (names?: string[]) => trialsOf(finder, { ...plan, repeats: 1 }, [...tasks.keys()], names);
-  const work = trialsIn(options.arms);
+  const trialsIn = (names: string[]) => trialsOf(finder, { ...plan, repeats: 1 }, [...tasks.keys()], names);
+  const work = trialsIn(arms.map((arm) => arm.name));
   const before = splitByResult(store, work);
   if (before.pending.length > 0) {
     options.signal?.throwIfAborted();

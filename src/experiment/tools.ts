@@ -65,6 +65,10 @@ const EDITOR = {
   script: "worker/tools/editor.sh",
 };
 
+export function installedEditor(): ScriptTool {
+  return withScript(EDITOR, readFileSync(packagePath(EDITOR.script), "utf8").replaceAll("\r\n", "\n"));
+}
+
 /** The experiment's tools and the arm's, with their scripts read. Undefined where there are none. */
 export function resolveTools(file: ExperimentFile, arm: string): Record<string, ScriptTool> | undefined {
   const own = file.request.arms[arm]?.tools ?? {};
@@ -84,7 +88,7 @@ function resolveTool(file: ExperimentFile, path: Path, name: string, tool: z.inf
   if (tool === true) {
     if (name !== "editor")
       throw file.refusal(path, "needs a description and a script. Only editor ships with swetrial");
-    return withScript(EDITOR, readFileSync(packagePath(EDITOR.script), "utf8").replaceAll("\r\n", "\n"));
+    return file.defaults.editor ?? installedEditor();
   }
   const { parameters = { type: "object", properties: {} } } = tool;
   const undescribed = tool.parameters?.required?.find((key) => !Object.hasOwn(parameters.properties ?? {}, key));

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { ContainerLimits, GradingConfig, Platform, TrialLimits } from "./config.ts";
+import { ContainerLimits, GradingConfig, Platform, ScriptTool, TrialLimits } from "./config.ts";
 import { SampleRequest } from "./draw.ts";
 import { ModelDefaults } from "./model.ts";
 
@@ -14,6 +14,8 @@ export const Defaults = z.object({
   model: ModelDefaults,
   /** By strategy; `other` stands for the rest. */
   output_cap: z.object({ structured: z.int(), other: z.int() }),
+  /** The tool that `editor: true` stands for. A plan without it takes the installed one. */
+  editor: ScriptTool.optional(),
 });
 export type Defaults = z.infer<typeof Defaults>;
 

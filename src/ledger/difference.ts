@@ -4,6 +4,7 @@ import { Plan } from "../formats/plan.ts";
 import { withoutDefaults } from "../formats/without-defaults.ts";
 import { counted } from "../text/figures.ts";
 import { someOf } from "../text/lists.ts";
+import { renamedArms } from "./renames.ts";
 
 /** One field of a plan, such as `arms.full.limits.steps`. Null stands for a value that is absent. */
 export interface Change {
@@ -16,7 +17,16 @@ export interface Change {
 export function difference(before: Plan, after: Plan): Change[] {
   // Where both say how their parts behave, a new release or other unused code is no difference either.
   const byParts = Boolean(before.fingerprint.parts && after.fingerprint.parts);
-  return withRenames(compare([], byName(before, byParts), byName(after, byParts)));
+  const renames = renamedArms(before, after);
+  // A renamed arm is compared with what it was under its old name.
+  const arms = after.arms.map((arm) => {
+    const was = renames.get(arm);
+    return was ? { ...arm, name: was.name, stored_as: was.stored_as } : arm;
+  });
+  return [
+    ...[...renames].map(([now, was]) => ({ field: `arms.${was.name}.name`, before: was.name, after: now.name })),
+    ...compare([], byName(before, byParts), byName({ ...after, arms }, byParts)),
+  ];
 }
 
 /** On one line. `textDiff` has the rest of a change to a file's text. */
@@ -70,22 +80,6 @@ function byName(whole: Plan, byParts: boolean): object {
     exclusions: keyed(plan.exclusions, ({ task, reason }) => [task, reason]),
     regrades: keyed(plan.regrades ?? [], (regrade, index) => [String(index + 1), regrade]),
   };
-}
-
-/** An arm that goes while an equal one comes is one change, of its name. */
-function withRenames(changes: Change[]): Change[] {
-  const ofWholeArm = (side: "before" | "after") => (change: Change) =>
-    change.field.startsWith("arms.") && isRecord(change[side]) && "limits" in change[side];
-  const settings = (arm: unknown) => hashValue({ ...(arm as object), stored_as: undefined });
-  const nameIn = ({ field }: Change) => field.slice("arms.".length);
-  let rest = changes;
-  for (const gone of changes.filter(ofWholeArm("before"))) {
-    const come = rest.filter(ofWholeArm("after")).find(({ after }) => settings(after) === settings(gone.before));
-    if (!come) continue;
-    const renamed = { field: `${gone.field}.name`, before: nameIn(gone), after: nameIn(come) };
-    rest = rest.filter((change) => change !== come).map((change) => (change === gone ? renamed : change));
-  }
-  return rest;
 }
 
 function compare(path: string[], before: unknown, after: unknown): Change[] {

@@ -1,4 +1,5 @@
 import { DEFAULTS } from "../experiment/defaults.ts";
+import { installedEditor } from "../experiment/tools.ts";
 import { gradingHash, runHash, suppliedConfigFile } from "../formats/config-file.ts";
 import { Refusal } from "../formats/errors.ts";
 import type { Experiment } from "../formats/experiment.ts";
@@ -33,7 +34,7 @@ export function recordRegistration(experiment: Experiment, ledger: LedgerEntry[]
       reason,
       plan,
       draw,
-      defaults: DEFAULTS,
+      defaults: { ...DEFAULTS, editor: installedEditor() },
       ...seenElsewhere(experiment, plan),
     });
   }

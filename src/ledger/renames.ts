@@ -53,7 +53,6 @@ export function followRenames(
 
 /** The plan, with each arm in the folder that its formal trials began in. */
 export function withFormalFolders(plan: Plan, ledger: readonly Entry[]): Plan {
-  const runUnder = (of: Plan) => (config: TrialConfig) => runHash(agentConfigFile(of, "formal", config));
   const start = ledger.findIndex(({ kind }) => kind === "start");
   const started = start < 0 ? [] : ledger.slice(start).filter(({ kind }) => kind === "start" || kind === "amend");
   const earlier = started
@@ -62,4 +61,23 @@ export function withFormalFolders(plan: Plan, ledger: readonly Entry[]): Plan {
       then.arms.map((arm) => ({ name: arm.name, folder: folderOf(arm), runs: configsOf([arm]).map(runUnder(then)) })),
     );
   return { ...plan, arms: followRenames(plan.arms, earlier, runUnder(plan)) };
+}
+
+/** The arms of `after` that `before` has under another name, each with what it was. */
+export function renamedArms(before: Plan, after: Plan): Map<Arm, Arm> {
+  const runOf = runUnder(after);
+  const earlier = before.arms.map((arm) => ({ name: arm.name, folder: arm.name, runs: configsOf([arm]).map(runOf) }));
+  const oldNames = followRenames(after.arms, earlier, runOf).map(folderOf);
+  // Where an old name goes on with other settings, the arm that has its old ones is told as a new arm.
+  if (new Set(oldNames).size < oldNames.length) return new Map();
+  return new Map(
+    after.arms.flatMap((arm, index) => {
+      const was = before.arms.find(({ name }) => name === oldNames[index]);
+      return was && was.name !== arm.name ? [[arm, was] as const] : [];
+    }),
+  );
+}
+
+function runUnder(plan: Plan): (config: TrialConfig) => string {
+  return (config) => runHash(agentConfigFile(plan, "formal", config));
 }

@@ -4,6 +4,7 @@ import type { Experiment } from "../formats/experiment.ts";
 import type { IndexEntry } from "../formats/index-entry.ts";
 import { hasStarted, isFrozen, latest } from "../formats/ledger-entry.ts";
 import { difference } from "../ledger/difference.ts";
+import { withFormalFolders } from "../ledger/renames.ts";
 import { tuningPlan } from "../ledger/tuning-plan.ts";
 import { trialFile } from "../results/folders.ts";
 import { plannedTrials, splitByResult } from "../results/planned-trials.ts";
@@ -33,7 +34,8 @@ export function noteEditedFile(experiment: Experiment, { ledger, notes }: Verifi
   if (!isFrozen(ledger) || !existsSync(file)) return;
   const { plan } = latest(ledger);
   try {
-    const changes = difference(plan, { ...tuningPlan(experiment, ledger), fingerprint: plan.fingerprint });
+    const written = withFormalFolders({ ...tuningPlan(experiment, ledger), fingerprint: plan.fingerprint }, ledger);
+    const changes = difference(plan, written);
     if (changes.length > 0) notes.push(`${file} is not the frozen plan: ${someOf(changes.map(({ field }) => field))}.`);
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;

@@ -58,7 +58,7 @@ test.concurrent("new settings with defaults, a rename and a price leave a finish
   expect(figures(await x.report("formal"))).toEqual(figures(JSON.parse(x.read("as-released.json")).formal));
 
   x.write("experiments/x.yaml", x.read("experiments/x.yaml").replace('"mask": {', '"hidden": {').replace("0.4", "0.5"));
-  await x.ok("amend", "x", "--reason", "A name and a price");
+  expect(await x.ok("amend", "x", "--reason", "A name and a price")).toContain('arms.mask.name: "mask" -> "hidden"');
   await nothingToRun();
   later.edit("dist/worker/agents/builtin/tools.js", "Run a shell command.", "Run it.");
   expect(await x.ok("run", "x", "--split", "tuning", "--dry-run")).toMatch(/^4 tuning trials/);

@@ -7,7 +7,9 @@ import { otherInstallation } from "../support/installation.ts";
 const BUILTIN = "dist/worker/agents/builtin";
 
 test("an upgrade costs just what it changes of a trial's behaviour", { timeout: 400_000 }, async () => {
-  await using x = await experiment({ arms: { full: {}, mask: { context: { strategy: "mask", limit: 16000 } } } });
+  await using x = await experiment({
+    arms: { full: { tools: { editor: true } }, mask: { context: { strategy: "mask", limit: 16000 } } },
+  });
   await x.ok("controls", "x");
   await x.ok(...RUN);
   await x.ok("freeze", "x");
@@ -37,6 +39,7 @@ test("an upgrade costs just what it changes of a trial's behaviour", { timeout: 
   upgrade.edit("package.json", /"version": "[^"]+"/, '"version": "9.0.0"');
   upgrade.edit(`${BUILTIN}/loop.js`, /^/, "// A comment.\n\n/* And another. */\n");
   upgrade.edit("worker/sandbox/shell.sh", /^/, "# A comment.\n");
+  upgrade.edit("worker/tools/editor.sh", /$/, "true\n");
   upgrade.edit("worker/grader/bridge.py", '"""Calls', '# A comment.\n"""Uses');
   upgrade.edit(`${BUILTIN}/strategies/structured.js`, /$/, "export const unused = 1;\n");
   upgrade.edit("dist/worker/model/messages.js", /$/, "export const unused = 1;\n");

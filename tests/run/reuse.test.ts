@@ -1,6 +1,8 @@
 import { expect, test } from "vitest";
 import { until } from "../../rig/until.ts";
 import { regrade } from "../../src/api/regrade.ts";
+import { ensureDemoImage } from "../../src/demo/image.ts";
+import { demoTasks } from "../../src/demo/tasks.ts";
 import { experiment, holdAt, PRICES, RUN } from "../support/experiment.ts";
 import { otherInstallation } from "../support/installation.ts";
 
@@ -11,18 +13,22 @@ const pricedAt = (factor) => ({
   max_output_tokens: 2048,
   prices: Object.fromEntries(Object.entries(PRICES).map(([kind, price]) => [kind, price * factor])),
 });
+/** Tests that take long enough for a time limit to be noticed. */
+async function slowTests() {
+  const slow = (task) => ({ ...task, eval_script: task.eval_script.replace("\n", "\nsleep 3\n") });
+  return { "tasks.json": demoTasks(await ensureDemoImage()).map(slow) };
+}
 const reportOf = async (x) => JSON.parse(await x.ok("report", "x", "--format", "json"));
 
 test.concurrent("after the formal run, a rename, a price, a grading and a regrade call no model", {
   timeout: 400_000,
 }, async () => {
-  // No harness starts its tests in a millisecond.
   const settings = {
     sample: { formal: TASKS },
     limits: { cost_per_task: 1 },
     grading: { network: false, seconds: 0.001 },
   };
-  await using x = await experiment(settings);
+  await using x = await experiment({ ...settings, files: await slowTests() });
   const amend = async (changes) => {
     x.edit(Object.assign(settings, changes));
     return x.ok("amend", "x", "--reason", "A correction", "--without-controls");
@@ -78,19 +84,21 @@ test.concurrent("after the formal run, a rename, a price, a grading and a regrad
   expect(arms.at(-1).cost_total).toBe(registered.cost_total);
   expect(notices.join()).toContain("In whole (amendment 4), 1 of 2 tasks was chosen for a regrade");
   expect({ requests: x.server.totals.requests, spend: provenance.spend }).toEqual(paid);
-  expect(await x.ok("verify", "x")).toContain("9 formal");
+  const verified = await x.ok("verify", "x");
+  expect(verified).toContain("9 formal");
+  expect(verified).not.toContain("not the frozen plan");
   await x.ok("export", "x", "--format", "atif", "--arm", "whole (amendment 4)", "--out", "atif");
   const { steps, extra } = JSON.parse(x.read(`atif/${TASKS[0]}.json`));
   expect([steps.length, extra.resolved]).toEqual([5, true]);
 });
 
 test.concurrent("a regrade counts the latest verdict, even where it is the worse one", async () => {
-  await using x = await experiment({ sample: { formal: [TASKS[0]] } });
+  await using x = await experiment({ sample: { formal: [TASKS[0]] }, files: await slowTests() });
   await x.ok("freeze", "x", "--without-controls");
   await x.ok(...FORMAL);
-  // Under this release of the harness's bridge, the tests are never in time.
+  // Under this release of the grader, the tests are never in time.
   using broken = otherInstallation();
-  broken.edit("worker/grader/bridge.py", "def grade(request, run_id):\n", '$&    request["seconds"] = 0.001\n');
+  broken.edit("dist/worker/grader/grader.js", "testsMs >= seconds * 1000", "true");
   x.main = broken.main;
 
   expect(await x.ok("regrade", "x", "--reason", "Doubt")).toContain(`full ${TASKS[0]}: resolved -> timed out`);
