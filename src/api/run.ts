@@ -3,7 +3,6 @@ import type { RunOptions } from "../controller/controller.ts";
 import { forecast } from "../controller/forecast.ts";
 import { wrongPlatform } from "../controller/roster.ts";
 import { runSplit } from "../controller/split.ts";
-import { runInStages } from "../controller/stages.ts";
 import { Refusal } from "../formats/errors.ts";
 import type { Experiment } from "../formats/experiment.ts";
 import { hasStarted } from "../formats/ledger-entry.ts";
@@ -51,6 +50,7 @@ export async function run(name: string, options: SplitOptions & RunOptions): Pro
   }
   const toRun = { ...options, store, plan: hasPending ? withCorrectedBudget(store, plan, options) : plan, tasks, work };
   if (split === "formal" && plan.looks) {
+    const { runInStages } = await import("../controller/stages.ts");
     await runInStages(toRun);
     return { results: splitByResult(store, work).results, looks: Looks.of(readLedger(experiment))?.taken ?? [] };
   }
