@@ -22,6 +22,7 @@ import { scale } from "./parts/scale.ts";
 import { startUp } from "./parts/start-up.ts";
 import { stepKinds } from "./parts/step-kinds.ts";
 import { length, step } from "./parts/steps.ts";
+import { streaming } from "./parts/streaming.ts";
 import { tokens } from "./parts/tokens.ts";
 import { viewer } from "./parts/viewer.ts";
 import { PEERS, peerPython } from "./peers.ts";
@@ -38,6 +39,7 @@ const BY_DEFAULT = {
   step_kinds: stepKinds,
   loaded,
   relay,
+  streaming,
   viewer,
   start_up: startUp,
 };

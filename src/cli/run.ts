@@ -6,7 +6,6 @@ import { titleOf } from "../results/planned-trials.ts";
 import { counted, dollars } from "../text/figures.ts";
 import { describeSpend } from "../text/spend.ts";
 import { withProgress } from "./progress-line.ts";
-import { savingsStatement } from "./savings.ts";
 
 interface Options extends RunOptions {
   split: Split;
@@ -25,7 +24,8 @@ export default async function (name: string, { arm: arms, ...options }: Options)
   console.error(`See the results with: swetrial report ${name} --split ${split}`);
 }
 
-function printForecast({ plan, pending, forecasts, spend }: Awaited<ReturnType<typeof dryRun>>, split: Split): void {
+async function printForecast({ plan, pending, forecasts, spend }: Awaited<ReturnType<typeof dryRun>>, split: Split) {
+  const { savingsStatement } = await import("./savings.ts");
   const unlessStopped = split === "formal" && plan.looks && pending.length > 0 ? " if no look stops an arm" : "";
   console.log(`${counted(pending.length, `${split} trial`)} would run${unlessStopped}.`);
   for (const trial of pending) console.log(`  ${titleOf(trial)}${trial.gradingOnly ? ", grading only" : ""}`);

@@ -77,6 +77,10 @@ describe("the patch's doing", () => {
     expect((await grade("Sorry \ud800, No space left on device")).outcome).toBe("did_not_apply");
   });
 
+  test("an image with no /tmp gets one for the patch, as the harness would make it", async () => {
+    expect((await grade(task.patch, { imageId: await imageAfter("rm -r /tmp") })).outcome).toBe("resolved");
+  });
+
   test("a patch to a Latin-1 file in a dirty image resolves, in the stock harness too", async () => {
     const image = await imageAfter("printf 'caf\\xe9\\n' >latin; git add latin; git commit -qm l; echo x >>bin/dirty");
     const patch = await patchOf(`${fixes.right}\nprintf '\\xe8\\n' >>latin`, image);

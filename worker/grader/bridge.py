@@ -44,11 +44,22 @@ class GradingContainer(Container):
         return False
 
     def exec_run(self, cmd, **options):
+        # The harness makes a folder before it copies a file there. That takes ten times as long as the copy, and the
+        # folder is nearly always there, so `put_archive` makes it when it is not.
+        if str(cmd).startswith("mkdir -p "):
+            return ExecResult(0, b"")
         status, output = super().exec_run(cmd, **options)
         if self.apply_status is None and str(cmd).startswith("git apply"):
             self.apply_status = status
         # The harness only logs this output, but fails on any that is not UTF-8.
         return ExecResult(status, output.decode(errors="replace").encode() if isinstance(output, bytes) else output)
+
+    def put_archive(self, path, data):
+        try:
+            return super().put_archive(path, data)
+        except docker.errors.NotFound:
+            super().exec_run(["mkdir", "-p", path])
+            return super().put_archive(path, data)
 
     def disk_is_full(self):
         status, output = self.exec_run("stat -f -c '%a %S' /")
