@@ -9,8 +9,10 @@ import { eventsOf } from "../formats/journal.ts";
 import { latest, latestDraw } from "../formats/ledger-entry.ts";
 import { loadPinned } from "../ledger/draft.ts";
 import { readLedger } from "../ledger/ledger.ts";
+import { planToTry } from "../ledger/plan-to-try.ts";
 import { trialPath } from "../results/folders.ts";
 import { readTrialEvents } from "../results/trial-events.ts";
+import { readTrialConfig } from "../viewer/trial/stories.ts";
 import { locate } from "./project.ts";
 import { runBash, type Streams } from "./shell-terminal.ts";
 import { type TrialOptions, trialsOf } from "./show.ts";
@@ -25,10 +27,9 @@ export interface ShellOptions extends TrialOptions, Streams {
 export async function shell(name: string, task: string, options: ShellOptions): Promise<number> {
   const { signal = new AbortController().signal } = options;
   const experiment = locate(name, options);
-  const { id, row, patch, pin } = chooseTrial(experiment, task, options);
-  const ledger = readLedger(experiment);
-  const { plan } = latest(ledger);
-  const imageName = (await loadPinned(experiment.root, latestDraw(ledger).dataset, ledger)).tasks.get(task)?.image;
+  const { id, patch, pin } = chooseTrial(experiment, task, options);
+  const { plan, tasks } = id.split === "try" ? await planToTry(experiment, [task]) : await registeredPlan(experiment);
+  const imageName = tasks.get(task)?.image;
   if (!imageName) throw new Refusal(`The dataset no longer has ${task}. Restore the one that was registered.`);
 
   const docker = connectDocker();
@@ -38,17 +39,23 @@ export async function shell(name: string, task: string, options: ShellOptions): 
     .catch((error) => {
       throw error instanceof ImageDelayed ? new Error([error.message, ...images.notices()].join(" ")) : error;
     });
-  const limits = row.settings.trial_config?.sandbox ?? plan.grading;
+  const limits = readTrialConfig(experiment, id)?.sandbox ?? plan.grading;
   await using sandbox = await openSandbox(docker, { image: image.id, limits, labels: {}, signal });
   const rejection = patch === "" ? undefined : await sandbox.apply(patch);
   options.onReady?.({ trial: trialPath(id), empty: patch === "", rejection });
   return await runBash(docker, sandbox.id, options, signal);
 }
 
+async function registeredPlan(experiment: Experiment) {
+  const ledger = readLedger(experiment);
+  const { tasks } = await loadPinned(experiment.root, latestDraw(ledger).dataset, ledger);
+  return { plan: latest(ledger).plan, tasks };
+}
+
 /** Of a trial that was run again, the rerun, since that is the one that counts. */
 function chooseTrial(experiment: Experiment, task: string, options: TrialOptions) {
   const patched = trialsOf(experiment, task, options).rows.flatMap((row) =>
-    row.idsOf(task, options.repeat ?? 1).flatMap((id) => {
+    row.ids.flatMap((id) => {
       const events = readTrialEvents(experiment, id);
       const pin = eventsOf(events, "verdict").at(-1)?.image ?? eventsOf(events, "start").at(-1)?.image;
       return eventsOf(events, "exit").map(({ patch }) => ({ id, row, patch, pin }));

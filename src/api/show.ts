@@ -4,11 +4,13 @@ import { Refusal } from "../formats/errors.ts";
 import type { Experiment } from "../formats/experiment.ts";
 import { latest } from "../formats/ledger-entry.ts";
 import { Split } from "../formats/plan.ts";
-import { readLedger } from "../ledger/ledger.ts";
+import type { TrialId } from "../formats/trial-id.ts";
+import { readEntries, readLedger } from "../ledger/ledger.ts";
 import { isLocked } from "../ledger/lock.ts";
 import { rowNamed } from "../report/report.ts";
 import { experimentSource } from "../report/sources/experiment.ts";
 import { trialFile } from "../results/folders.ts";
+import { latestTries } from "../results/tries.ts";
 import type { TrialStory } from "../viewer/data/trial.ts";
 import { stampOfFile } from "../viewer/live/snapshot.ts";
 import { distinct, inRow, readJournalHashes, readStory, type StoredTrial } from "../viewer/trial/stories.ts";
@@ -42,12 +44,12 @@ export async function show(name: string, task: string, options: TrialOptions = {
   return Promise.all(trials.map(async (trial) => (await readStory(experiment, trial, hashes)).story));
 }
 
-/** Tells the same runs as they go, one after another, until each has its verdict. It waits for any that is to come. */
+/** Tells the plan's runs as they go, one after another, until each has its verdict. It waits for any that is to come. */
 export async function follow(name: string, task: string, options: FollowOptions): Promise<void> {
   const experiment = locate(name, options);
   const told = new Set<string>();
   for (let idle = false; ; ) {
-    const { begun, awaited } = trialsOf(experiment, task, options);
+    const { begun, awaited } = plannedRuns(experiment, task, options);
     const next = begun.find((trial) => !told.has(journalOf(experiment, trial)));
     if (next) {
       await followOne(experiment, next, options);
@@ -77,8 +79,36 @@ async function followOne(experiment: Experiment, trial: StoredTrial, { signal, o
   }
 }
 
-/** The task's runs that have a journal, with the rows that they are of, and whether any run is still to come. */
-export function trialsOf(experiment: Experiment, task: string, { split: wanted, arm, repeat = 1 }: TrialOptions) {
+/**
+ * The task's runs that have a journal, by arm and row, and whether any run is still to come. Where the plan has no
+ * such run, they are those of `try`.
+ */
+export function trialsOf(experiment: Experiment, task: string, options: TrialOptions): Runs {
+  const { split, arm, repeat = 1 } = options;
+  const tries = split === undefined && repeat === 1 ? latestTries(experiment, task) : [];
+  if (tries.length === 0) return plannedRuns(experiment, task, options);
+  // A task that was tried is never formal.
+  if (readEntries(experiment).at(-1)?.plan.sample.tuning.includes(task)) {
+    const planned = plannedRuns(experiment, task, options);
+    if (planned.begun.length > 0) return planned;
+  }
+  const chosen = tries.filter((id) => (arm ?? id.arm) === id.arm);
+  if (chosen.length === 0) throw new Refusal(`${task} was tried only in: ${tries.map((id) => id.arm).join(", ")}.`);
+  return {
+    rows: chosen.map((id) => ({ arm: id.arm, ids: [id] })),
+    begun: chosen.map((id) => ({ id })),
+    awaited: false,
+  };
+}
+
+interface Runs {
+  /** A row's `ids` are its first run's and any rerun's. */
+  rows: { arm: string; ids: TrialId[] }[];
+  begun: StoredTrial[];
+  awaited: boolean;
+}
+
+function plannedRuns(experiment: Experiment, task: string, { split: wanted, arm, repeat = 1 }: TrialOptions): Runs {
   const { sample } = latest(readLedger(experiment)).plan;
   const split = wanted ?? Split.options.find((one) => sample[one].includes(task));
   if (!split || !sample[split].includes(task)) {
@@ -97,7 +127,11 @@ export function trialsOf(experiment: Experiment, task: string, { split: wanted, 
       repeat <= repeats &&
       !finished.some((one) => one.task === task && one.repeat === repeat),
   );
-  return { rows, awaited, begun: trials.filter((trial) => existsSync(journalOf(experiment, trial))) };
+  return {
+    rows: rows.map((row) => ({ arm: row.arm, ids: row.idsOf(task, repeat) })),
+    awaited,
+    begun: trials.filter((trial) => existsSync(journalOf(experiment, trial))),
+  };
 }
 
 function journalOf(experiment: Experiment, { id }: StoredTrial): string {
