@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { isObject, snakeCase, whyRefused } from "../formats/extra-body.ts";
+import { isObject, snakeCase, WRAPPERS, whyRefused } from "../formats/extra-body.ts";
 import type { ModelDefaults, Prices } from "../formats/model.ts";
 import { ModelConfig } from "../formats/model.ts";
 import { count, price, text } from "./fields.ts";
@@ -120,8 +120,7 @@ const OURS: [RegExp, instead: string][] = [
 ];
 /** These hold keys of ours, so they can be added to and not replaced. */
 const SHARED_OBJECTS = ["reasoning", "output_config"];
-/** Gateways unpack these into the body. */
-const WRAPPERS = /^((extra_body|optional_params|default_params)\.)+/;
+const WRAPPED = new RegExp(`^((${WRAPPERS.join("|")})\\.)+`);
 
 function flawIn(value: unknown, path: string[], model: ModelConfig): ModelFlaw | undefined {
   const at = (problem: string, ...last: string[]): ModelFlaw => ({ path: ["extra_body", ...path, ...last], problem });
@@ -129,7 +128,7 @@ function flawIn(value: unknown, path: string[], model: ModelConfig): ModelFlaw |
   if (typeof value === "number" && !Number.isFinite(value)) return at("is not a number that JSON can hold");
   if (typeof value !== "object" || value === null) return undefined;
   for (const [key, inner] of Object.entries(value)) {
-    const name = [...path, key].map(snakeCase).join(".").replace(WRAPPERS, "");
+    const name = [...path, key].map(snakeCase).join(".").replace(WRAPPED, "");
     const problem = whyOurs(name, inner, model) ?? whyRefused(key, inner, { nested: name.includes(".") });
     const flaw = problem ? at(`cannot be set: it ${problem}`, key) : flawIn(inner, [...path, key], model);
     if (flaw) return flaw;
@@ -142,8 +141,6 @@ function whyOurs(name: string, value: unknown, model: ModelConfig): string | und
   if (SHARED_OBJECTS.includes(name) && !isObject(value)) return "would replace the reasoning settings. Give it keys";
   if (name === "reasoning.effort" && (hasEffort || model.api === "responses"))
     return "is swetrial's to set. Use model.reasoning_effort";
-  if (name === "reasoning.mode" && value !== "standard")
-    return "would choose a mode that the budget cannot reserve for";
   // A budget for thinking lies within the output cap.
   if (/^(reasoning|thinking)\./.test(name)) return undefined;
   const instead = OURS.find(([pattern]) => pattern.test(name))?.[1];

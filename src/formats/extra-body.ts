@@ -13,21 +13,24 @@ const REFUSED_KEYS: [reason: string, keys: string[]][] = [
     "would let another model answer",
     words(`models route fallback fallbacks fallback_models context_window_fallbacks context_window_fallback_dict
       content_policy_fallbacks model_list deployment_id custom_llm_provider router_settings_override preset mock_response
-      mock_tool_calls litellm_params`),
+      mock_tool_calls litellm_params fallback_credit_token`),
   ],
-  ["would keep state on the provider's side", words("background conversation previous_response_id prompt")],
+  [
+    "would keep state on the provider's side",
+    words("background conversation previous_response_id prompt thread resumption"),
+  ],
   [
     "would be billed in a way that the plan has no price for",
-    words("audio modalities prediction num_retries max_retries"),
+    words("audio modalities prediction num_retries max_retries compaction"),
   ],
 ];
 
 /** Within another key, these may mean anything. */
-const COMMON_WORDS = words("prompt route container background conversation audio preset");
+const COMMON_WORDS = words("prompt route container background conversation audio preset thread compaction");
 
 const ADDRESS = /(^|_)(url|uri|endpoint|host|proxy|webhook|callbacks?|headers?)$|^(api_base|user_config|extra_query)$/;
 const CREDENTIAL =
-  /api_?key|secret|password|credential|authorization|access_key|(^|_)(o?auth|access|session|bearer|refresh|api|hf|ad)_token$|^(aws|vertex|azure)_|^(token|key|organization|workspace_id)$/;
+  /api_?key|secret|password|credential|authorization|access_key|(^|_)(o?auth|access|session|bearer|refresh|api|hf|ad)_token$|^(aws|vertex|azure)_|^(token|key|organization|workspace_id|user_profile_id|billing_policy)$/;
 const CHOICES = words("n best_of candidate_count num_generations num_return_sequences n_cmpl");
 /** The values at which a call costs what the plan's prices say. */
 const PRICED: Record<string, string[]> = {
@@ -45,9 +48,14 @@ export function whyRefused(key: string, value: unknown, { nested = false } = {})
   if (ADDRESS.test(name)) return "would set an address or a header, which only the worker's environment may";
   if (CREDENTIAL.test(name)) return "would set a credential, which only the worker's environment may";
   if (CHOICES.includes(name) && value !== 1) return "would ask for several replies, and the budget reserves for one";
+  if (name === "reasoning" && isObject(value) && (value.mode ?? "standard") !== "standard")
+    return "would choose a mode that the budget cannot reserve for";
   const isUnpriced = Object.hasOwn(PRICED, name) && !PRICED[name]?.includes(String(value));
   return isUnpriced ? "would choose a tier that the plan has no price for" : undefined;
 }
+
+/** Gateways unpack these keys into the body. */
+export const WRAPPERS = words("extra_body optional_params default_params");
 
 export function snakeCase(key: string): string {
   return key

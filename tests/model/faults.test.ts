@@ -16,6 +16,7 @@ const striking = (strikes, answer) => (request) =>
   !isProbe(request) && strikes(request) ? answer : playCommands(request, READS);
 const fromStep = (step, answer) => striking((request) => stepOf(request) >= step, answer);
 const UNKNOWN = refusal(400, "Verboten (ref 81f3).");
+const HALF_A_CALL = { type: "function_call", call_id: "c", name: "bash", arguments: '{"comm' };
 
 function expectUnscored(trial, kind, words) {
   expect(trial.error).toBeInstanceOf(kind);
@@ -29,6 +30,7 @@ describe("a refusal that lasts", () => {
     ["by a firewall", { status: 403, body: "<html>Blocked</html>" }],
     ["in words that could be about a setting", refusal(422, "That text is not supported.")],
     ["in a stream", stream({ error: { type: "invalid_request_error", message: "Non." } })],
+    ["by a policy, in a stream", stream({ type: "error", code: "bio_policy", message: "Non." })],
     ["as a finish reason", { text: "I", finish: "sensitive" }],
   ])("%s ends the trial as refused, with its patch, where other tasks are answered", async (_, answer) => {
     const script = (request) => (isProbe(request) || stepOf(request) === 0 ? bash("write a.py 1") : answer);
@@ -84,8 +86,34 @@ describe("a refusal that lasts", () => {
     expect([trial.of("probe").length, trial.exit.reason]).toEqual([1, "submitted"]);
   });
 
+  test.each([refusal(503, "Down."), refusal(429, "Slow down.")])(
+    "is not judged until the tiny request gets past %j",
+    async (outage) => {
+      const script = (request) => (isProbe(request) ? outage : stepOf(request) > 0 ? UNKNOWN : bash("ls"));
+      const trial = await run(script, workingArm());
+      expect([trial.error, trial.exit]).toEqual([expect.any(Error), undefined]);
+      let probes = 0;
+      const mended = await run(
+        (request) => (isProbe(request) && probes++ > 0 ? bash("ls") : script(request)),
+        workingArm(),
+      );
+      expect([probes, mended.exit.reason]).toEqual([2, "refused"]);
+    },
+  );
+
+  test("in a stream may have been billed", async () => {
+    const trial = await run([stream({ error: { code: "content_filter" } })]);
+    expect(spendOf(trial).possibly_billed).toBe(trial.of("request")[0].worst_cost);
+  });
+
   test.each([
     [refusal(402, "Nope."), Pause],
+    [refusal(400, "ThrottlingException: Too many tokens, please wait."), SetAside],
+    [refusal(498, "No capacity."), Error],
+    [refusal(504, "Timed out while decoding the tool call."), Error],
+    [stream({ error: { type: "server_error", message: "The safety service is down." } }), Error],
+    [raw({ status: "incomplete", output: [HALF_A_CALL], usage: { input_tokens: 9000, output_tokens: 5 } }), Error],
+    [raw({ status: "completed", output: [HALF_A_CALL] }), Error],
     [refusal(429, "Nope."), SetAside],
     [refusal(500, "Nope."), Error],
     [{ text: "Hm", finish: "network_error" }, Error],
@@ -94,6 +122,11 @@ describe("a refusal that lasts", () => {
     const trial = await run(fromStep(2, answer), workingArm(10));
     expect([trial.error.constructor, trial.exit]).toEqual([kind, undefined]);
   });
+});
+
+test("a reply that used up its cap is paid for once, whatever the server calls that", async () => {
+  const trial = await run([{ text: "Hm", finish: "token_limit", usage: { output: 16_384 } }], CHAT);
+  expect([trial.of("call_failed"), trial.of("call")[0].reply.cut_off]).toEqual([[], true]);
 });
 
 describe("an overflow", () => {

@@ -136,11 +136,29 @@ describe("a call's cost", () => {
     { dollars: 0.602, usage: counts({ thoughts_token_count: 10_000 }) },
     { dollars: 0.402, usage: counts({ completion_tokens_details: { reasoning_tokens: 60 }, total_tokens: 100_100 }) },
     { dollars: 0.602, usage: { prompt_tokens: 100_000, total_tokens: 110_100 } },
+    { dollars: 0.402, usage: { prompt_tokens: 0, completion_tokens: 0, input_tokens: 100_000, output_tokens: 100 } },
     { dollars: null, usage: counts({ completion_tokens: "many" }) },
     { dollars: null, usage: { prompt_tokens: 0, completion_tokens: 0 } },
   ])("is $dollars for $usage", async ({ dollars, usage }) => {
     const [call] = (await run([chatReply({ usage })], CHAT)).of("call");
     expect(call.cost).toEqual(dollars === null ? null : expect.closeTo(dollars, 9));
+  });
+
+  test("counts the cache once where Messages gives Chat's counts too", async () => {
+    const usage = counts({ input_tokens: 10_000, output_tokens: 100, cache_read_input_tokens: 90_000 });
+    const content = [{ type: "tool_use", id: "c1", name: "bash", input: { command: "ls" } }];
+    const trial = await run([raw({ content, stop_reason: "tool_use", usage })], { model: { api: "messages" } });
+    expect(trial.of("call")[0].cost).toBeCloseTo(0.078, 9);
+  });
+
+  test("is that of a stream's last real count", async () => {
+    const answer = stream(
+      { choices: [{ delta: { tool_calls: [LS] }, usage: counts({ completion_tokens: 1 }) }] },
+      { choices: [{ delta: {}, finish_reason: "tool_calls", usage: counts() }] },
+      { choices: [], usage: { prompt_tokens: 0, completion_tokens: 0 } },
+      "[DONE]",
+    );
+    expect((await run([answer], CHAT)).of("call")[0].cost).toBeCloseTo(0.402, 9);
   });
 
   test("is that of its tier, and the worst case allows for every tier within reach", async () => {

@@ -50,6 +50,10 @@ test.for([
   ["a fallback model", { models: ["dear"] }],
   ["several replies", { n: 4 }],
   ["a dearer tier", { service_tier: "priority" }],
+  ["a dearer way to reason", { reasoning: { mode: "pro" } }],
+  ["a stored thread", { thread: { type: "continue", previous_message_id: "msg_1" } }],
+  ["a summary that the usage leaves out", { compaction: { type: "summarize" } }],
+  ["another payer", { billing_policy: { type: "billing_policy", bill_to: "user_profile" } }],
   ["a dearer cache", saying({ type: "text", text: "", cache_control: { type: "ephemeral", ttl: "1h" } })],
   ["too deep a request", JSON.parse(`${'{"a":'.repeat(5000)}1${"}".repeat(5000)}`)],
 ])("%s is refused", ([, body]) => {
@@ -93,7 +97,7 @@ test("every cap in a request is held to the plan's, and so is a budget for think
   });
   expect(planned("responses", { max_tokens: 9 })).toMatchObject({ max_output_tokens: 9 });
   const thinking = { type: "enabled", budget_tokens: 31_999 };
-  expect(planned("messages", { max_tokens: 32_000, thinking }).thinking.budget_tokens).toBe(1999);
+  expect(planned("messages", { max_tokens: 32_000, thinking }).thinking.budget_tokens).toBe(1500);
 });
 
 test("a message's own effort gives way to the plan's, where the plan has one", () => {

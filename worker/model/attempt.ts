@@ -70,7 +70,7 @@ export class Sender {
     signal.throwIfAborted();
     await journal.append({ type: "request", id: tie.id, purpose: call.purpose, worst_cost });
     const started = awakeNow();
-    const answer = await this.#exchange(body, call.headers).catch((error) => {
+    const answer = await this.#exchange(body, call).catch((error) => {
       signal.throwIfAborted();
       return { failure: classify(error) };
     });
@@ -92,7 +92,7 @@ export class Sender {
     return usage?.input ? { usage, cost: costDue({ usage }, this.#caller.config.model.prices) } : {};
   }
 
-  async #exchange(body: Body, headers: Call["headers"]) {
+  async #exchange(body: Body, { headers, max_output_tokens }: Call) {
     const api = APIS[this.#caller.config.model.api];
     // A server that sends only pings never stalls, so the whole call has a deadline too.
     const deadline = new AbortController();
@@ -102,7 +102,8 @@ export class Sender {
       const response = await this.endpoint.post(body, { signal, headers });
       const received = await receive(response, api.assemble(), this.endpoint.redactReply);
       const decoded = api.decode(received.whole);
-      const failure = flawOf(decoded, eventsOf(sinceRestart(this.#caller.journal.events), "call"));
+      const earlier = eventsOf(sinceRestart(this.#caller.journal.events), "call");
+      const failure = flawOf(decoded, earlier, max_output_tokens);
       return failure ? { failure } : { decoded, received };
     } finally {
       clearTimeout(timer);

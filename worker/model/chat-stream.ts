@@ -1,6 +1,7 @@
 import { isJson } from "../../src/formats/evidence.ts";
 import { isObject } from "../../src/formats/extra-body.ts";
 import type { Assembler, Body } from "./api.ts";
+import { usageOf } from "./usage.ts";
 
 /** The fields that come in fragments. Any other is whole in each delta that has it. */
 const FRAGMENTED = new Set(
@@ -21,8 +22,10 @@ export function assembleChat(): Assembler {
     add(event) {
       const chunk = event as Chunk;
       const choice = chunk.choices?.[0];
-      for (const key in chunk) if (chunk[key] || !(key in top)) top[key] = chunk[key];
-      top.usage ??= choice?.usage ?? chunk.x_groq?.usage;
+      for (const key in chunk) if (key !== "usage" && (chunk[key] || !(key in top))) top[key] = chunk[key];
+      // The latest count holds, unless it is a gateway's row of zeros.
+      const usage = chunk.usage ?? choice?.usage ?? chunk.x_groq?.usage;
+      if (!top.usage || usageOf(usage)?.input) top.usage = usage;
       if (choice?.delta) addDelta(message, choice.delta);
       // LiteLLM ends every stream with a `stop` of its own, even after another reason.
       if (!finish_reason || choice?.finish_reason !== "stop") finish_reason = choice?.finish_reason || finish_reason;

@@ -1,5 +1,4 @@
 import type { Feature } from "../../src/formats/calls.ts";
-import { isObject } from "../../src/formats/extra-body.ts";
 import { eventsOf } from "../../src/formats/journal.ts";
 import type { Body } from "./api.ts";
 import { APIS, withPlan } from "./apis.ts";
@@ -8,7 +7,6 @@ import type { Caller } from "./caller.ts";
 import type { ModelRequest } from "./request.ts";
 
 const CLAUDE = /claude|anthropic/i;
-const SMALLEST_THINKING_BUDGET = 1024;
 
 /** A request of our own as a call on the arm's API. It follows from the journal, so it is the same after a resume. */
 export function callFor(request: ModelRequest, caller: Caller): Call {
@@ -32,13 +30,5 @@ function encode(request: ModelRequest, { key, config, journal }: Caller, unsuppo
     stream: stream || undefined,
     stream_options: counted ? { include_usage: true } : undefined,
   };
-  return withThinkingFitted(withPlan({ ...head, ...api.encode(request, settings) }, model), request.max_output_tokens);
-}
-
-/** Claude refuses a budget for thinking that is not below the output cap, and a context limit may lower that cap. */
-function withThinkingFitted(body: Body, cap: number): Body {
-  const { thinking } = body;
-  if (!isObject(thinking) || !(Number(thinking.budget_tokens) >= cap)) return body;
-  const budget_tokens = Math.max(SMALLEST_THINKING_BUDGET, Math.floor(cap * 0.75));
-  return { ...body, thinking: budget_tokens < cap ? { ...thinking, budget_tokens } : { type: "disabled" } };
+  return withPlan({ ...head, ...api.encode(request, settings) }, model, request.max_output_tokens);
 }

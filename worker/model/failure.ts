@@ -53,10 +53,14 @@ export const BAD_TOOL_CALL = anyOf(
   "failed to parse input at pos",
 );
 const QUOTA = anyOf("insufficient_quota", "credit.balance", "(spend|usage)_limit_exceeded");
+const THROTTLED = anyOf("rate.?limit", "throttl", "too many requests");
+/** How the APIs' own error types say that the fault is the server's. */
+const SERVER_FAULT = /"(type|code)": ?"(server|internal|internal_server|api|overloaded|timeout)_error"/;
 const TOO_LARGE = anyOf("request too large for", "must be reduced");
 export const FILTER = anyOf(
   "invalid_prompt",
   "content.(filter|policy)",
+  '"code": ?"[a-z_]+_policy',
   "moderation",
   "flagged",
   "safety",
@@ -75,10 +79,13 @@ const SETTING = anyOf(
   "(invalid|unknown|valid) model",
   "model .{0,80}not exist",
 );
+const OPENING = 200;
 const NEVER_CONNECTED =
   /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT|ERR_SSL_WRONG|\w*CERT|UNABLE_TO)|connect E|Proxy (response|Auth)/;
 /** The server itself says that it did no work. A gateway's 502 or 504 cannot know. */
 const UNBILLED_FAULTS = [500, 501, 503, 529];
+/** The server was busy, or did not finish, whatever it was doing at the time. */
+const PASSING_FAULTS = [408, 409, 421, 423, 424, 425, 498, 499, 503, 504, 529];
 
 /** Sorts an error of sending a request or of reading its reply. */
 export function classify(error: unknown): Failure {
@@ -92,7 +99,9 @@ export function classify(error: unknown): Failure {
     hint: kind === "refusal" ? hintOf(meant, body) : undefined,
     status,
     body,
-    possibly_billed: kind === "transient" && !UNBILLED_FAULTS.includes(status ?? 0),
+    // A refusal in a stream may come after much of the reply.
+    possibly_billed:
+      (status === 200 && kind === "refusal") || (kind === "transient" && !UNBILLED_FAULTS.includes(status ?? 0)),
     retry_after_ms: retryAfter(headers),
   };
 }
@@ -102,8 +111,9 @@ function statusMeant(body: string): number {
   if (body.trimStart().startsWith("<")) return 404;
   const code = /"(?:code|status|status_code)": ?"?([45]\d\d)\b/.exec(body)?.[1];
   if (code) return Number(code);
-  if (/rate_limit|insufficient_quota/.test(body)) return 429;
-  return /invalid_request|bad.?request/i.test(body) || FILTER.test(body) ? 400 : 502;
+  if (THROTTLED.test(body) || QUOTA.test(body)) return 429;
+  if (SERVER_FAULT.test(body)) return 502;
+  return /invalid_(request|image)|bad.?request/i.test(body) || FILTER.test(body) ? 400 : 502;
 }
 
 function kindOf(status: number | null, body: string): Failure["kind"] {
@@ -112,11 +122,14 @@ function kindOf(status: number | null, body: string): Failure["kind"] {
   if (status === 429) return isAboveRateLimit(body) ? "too_large" : "rate_limit";
   if (status === 413 && /per.min|rate.limit/i.test(body)) return "too_large";
   if (OVERFLOW.test(body)) return "overflow";
+  if (PASSING_FAULTS.includes(status)) return "transient";
   if (BAD_TOOL_CALL.test(body)) return "bad_tool_call";
-  if (status >= 500 || [408, 409, 425, 499].includes(status)) return "transient";
+  if (status >= 500) return "transient";
   if (status < 400 || status === 404 || status === 405) return "address";
   if (status === 407) return "unreachable";
-  return status === 401 ? "key" : "refusal";
+  if (status === 401) return "key";
+  // A refusal may quote the request, and a task's code may well speak of throttling.
+  return THROTTLED.test(body.slice(0, OPENING)) ? "rate_limit" : "refusal";
 }
 
 function isAboveRateLimit(body: string): boolean {

@@ -22,9 +22,9 @@ export function isKnownFinish(finish: string): boolean {
 }
 
 /** Why a reply is not the model's to answer for, if it is not. The trial's `earlier` calls show the server's habits. */
-export function flawOf(decoded: Decoded, earlier: Earlier): Failure | undefined {
+export function flawOf(decoded: Decoded, earlier: Earlier, cap: number): Failure | undefined {
   const { finish, usage } = decoded;
-  const kind = isKnownFinish(finish) ? kindIfNotGenerated(decoded, earlier) : kindIfNotEnded(decoded, earlier);
+  const kind = isKnownFinish(finish) ? kindIfNotGenerated(decoded, earlier) : kindIfNotEnded(decoded, earlier, cap);
   if (!kind) return undefined;
   const counted = usage?.input ? usage : undefined;
   const state = isEmpty(decoded) ? "was empty, and " : counted ? "" : "had no tokens counted, and ";
@@ -40,20 +40,21 @@ export function flawOf(decoded: Decoded, earlier: Earlier): Failure | undefined 
 }
 
 function kindIfNotGenerated(decoded: Decoded, earlier: Earlier): Failure["kind"] | undefined {
-  const { reply, usage } = decoded;
-  if (reply.tool_calls.length > 0 || usage?.output) return undefined;
+  const { usage } = decoded;
+  if (usage?.output || hasWholeCalls(decoded)) return undefined;
   if (isEmpty(decoded)) return usage?.input ? "refusal" : "transient";
-  // Words that cost nothing are a gateway's notice, unless this server never counts.
+  // What cost nothing is a gateway's notice, or a broken stream that it closed, unless this server never counts.
   const neverCounts = earlier.length > 0 ? earlier.every((call) => !call.usage) : usage === null;
   return usage?.input || neverCounts ? undefined : "transient";
 }
 
-function kindIfNotEnded(decoded: Decoded, earlier: Earlier): Failure["kind"] | undefined {
+function kindIfNotEnded(decoded: Decoded, earlier: Earlier, cap: number): Failure["kind"] | undefined {
   const { reply, finish } = decoded;
   if (OVERFLOW.test(finish)) return "overflow";
   if (BAD_TOOL_CALL.test(finish)) return "bad_tool_call";
   if (FILTER.test(finish)) return "refusal";
   if (BROKEN_OFF.test(finish)) return "transient";
+  if ((decoded.usage?.output ?? 0) >= cap) return undefined;
   // Whole tool calls show that the model finished, whatever this server calls that.
   const hasEnded =
     reply.tool_calls.length > 0

@@ -115,7 +115,7 @@ function decode(whole: unknown): Decoded {
   }
   return {
     reply: Reply.omit({ cut_off: true }).parse({ ...reply, replay }),
-    finish: status === "incomplete" ? (incomplete_details?.reason ?? "max_output_tokens") : (status ?? ""),
+    finish: status === "incomplete" ? (incomplete_details?.reason ?? "") : (status ?? ""),
     usage: usageOf(usage),
     served: servedOf(whole),
   };

@@ -11,6 +11,7 @@ import { probe } from "./probe.ts";
 import { doubtAbout, isPlainOverflow, type Standing, sameWords, standingOf, verdictOn } from "./refusals.ts";
 
 const RETRIES: Partial<Record<Failure["kind"], number>> = { transient: 5, unreachable: 5, rate_limit: 100, refusal: 4 };
+const OUTAGES: Failure["kind"][] = ["transient", "unreachable", "rate_limit"];
 const FIRST_WAIT_MS = 500;
 const LONGEST_WAIT_MS = 30_000;
 /** A server that asks for a longer wait has a quota to restore, which is worth telling a person. */
@@ -24,7 +25,8 @@ const SHARED_WAITS = 2;
  * What follows a failed attempt: an ending, or the same call without a part, or something to do once the failure is in
  * the journal. That either throws, or is followed by another attempt.
  */
-export type Next = { ending: "overflow" | "refused" } | { unsupported: Feature } | { act(): Promise<unknown> };
+export type Next = { ending: "overflow" | "refused" } | { unsupported: Feature } | Act;
+type Act = { act(): Promise<unknown> };
 
 /** Decides what follows each failed attempt of one call. */
 export class Retries {
@@ -77,7 +79,7 @@ export class Retries {
     });
   }
 
-  #retryOrGiveUp(failure: Failure, sharing: { shared: boolean }): Next {
+  #retryOrGiveUp(failure: Failure, sharing: { shared: boolean }): Act {
     const { kind, retry_after_ms } = failure;
     if (!this.#hasRetriesLeft(failure) || (retry_after_ms ?? 0) > LONGEST_RETRY_AFTER_MS) return this.#giveUp(failure);
     return { act: () => checkLosses(this.#caller).then(() => this.#wait(kind, retry_after_ms, sharing)) };
@@ -100,13 +102,17 @@ export class Retries {
     else await sleep(ms, undefined, { signal });
   }
 
-  /** Pauses where the tiny request fares no better than the trial's. */
+  /** Pauses where the tiny request fares no better than the trial's. No refusal is judged during an outage. */
   async #probeAfterRefusal(refusal: Failure): Promise<void> {
     const { endpoint } = this.#sender;
     const failure = await this.#sendProbe();
     if (!failure) return;
     const isAlike = sameWords(quote(failure, endpoint), quote(refusal, endpoint));
     if (isAlike || failure.kind === "key" || failure.kind === "quota") throw this.#errorFor(failure);
+    // A 500 may be the server's answer to this one request, and so says as little as a refusal in other words.
+    if (failure.status === 500 || !OUTAGES.includes(failure.kind)) return;
+    this.#probe = undefined;
+    await this.#retryOrGiveUp(failure, { shared: failure.retry_after_ms !== null }).act();
   }
 
   async #sendProbe(): Promise<Failure | undefined> {
@@ -121,7 +127,7 @@ export class Retries {
     return { act: () => Promise.reject(new SetAside(`${advice}\n${quote(failure, endpoint)}`)) };
   }
 
-  #giveUp(failure: Failure): Next {
+  #giveUp(failure: Failure): Act {
     return { act: () => Promise.reject(this.#errorFor(failure)) };
   }
 

@@ -10,13 +10,14 @@ const LONGEST_NAME = 200;
 
 /**
  * Reads any of the three APIs' `usage`. It gives null where a count is missing or senseless.
- * `cacheApart` is for an API whose input count leaves the cached tokens out.
+ * `cacheApart` is for an API whose `input_tokens` leaves the cached tokens out.
  */
 export function usageOf(raw: unknown, { cacheApart = false } = {}): Usage | null {
   if (!isObject(raw)) return null;
   const total = isCount(raw.total_tokens) ? raw.total_tokens : undefined;
-  const read = raw.prompt_tokens ?? raw.input_tokens;
-  const written = raw.completion_tokens ?? raw.output_tokens ?? (total === undefined ? undefined : 0);
+  const isApart = cacheApart && isCount(raw.input_tokens);
+  const read = isApart ? raw.input_tokens : eitherOf(raw.prompt_tokens, raw.input_tokens);
+  const written = eitherOf(raw.completion_tokens, raw.output_tokens) ?? (total === undefined ? undefined : 0);
   if (!isCount(read) || !isCount(written)) return null;
   const counts = countsIn(raw).filter(([name]) => !NO_PART.test(name));
   const largest = (isPart: (name: string) => boolean) =>
@@ -25,7 +26,7 @@ export function usageOf(raw: unknown, { cacheApart = false } = {}): Usage | null
   const cached_input = largest((name) => CACHE_READ.test(name) && !CACHE_WRITE.test(name));
   const reasoning = largest((name) => REASONING.test(name));
   const cache = cached_input + cache_write;
-  const input = cacheApart || cache > read || total === read + cache + written ? read + cache : read;
+  const input = isApart || cache > read || total === read + cache + written ? read + cache : read;
   // Some servers bill reasoning that only their total shows, or only its own count.
   const rest = (total ?? 0) - input;
   const itemised = reasoning > written ? written + reasoning : written;
@@ -45,6 +46,11 @@ export function servedOf(whole: unknown): Served {
     charge: typeof usage.cost === "number" && usage.cost >= 0 ? usage.cost : undefined,
     claude: "prompt_tokens" in usage && "cache_creation_input_tokens" in usage ? true : undefined,
   };
+}
+
+/** A gateway may give a count under the names of two APIs, and leave one of them at 0. */
+function eitherOf(one: unknown, other: unknown): unknown {
+  return one || (other ?? one);
 }
 
 function isCount(value: unknown): value is number {

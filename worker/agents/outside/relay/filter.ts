@@ -1,4 +1,4 @@
-import { isObject, snakeCase, whyRefused } from "../../../../src/formats/extra-body.ts";
+import { isObject, snakeCase, WRAPPERS, whyRefused } from "../../../../src/formats/extra-body.ts";
 import type { Body } from "../../../model/api.ts";
 
 // The container has no network, and the provider must not become one. Whatever the agent's settings say, its commands
@@ -16,8 +16,6 @@ const BYTES_KEY = /^(data|file_data|image|audio|video|source|document|file)$/;
 /** In a tool's definition, these describe its arguments. Any word may appear in them. */
 const TOOL_DATA = ["parameters", "input_schema", "output_schema", "input_examples", "format"];
 
-/** Gateways unpack these over the body. */
-const WRAPPER = /^(extra_body|optional_params|default_params)$/;
 /** The relay sets these keys, and some servers would read another spelling of one in its place. */
 const PLANNED_KEY = /^(model|temperature|reasoning(_effort)?|max_\w*tokens|n_predict|stream(_options)?)$/;
 
@@ -32,7 +30,7 @@ export function objectionTo(body: Body): string | undefined {
 
 function whyPastThePlan(key: string, value: unknown): string | undefined {
   const name = snakeCase(key);
-  const isWrapper = WRAPPER.test(name) && Object.keys(value ?? {}).length > 0;
+  const isWrapper = WRAPPERS.includes(name) && Object.keys(value ?? {}).length > 0;
   if (isWrapper) return "could replace what the plan fixes. Send its keys at the top level";
   return name !== key && PLANNED_KEY.test(name) ? `could replace what the plan fixes. Spell it ${name}` : undefined;
 }

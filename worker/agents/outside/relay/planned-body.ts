@@ -10,8 +10,6 @@ import { APIS, withPlan } from "../../../model/apis.ts";
 const CAP_KEYS = ["max_tokens", "max_completion_tokens", "max_output_tokens", "max_new_tokens", "n_predict"];
 /** Headers that say how the body is to be read. Any other could choose an account, a route or a price. */
 const PASSED_HEADERS = ["anthropic-beta", "anthropic-version", "openai-beta", "x-openai-internal-codex-responses-lite"];
-/** Anthropic refuses a smaller budget for thinking. */
-const LEAST_THINKING = 1024;
 
 /** The agent's own cap, where it is below the plan's. */
 export function capOf(body: Body, model: ModelConfig): number {
@@ -27,11 +25,11 @@ export function plannedBody(body: Body, model: ModelConfig, unsupported: Readonl
     ? ownKeys
     : [...ownKeys, APIS[model.api].capKey(model, unsupported)];
   const counts = lacksUsage(body, model) && !unsupported.has("stream_options");
-  const planned = merged(withPlan(body, model), {
+  const planned = merged(withPlan(body, model, cap), {
     ...Object.fromEntries(keys.map((key) => [key, cap])),
     stream_options: counts ? { include_usage: true } : undefined,
   });
-  return withThinkingBelow(cap, withOneEffort(planned, model));
+  return withOneEffort(planned, model);
 }
 
 /** On Messages, a system message may set the effort anew. */
@@ -41,13 +39,6 @@ function withOneEffort(body: Body, model: ModelConfig): Body {
   const setsEffort = (message: unknown) => isObject(message) && isObject(message.output_config);
   const messages = body.messages.map((message) => (setsEffort(message) ? merged(message, { output_config }) : message));
   return { ...body, messages };
-}
-
-/** A cap that we lowered may no longer hold the agent's budget for thinking. */
-function withThinkingBelow(cap: number, body: Body): Body {
-  const { thinking } = body;
-  if (!isObject(thinking) || !(Number(thinking.budget_tokens) >= cap)) return body;
-  return { ...body, thinking: cap > LEAST_THINKING ? { ...thinking, budget_tokens: cap - 1 } : { type: "disabled" } };
 }
 
 export function passedHeaders(headers: IncomingHttpHeaders): Record<string, string> {
