@@ -1,3 +1,6 @@
+// This folder has what each command does, a file for each: it takes the lock, checks, and returns data without printing.
+// Every command starts here, by finding its experiment.
+
 import { existsSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { Experiment } from "../formats/experiment.ts";

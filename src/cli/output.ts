@@ -1,7 +1,5 @@
 import { writeFile } from "../api/output.ts";
 
-export { refuseToOverwrite } from "../api/output.ts";
-
 /** To the file `out`, or else to standard output. */
 export function writeOutput(contents: string | Uint8Array, out: string | undefined): void {
   if (out === undefined) {

@@ -1,8 +1,9 @@
 import { extname } from "node:path";
+import { refuseToOverwrite } from "../api/output.ts";
 import { type PlotOptions, plot } from "../api/plot.ts";
 import { fileNamedBy } from "../api/report.ts";
 import { Refusal } from "../formats/errors.ts";
-import { refuseToOverwrite, writeOutput } from "./output.ts";
+import { writeOutput } from "./output.ts";
 import { inPairs } from "./report.ts";
 
 interface Options extends Pick<PlotOptions, "split" | "kind" | "task"> {

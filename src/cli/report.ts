@@ -1,10 +1,11 @@
 import { existsSync } from "node:fs";
 import { extname } from "node:path";
+import { refuseToOverwrite } from "../api/output.ts";
 import { type ReportFormat, renderReport } from "../api/render-report.ts";
 import { fileNamedBy, type ReportOptions, report } from "../api/report.ts";
 import { Refusal } from "../formats/errors.ts";
 import { Rates } from "../formats/model.ts";
-import { refuseToOverwrite, writeOutput } from "./output.ts";
+import { writeOutput } from "./output.ts";
 
 interface Options extends Pick<ReportOptions, "split" | "tasks"> {
   format?: ReportFormat;

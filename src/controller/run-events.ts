@@ -1,6 +1,6 @@
 import type { JournalEvent } from "../formats/journal.ts";
-import type { TrialId } from "../formats/result.ts";
 import type { Spend } from "../formats/spend.ts";
+import type { TrialId } from "../formats/trial-id.ts";
 
 export interface Tally {
   total: number;

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { TrialId } from "./result.ts";
 import { Spend } from "./spend.ts";
+import { TrialId } from "./trial-id.ts";
 
 /** How far a trial that has called its model had come. Kept apart from its journal, so that it outlives its folder. */
 export const UnfinishedTrial = z.object({

@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { z } from "zod";
 import type { Experiment } from "../formats/experiment.ts";
 import { parseJson } from "../formats/jsonl.ts";
-import type { TrialId } from "../formats/result.ts";
+import type { TrialId } from "../formats/trial-id.ts";
 import { trialFile } from "./folders.ts";
 
 const Statuses = z.record(z.string(), z.object({ failure: z.array(z.string()) }));

@@ -5,7 +5,7 @@ import type { Experiment } from "../formats/experiment.ts";
 import { withoutFileContents } from "../formats/file-contents.ts";
 import { JournalEvent } from "../formats/journal.ts";
 import { eachLine, parseJson, parseStored } from "../formats/jsonl.ts";
-import { TrialId } from "../formats/result.ts";
+import { TrialId } from "../formats/trial-id.ts";
 
 const REPEAT = /^[1-9]\d*$/;
 

@@ -21,8 +21,6 @@ import type { Provenance, Source, Standing } from "./source.ts";
 import type { StoredRow, UnnamedRow } from "./stored-rows.ts";
 import { RowReader } from "./stored-rows.ts";
 
-export type { StoredRow };
-
 export interface ExperimentSource extends Source {
   experiment: Experiment;
   rows: StoredRow[];

@@ -1,3 +1,5 @@
+// This folder has the data that the page is given: here its first screen, and beside it a trial's story and the search.
+
 import type { Cause } from "../../analysis/failures.ts";
 import type { Block } from "../../report/document.ts";
 

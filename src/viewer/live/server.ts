@@ -1,3 +1,5 @@
+// This folder serves the page for `view`, on loopback, and sends it what changes while a run goes on.
+
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type Server } from "node:http";
 import { messageOf, Refusal } from "../../formats/errors.ts";
