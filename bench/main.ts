@@ -40,11 +40,11 @@ const BY_DEFAULT = {
   loaded,
   relay,
   streaming,
-  viewer,
   start_up: startUp,
 };
 const ON_REQUEST = {
   release,
+  viewer,
   with_latency: withLatency,
   crowd,
   sandbox,

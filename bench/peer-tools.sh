@@ -1,11 +1,12 @@
 #!/bin/bash
-# Runs a command with the newer Docker that Inspect and Harbor need, where this machine lacks it and can fetch it.
-# Nothing of the machine's is replaced: both programs are unpacked in bench/out.
+# Runs a command with what Inspect and Harbor need, where this machine lacks it and can fetch it: a newer Docker
+# engine, Compose and Python 3.12. Nothing of the machine's is replaced: they are unpacked in bench/out.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 PATH=$PATH:/usr/sbin
-out=$PWD/bench/out/docker
+out=$PWD/bench/out/tools
 has() { command -v "$1" >/dev/null; }
+from_conda_forge() { [[ -d $out/$1 ]] || micromamba create -qy -p "$out/$1" --override-channels -c conda-forge "$1=$2" >&2; }
 
 unpack_engine() {
   echo "Unpacking Debian 13's Docker engine in $out" >&2
@@ -28,14 +29,21 @@ if ((EUID == 0)) && grep -qs bookworm /etc/os-release && ! docker version &>/dev
 fi
 
 if has micromamba && ! docker compose version &>/dev/null; then
-  [[ -d $out/compose ]] || micromamba create -qy -p "$out/compose" --override-channels -c conda-forge docker-compose=2.40.1 >&2
+  from_conda_forge docker-compose 2.40.1
   # Docker finds Compose beside its settings, so it is given a folder with links to the user's.
   rm -rf "$out/config"
   mkdir -p "$out/config/cli-plugins"
   for entry in "${DOCKER_CONFIG:-$HOME/.docker}"/{config.json,contexts}; do
     [[ ! -e $entry ]] || ln -s "$entry" "$out/config/"
   done
-  ln -s "$out/compose/bin/docker-compose" "$out/config/cli-plugins/"
+  ln -s "$out/docker-compose/bin/docker-compose" "$out/config/cli-plugins/"
   export DOCKER_CONFIG=$out/config
+fi
+
+if has micromamba && ! python3.12 --version &>/dev/null; then
+  from_conda_forge python 3.12
+  mkdir -p "$out/bin"
+  ln -sf "$out/python/bin/python3.12" "$out/bin/"
+  PATH=$out/bin:$PATH
 fi
 exec "$@"
