@@ -1,3 +1,6 @@
+// This folder checks an experiment's record against itself: the ledger, the plan, the index and each trial's files.
+// This file runs the checks in turn, and each of the others holds one kind.
+
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { type ConfigFile, configHash, overflowed, runHash } from "../formats/config-file.ts";
