@@ -50,13 +50,16 @@ export async function serve(options: WorkerOptions): Promise<void> {
   const prefix = queuePrefix(code, platform);
   const solver = takeJobs(host, "solve", { prefix, atOnce: atOnce() });
   // Tests that share a core could time out where they would have passed.
-  const takers = [solver, takeJobs(host, "grade", { prefix, atOnce: Math.min(turns.count, machine.cores) })];
+  const gradingsAtOnce = () => Math.min(pace?.gradingTurns ?? turns.count, machine.cores);
+  const grading = takeJobs(host, "grade", { prefix, atOnce: gradingsAtOnce() });
+  const takers = [solver, grading];
   const queues = [openQueue(redis, "solve", prefix), openQueue(redis, "grade", prefix)];
 
   /** Says what this worker is doing, and starts to pull the images of the next jobs. */
   async function tend(): Promise<void> {
     if (redis.status !== "ready") return;
     solver.setAtOnce(atOnce());
+    grading.setAtOnce(gradingsAtOnce());
     const doing = takers.flatMap((taker) => taker.doing());
     const state = { concurrency: atOnce(), doing, notices: images.notices(), images: pulled.names() };
     await announce(redis, { id, code, protocol: PROTOCOL, platform, ...state });

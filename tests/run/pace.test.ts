@@ -7,11 +7,12 @@ const ROOMY = { trials: 1000, overloaded: false };
 const USAGE = { input: 2000, cached_input: 1000, output: 100 };
 
 /** A worker on which every trial makes one call a round. `latency` gives a call's time from the trials at once. */
-function worker({ room = () => ROOMY, latency = () => 2000, budgetLeft = Infinity } = {}) {
+function worker({ room = () => ROOMY, latency = () => 2000, budgetLeft = Infinity, minutes = Infinity } = {}) {
+  const config = { model: { name: "scripted" }, limits: { steps: 250, trial_minutes: minutes } };
   const pace = new Pace({ turns: 4, room }, () => {});
   const turns = new Turns(4);
   const trials = [];
-  const join = () => pace.watch({ events: [], budgetLeft, async append() {} }, turns.join(), "scripted");
+  const join = () => pace.watch({ events: [], budgetLeft, async append() {} }, turns.join(), config);
   return {
     pace,
     join,
@@ -37,6 +38,34 @@ test("trials that mostly wait for the model soon run by the dozen, and never mor
 test("a server that answers one call at a time is not buried", async () => {
   const serial = worker({ latency: (trials) => trials * 2000 });
   for (let round = 0; round < 30; round++) expect(await serial.rounds(1)).toBeLessThanOrEqual(24);
+});
+
+test.each([
+  [600_000, 4],
+  [20_000, 24],
+])("where answers slow to %i ms, %i of 24 trials go on, and the rest as those end", async (slowMs, goingOn) => {
+  const { join } = worker({ minutes: 120 });
+  const trials = Array.from({ length: 24 }, join);
+  const calling = new Set();
+  async function step(trial, ms) {
+    calling.delete(trial);
+    await trial.append({ type: "call", ms, usage: USAGE });
+    trial.append({ type: "request" }).then(() => calling.add(trial));
+    await tick();
+  }
+  for (const trial of trials) await step(trial, 2000);
+  for (let round = 0; round < 10; round++) for (const trial of [...calling]) await step(trial, slowMs);
+  expect(calling.size).toBe(goingOn);
+  // A set's loop also visits what is added meanwhile.
+  for (const trial of calling) await tick(trial[Symbol.dispose]());
+  expect(calling.size).toBe(24);
+});
+
+test("gradings leave half of the turns to trials that are between two calls", async () => {
+  const { pace, rounds } = worker();
+  expect(pace.gradingTurns).toBe(4);
+  await rounds(1);
+  expect(pace.gradingTurns).toBe(2);
 });
 
 test("memory, disk and an overloaded processor hold the number down", async () => {

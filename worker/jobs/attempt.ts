@@ -77,7 +77,7 @@ async function claimAndWork(host: Host, job: SolveJob | GradeJob, journal: Redis
   if (takenOver) await reap(host.docker, labelsOf(job));
   using _ = watchOwnership(journal, lost);
   if (!("problem" in job)) return await gradeTrial(host, job, journal, image);
-  using paced = host.pace?.watch(journal, turn, job.config.model.name);
+  using paced = host.pace?.watch(journal, turn, job.config);
   if (image) await solveTrial(host, job, paced ?? journal, image);
 }
 

@@ -8,7 +8,7 @@ const GIB = 2 ** 30;
 /** What a trial that has just been taken may come to need while it waits for its model. */
 const TRIAL_MEMORY = GIB / 2;
 const TRIAL_DISK = 100e6;
-/** What a command that is running may need: a container's default limit. */
+/** What a command that is running may need. */
 const COMMAND_MEMORY = 4 * GIB;
 const FEWEST_TURNS = 4;
 /** Processes that want to run, for each core. */

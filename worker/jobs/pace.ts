@@ -1,11 +1,13 @@
+import type { TrialConfig } from "../../src/formats/config.ts";
 import type { EventOf } from "../../src/formats/journal.ts";
 import type { Journal } from "../trial/trial.ts";
 import type { Machine } from "./machine.ts";
-import type { Turn } from "./turns.ts";
+import { type Turn, Turns } from "./turns.ts";
 
-// A trial mostly waits for its model, so a worker that is given no number takes many at once. Two rules keep that from
+// A trial mostly waits for its model, so a worker that is given no number takes many at once. Three rules keep that from
 // changing a verdict. A trial gives up its turn on the processor while it waits, and runs no command until it has one
-// again. And the number grows only while the model answers as fast as it did for a few.
+// again. The number grows only while the model answers as fast as it did for a few. And where it has grown too far, so
+// that slow answers would use up the trials' time, some of them wait for the others to end, which is not charged.
 
 const MOST_TRIALS = 128;
 /** The provider's limits and the budget never push the number below this. */
@@ -23,6 +25,8 @@ export class Pace {
   readonly #callMs = new Average();
   readonly #turnWaitMs = new Average();
   readonly #trialCost = new Average();
+  /** For the trials that may go on calling the model. */
+  readonly #places = new Turns(MOST_TRIALS);
   /** What the model and the processor allow. */
   #allowed: number;
   #affordable = Infinity;
@@ -41,13 +45,27 @@ export class Pace {
     return Math.max(1, Math.floor(Math.min(this.#allowed, this.#affordable, fitting)));
   }
 
+  /**
+   * How many turns gradings may hold. One can take half an hour, and a trial that waited so long between two calls would
+   * find its prompt gone from the provider's cache, and reach its cost limit sooner.
+   */
+  get gradingTurns(): number {
+    return Math.ceil(this.#machine.turns / (this.#running > 0 ? 2 : 1));
+  }
+
   /** A trial's journal, through which the trial shares its turn and the pace learns how its calls go. */
-  watch(journal: Journal & { budgetLeft: number }, turn: Turn, model: string): Journal & Disposable {
+  watch(journal: Journal & { budgetLeft: number }, turn: Turn, config: TrialConfig): Journal & Disposable {
     let [answered, cost] = [false, 0];
+    // An outside agent would give up on a call that was held for so long.
+    const place = config.agent ? undefined : this.#places.join();
     return {
       events: journal.events,
       append: async (event) => {
-        if (event.type === "request") turn.release();
+        if (event.type === "request") {
+          turn.release();
+          if (this.#places.tooManyHeld) place?.release();
+          await place?.take();
+        }
         await journal.append(event);
         if (event.type === "request") this.#afford(journal.budgetLeft, event.worst_cost ?? 0, cost);
         if (event.type === "call_failed" && !event.overflow) this.#failed();
@@ -56,7 +74,7 @@ export class Pace {
         if (!answered) this.#running += 1;
         answered = true;
         cost += event.cost ?? 0;
-        this.#answered(model, event);
+        this.#answered(config, event);
         const asked = performance.now();
         await turn.take();
         this.#turnWaitMs.add(performance.now() - asked);
@@ -64,6 +82,7 @@ export class Pace {
       [Symbol.dispose]: () => {
         if (answered) this.#running -= 1;
         answered = true;
+        place?.[Symbol.dispose]();
       },
     };
   }
@@ -74,13 +93,16 @@ export class Pace {
     this.#affordable = eachNeeds > 0 ? Math.max(FEW_TRIALS, budgetLeft / eachNeeds) : Infinity;
   }
 
-  #answered(model: string, call: Pick<EventOf<"call">, "ms" | "usage">): void {
-    const speed = this.#speeds.get(model) ?? new Speed();
-    this.#speeds.set(model, speed);
+  #answered({ model, limits }: TrialConfig, call: Pick<EventOf<"call">, "ms" | "usage">): void {
+    const speed = this.#speeds.get(model.name) ?? new Speed();
+    this.#speeds.set(model.name, speed);
     speed.add(call);
     this.#callMs.add(call.ms);
-    if (speed.slowdown > SLOWDOWN.shrink) this.#allow(this.#allowed - 1);
-    else if (speed.slowdown < SLOWDOWN.grow && this.#hasUseForMore()) {
+    if (speed.slowdown > SLOWDOWN.shrink) {
+      this.#allow(this.#allowed - 1);
+      const timeWouldRunOut = this.#callMs.value * limits.steps > limits.trial_minutes * 60_000;
+      if (timeWouldRunOut) this.#places.count = Math.floor(this.#allowed);
+    } else if (speed.slowdown < SLOWDOWN.grow && this.#hasUseForMore()) {
       // Quickly until the first failure, and then by one for each round of calls.
       this.#allow(this.#allowed + (this.#halvedAt === undefined ? 2 : 1 / this.#allowed));
     }
@@ -100,6 +122,7 @@ export class Pace {
 
   #allow(trials: number): void {
     this.#allowed = Math.min(MOST_TRIALS, Math.max(FEW_TRIALS, trials));
+    this.#places.count = Math.max(this.#places.count, Math.floor(this.#allowed));
     this.#onChange();
   }
 }

@@ -1,13 +1,24 @@
 import pLimit, { type LimitFunction } from "p-limit";
 
-/** Lets only so many containers work at once, so that none is short of processor or memory for the others' sake. */
+/** Lets only so many trials use something at once, such as the processor. The others wait in the order they asked. */
 export class Turns {
-  readonly count: number;
   readonly #limit: LimitFunction;
 
   constructor(count: number) {
-    this.count = count;
     this.#limit = pLimit(count);
+  }
+
+  get count(): number {
+    return this.#limit.concurrency;
+  }
+
+  /** Turns that are held stay so, if there are more of them than this. */
+  set count(count: number) {
+    this.#limit.concurrency = count;
+  }
+
+  get tooManyHeld(): boolean {
+    return this.#limit.activeCount > this.count;
   }
 
   /** One attempt's place in the queue. It holds no turn until it takes one. */
