@@ -69,5 +69,5 @@ test.concurrent("a command that is starved gets more time, and one that spins st
 test.concurrent("a command that the machine kills for memory, far below its limit, is not shown", async () => {
   await using sandbox = await open();
   await docker.getContainer(sandbox.id).update({ Memory: 2 ** 26, MemorySwap: 2 ** 26 });
-  await expect(sandbox.run("tail /dev/zero", 120)).rejects.toThrow(/machine ran out of memory/);
+  await expect(sandbox.run("(exec 2>&-; tail /dev/zero | cat)", 120)).rejects.toThrow(/machine ran out of memory/);
 });

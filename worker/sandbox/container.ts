@@ -42,9 +42,10 @@ export async function openSandbox(docker: Docker, options: SandboxOptions): Prom
   const inTurn = <Result>(work: () => Promise<Result>) => queue(work).catch((error) => explain(docker, error));
 
   /** A failure that is the machine's must be neither shown to the model nor scored. */
-  async function checkMachine(suspects: { disk: boolean; memory: boolean }): Promise<void> {
+  async function checkMachine(suspects: { disk: boolean }): Promise<void> {
     if (suspects.disk) await shell.call(["check_disk"]);
-    if (suspects.memory) checkMachineMemory(await shell.gauges(), limits.memory_gb);
+    // Always, since a process that is killed in a pipeline or in the background leaves no sign in the command's result.
+    checkMachineMemory(await shell.gauges(), limits.memory_gb);
   }
 
   async function save(store: ByteStore) {
@@ -70,14 +71,13 @@ export async function openSandbox(docker: Docker, options: SandboxOptions): Prom
       inTurn(async () => {
         signal.throwIfAborted();
         const result = await runCommand(shell, command, seconds, outputBytes);
-        const { output, exit_code } = result;
-        await checkMachine({ disk: output.includes(FULL_DISK), memory: exit_code !== 0 || output.includes("Killed") });
+        await checkMachine({ disk: result.output.includes(FULL_DISK) });
         return result;
       }),
     launch: (command, { onOutput, signal: stop }) =>
       inTurn(async () => {
         const { exit_code } = await execute(shell, command, onOutput, () => stop.aborted);
-        await checkMachine({ disk: true, memory: true });
+        await checkMachine({ disk: true });
         return exit_code;
       }),
     clock: () => shell.stopwatch(),
@@ -89,7 +89,7 @@ export async function openSandbox(docker: Docker, options: SandboxOptions): Prom
     restore: (snapshots, read) =>
       inTurn(async () => {
         const problems = await restoreDisk(shell, snapshots, read);
-        await checkMachine({ disk: problems.some((problem) => problem.includes(FULL_DISK)), memory: false });
+        await checkMachine({ disk: problems.some((problem) => problem.includes(FULL_DISK)) });
         await disk.markSaved();
         await repository.changes();
         return problems[0];
