@@ -44,6 +44,17 @@ test.concurrent("the patch holds edits in submodules and named ignored files, an
   expect(await fresh.apply("not a patch\n")).toMatch(/No valid patches|unrecognized input/);
 });
 
+test.concurrent("a deleted ignored file is in the patch if it is named, and is listed otherwise", async () => {
+  await using sandbox = await open({ image });
+  await sandbox.sh("rm -r build version.generated; echo fix >>README.md");
+  expect((await sandbox.patch()).left_out).toEqual(["build/", "version.generated"]);
+  const { patch, left_out } = await sandbox.patch(["README.md", "version.generated", "build"]);
+  expect([patch.match(/^--- .*\n.*/gm), left_out]).toEqual([
+    ["--- a/README.md\n+++ b/README.md", "--- a/version.generated\n+++ /dev/null"],
+    ["build/"],
+  ]);
+});
+
 test.concurrent("the later commits of submodules and conda's package cache cannot be read", async () => {
   await using sandbox = await open({ image });
   const objects = `for folder in $(find .git -name objects); do

@@ -47,8 +47,11 @@ export class GitObjects {
   }
 
   async ignoredAmong(paths: readonly Buffer[]): Promise<Buffer[]> {
-    const names = (await this.#call(["ignored_among"], namesOf(paths))).toString("latin1").split("\0").slice(0, -1);
-    return names.map((name) => Buffer.from(name.slice("./".length), "latin1"));
+    return pathsIn(await this.#call(["ignored_among"], namesOf(paths)));
+  }
+
+  async deletedIgnored(): Promise<Buffer[]> {
+    return pathsIn(await this.#call(["deleted_ignored"]));
   }
 
   async allExist(paths: readonly string[]): Promise<boolean> {
@@ -145,6 +148,11 @@ function blobsOf(versions: readonly Version[]): string {
 
 function namesOf(paths: readonly Buffer[]): Buffer {
   return Buffer.concat(paths.flatMap((path) => [Buffer.from("./"), path, Buffer.alloc(1)]));
+}
+
+function pathsIn(names: Buffer): Buffer[] {
+  const texts = names.toString("latin1").split("\0").slice(0, -1);
+  return texts.map((name) => Buffer.from(name.slice("./".length), "latin1"));
 }
 
 /** A name that is not UTF-8 is given in git's quotes, as is one that could be taken for such a name. */

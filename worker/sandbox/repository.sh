@@ -40,7 +40,8 @@ record_start() {
   git ls-files -z | sed -z 's|^|./|' | sort -z >"$STORE/tracked"
   # What is ignored is settled now, so that a change does not depend on when it was noticed.
   git ls-files -z -- .gitignore '*/.gitignore' | xargs -0r cp --parents -t "$STORE/rules" --
-  git ls-files -z --others --ignored --exclude-standard --directory | sed -zn '/__pycache__/d; s|/$||p' |
+  git ls-files -z --others --ignored --exclude-standard --directory |
+    sed -zn -e "/__pycache__/d; w $STORE/ignored" -e 's|/$||p' |
     { git check-ignore -z --stdin || (($? == 1)); } | sed -z 's/[][*?\\]/\\&/g; s|^|-o\x00-path\x00./|' >"$STORE/skipped"
   list_files >"$STORE/files"
   git write-tree | tee "$STORE/tree"
@@ -145,6 +146,14 @@ tree_with() {
 ignored_among() {
   { git -C "$STORE/rules" --work-tree=. check-ignore --no-index -z --stdin || (($? == 1)); } | sort -z |
     comm -z23 - "$STORE/tracked"
+}
+
+# Prints the ignored files and folders that the repository began with and no longer has. A folder counts as one.
+deleted_ignored() {
+  local path
+  while IFS= read -rd '' path; do
+    [[ -e $path || -L $path ]] || printf './%s\0' "$path"
+  done <"$STORE/ignored"
 }
 
 # all_exist PATH...: prints 1 if so.

@@ -73,14 +73,17 @@ export class Repository {
   async patch(paths: readonly string[], written: readonly string[], readOriginals: ReadOriginals) {
     let [start, now] = [this.#start, await this.#objects.currentTree()];
     let { listed, unlisted } = await this.#objects.differences(start, now);
-    const ignored = await this.#ignoredAmong(written);
+    const deleted = (await this.#objects.deletedIgnored()).filter((path) => !IS_CACHE.test(String(path)));
+    const ignored = [...(await this.#ignoredAmong(written)), ...deleted];
     // Naming the whole repository, or a folder with ordinary changes, does not name the ignored files in it.
     const otherwiseIdle = paths.filter((path) => !listed.some((file) => isUnder([path], file.path)));
     const named = ignored.filter((file) => isUnder(otherwiseIdle, pathText(file)) && !isUnder(otherwiseIdle, ""));
     if (named.length > 0) {
       const originals = await readOriginals(named);
       start = await this.#objects.edit(start, originals);
-      now = await this.#objects.treeWith(await this.#objects.edit(now, originals), named);
+      const gone = new Set(deleted.map(pathText));
+      const remaining = originals.filter(({ path }) => !gone.has(path));
+      now = await this.#objects.treeWith(await this.#objects.edit(now, remaining), named);
       ({ listed, unlisted } = await this.#objects.differences(start, now));
     }
     const { patch, files } = await writePatch(this.#objects, start, await this.#submitted(listed, paths));
