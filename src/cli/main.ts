@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+// The command line. Each command has a file in this folder, which parses, calls src/api and prints.
 import { Command, CommanderError, InvalidArgumentError, Option } from "commander";
 import { messageOf, Refusal } from "../formats/errors.ts";
 import { VERSION } from "../formats/installation.ts";
