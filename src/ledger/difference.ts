@@ -23,9 +23,15 @@ export function difference(before: Plan, after: Plan): Change[] {
     const was = renames.get(arm);
     return was ? { ...arm, name: was.name, stored_as: was.stored_as } : arm;
   });
+  const oldName = (name: string) => [...renames].find(([now]) => now.name === name)?.[1].name ?? name;
+  const comparisons = after.comparisons.map((one) => ({
+    ...one,
+    arm: oldName(one.arm),
+    baseline: oldName(one.baseline),
+  }));
   return [
     ...[...renames].map(([now, was]) => ({ field: `arms.${was.name}.name`, before: was.name, after: now.name })),
-    ...compare([], byName(before, byParts), byName({ ...after, arms }, byParts)),
+    ...compare([], byName(before, byParts), byName({ ...after, arms, comparisons }, byParts)),
   ];
 }
 
