@@ -103,7 +103,7 @@ function chosenTrials(
     .filter(({ arm }) => options.arms?.includes(arm) ?? true)
     .flatMap(({ arm, series, repeats }) =>
       slotsOf(tasks, repeats).flatMap(({ task, repeat }) => {
-        const planned = series.trial(task, repeat);
+        const planned = { ...series.trial(task, repeat), armName: arm };
         const result = store.results.get(trialPath(planned.id));
         const outcome = (result ?? series.lastGraded(task, repeat))?.outcome;
         return outcome ? { arm, run: series.key, task, repeat, planned, result, outcome } : [];

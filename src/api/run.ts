@@ -17,7 +17,7 @@ import { planToRun } from "../ledger/plan-to-run.ts";
 import { recordStart } from "../ledger/run-entries.ts";
 import { connectRedis } from "../queue/redis.ts";
 import { anchorResults, readAnchoredLedger } from "../results/anchors.ts";
-import { plannedTrials, regradedImports, splitByResult } from "../results/planned-trials.ts";
+import { asNamed, plannedTrials, regradedImports, splitByResult } from "../results/planned-trials.ts";
 import { ResultStore } from "../results/result-store.ts";
 import { withCorrectedBudget } from "./budget.ts";
 import { chosenArms, withMatrices } from "./chosen-arms.ts";
@@ -65,9 +65,9 @@ export async function dryRun(name: string, options: SplitOptions) {
   const { plan, arms, store, work } = await openSplit(locate(name, options), options);
   return {
     plan,
-    pending: splitByResult(store, work).pending.map(({ id, opening }) => ({
-      ...id,
-      gradingOnly: opening !== undefined,
+    pending: splitByResult(store, work).pending.map((trial) => ({
+      ...asNamed(trial),
+      gradingOnly: trial.opening !== undefined,
     })),
     forecasts: arms.map((arm) => forecast(store, plan, options.split, arm)),
     spend: store.spend(),

@@ -20,7 +20,7 @@ export default async function (
       signal,
       onEvent(event) {
         if (event.type !== "journal") return onEvent?.(event);
-        for (const line of linesOf(event.event)) onEvent?.({ type: "note", text: `${titleOf(event.trial)} | ${line}` });
+        for (const line of linesOf(event.event)) onEvent?.({ type: "note", text: `${event.title} | ${line}` });
       },
     }),
   );

@@ -14,7 +14,6 @@ import { readEntries } from "../ledger/ledger.ts";
 import { checkLock, workFolder } from "../ledger/lock.ts";
 import { connectRedis } from "../queue/redis.ts";
 import { listWorkers, withdraw } from "../queue/workers.ts";
-import { titleOf } from "../results/planned-trials.ts";
 import type { ResultStore } from "../results/result-store.ts";
 import type { PlannedTrial } from "../results/trial-finder.ts";
 import { ArmWatch } from "./arm-watch.ts";
@@ -106,9 +105,10 @@ class Controller {
     this.#state = new RunState(redis, plan, sender);
     this.#arms = new ArmWatch(redis, experiment, store, note);
     this.#streams = new Streams(redis, experiment, store, ({ id }, event) => {
-      run.onEvent?.({ type: "journal", trial: id, event });
+      const title = this.#dispatcher.titleOf(id);
+      run.onEvent?.({ type: "journal", trial: id, title, event });
       this.#arms.observe(id, event);
-      if (event.type === "fault") note(`${titleOf(id)}: ${event.message}`);
+      if (event.type === "fault") note(`${title}: ${event.message}`);
     });
     this.#queues = new Queues(redis, plan, tasks, sender);
     this.#roster = new Roster(plan, note);

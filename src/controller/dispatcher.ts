@@ -5,7 +5,7 @@ import { FORMAT_VERSION } from "../formats/version.ts";
 import { SET_ASIDE, type Stage } from "../queue/jobs.ts";
 import type { WantedImages } from "../queue/wanted-images.ts";
 import { readJournal } from "../results/folders.ts";
-import { splitByResult, taskOf, titleOf } from "../results/planned-trials.ts";
+import { asNamed, splitByResult, taskOf, titleOf } from "../results/planned-trials.ts";
 import type { ResultStore } from "../results/result-store.ts";
 import type { PlannedTrial } from "../results/trial-finder.ts";
 import type { OpenTrial } from "./open-trial.ts";
@@ -124,6 +124,10 @@ export class Dispatcher {
     for (const trial of this.#parts.streams.trials.values()) await this.#close(trial);
   }
 
+  titleOf(id: TrialId): string {
+    return titleOf(asNamed(this.#unfinished.get(this.#parts.streams.keyOf(id)) ?? { id }));
+  }
+
   /** Counts what `work` has of results, and gives the rest by key. */
   #pendingOf(work: PlannedTrial[]): [string, PlannedTrial][] {
     const { results, pending } = splitByResult(this.#parts.store, work);
@@ -145,14 +149,15 @@ export class Dispatcher {
   }
 
   #failed({ id, key }: OpenTrial, reason: string): void {
-    if (!reason.startsWith(SET_ASIDE)) this.#giveUp(id, `Every attempt failed on ${titleOf(id)}: ${reason}`);
-    else if (this.#setAside.has(key)) this.#giveUp(id, `Paused. ${titleOf(id)}: ${reason.slice(SET_ASIDE.length)}`);
+    if (!reason.startsWith(SET_ASIDE)) this.#giveUp(id, `Every attempt failed on ${this.titleOf(id)}: ${reason}`);
+    else if (this.#setAside.has(key))
+      this.#giveUp(id, `Paused. ${this.titleOf(id)}: ${reason.slice(SET_ASIDE.length)}`);
     else this.#setAside.add(key);
   }
 
   #giveUp(id: TrialId, why: string): void {
     this.missing.push({ id, why });
-    this.#parts.note(`${titleOf(id)}: missing, and left for the next run`);
+    this.#parts.note(`${this.titleOf(id)}: missing, and left for the next run`);
     this.#unfinished.delete(this.#parts.streams.keyOf(id));
   }
 
@@ -173,10 +178,10 @@ export class Dispatcher {
     const task = taskOf(tasks, id.task);
     const events = readJournal(store.experiment, id);
     const summary = events.length === trial.events && summarize(events);
-    if (!summary) throw new Error(`The journal of ${titleOf(id)} changed on disk during the run. ${GO_ON}`);
+    if (!summary) throw new Error(`The journal of ${this.titleOf(id)} changed on disk during the run. ${GO_ON}`);
     const result: Result = { version: FORMAT_VERSION, ...id, repo: task.repo, difficulty: task.difficulty, ...summary };
     store.finish(result, events, ledgerHead);
-    note(`${titleOf(id)}: ${result.outcome}${result.exit_reason ? ` (${result.exit_reason})` : ""}`);
+    note(`${this.titleOf(id)}: ${result.outcome}${result.exit_reason ? ` (${result.exit_reason})` : ""}`);
     this.#unfinished.delete(trial.key);
     // A rerun or another try comes next, while its image is still there.
     const following = this.#pendingOf([work]);

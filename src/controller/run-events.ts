@@ -15,4 +15,4 @@ export interface Tally {
 export type RunEvent =
   | { type: "progress"; tally: Tally }
   | { type: "note"; text: string }
-  | { type: "journal"; trial: TrialId; event: JournalEvent };
+  | { type: "journal"; trial: TrialId; title: string; event: JournalEvent };

@@ -32,8 +32,8 @@ export function trialsOf(
   const chosen = finder.arms.filter(({ name }) => names?.includes(name) ?? true);
   const arms = chosen.map((arm) => ({ name: arm.name, series: finder.ofArm(arm) }));
   return slotsOf(tasks, plan.repeats).flatMap(({ task, repeat }) =>
-    shuffled(plan, arms, ({ name }) => `${task}:${repeat}:${name}`).map(({ series: [first, reruns] }) =>
-      withRerun(first.trial(task, repeat), () => reruns?.trial(task, repeat)),
+    shuffled(plan, arms, ({ name }) => `${task}:${repeat}:${name}`).map(({ name, series: [first, reruns] }) =>
+      withRerun(name, first.trial(task, repeat), () => reruns?.trial(task, repeat)),
     ),
   );
 }
@@ -51,13 +51,15 @@ export function regradedImports(store: Finished, ledger: readonly Entry[], plan:
     });
 }
 
-function withRerun(trial: PlannedTrial, rerun: () => PlannedTrial | undefined): PlannedTrial {
+function withRerun(armName: string, trial: PlannedTrial, rerun: () => PlannedTrial | undefined): PlannedTrial {
   return {
     ...trial,
+    armName,
     next(result) {
       const regrade = trial.next?.(result);
-      if (regrade) return withRerun(regrade, rerun);
-      return overflowed(result.exit_reason) ? rerun() : undefined;
+      if (regrade) return withRerun(armName, regrade, rerun);
+      const again = overflowed(result.exit_reason) ? rerun() : undefined;
+      return again && withRerun(armName, again, () => undefined);
     },
   };
 }
@@ -84,6 +86,11 @@ export function taskOf(tasks: Map<string, Task>, id: string): Task {
   const task = tasks.get(id);
   if (!task) throw new Error(`The dataset has no task ${id}.`);
   return task;
+}
+
+/** A trial's id as people know it: under its arm's present name. */
+export function asNamed({ id, armName = id.arm }: Pick<PlannedTrial, "id" | "armName">): TrialId {
+  return { ...id, arm: armName };
 }
 
 export function titleOf({ arm, task, repeat }: Pick<TrialId, "arm" | "task" | "repeat">): string {

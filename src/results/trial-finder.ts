@@ -23,6 +23,8 @@ import { reuseRun } from "./trial-events.ts";
 /** A trial that is to have a result. */
 export interface PlannedTrial {
   id: TrialId;
+  /** What its arm is called now. After a rename, `id.arm` is still the old name, which is its folder's. */
+  armName?: string;
   configFile: ConfigFile;
   /** The events that its journal starts with, where it has its patch already and needs only grading. */
   opening?(): NewEvent[];

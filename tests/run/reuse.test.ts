@@ -119,7 +119,11 @@ test.concurrent("a tuning trial that was cut short goes on under a new name, pri
   await running.ended;
 
   x.edit({ arms: { whole: {} }, model: pricedAt(2), grading: { network: false, seconds: 900 } });
-  await x.ok(...RUN);
+  expect(await x.ok(...RUN, "--dry-run")).toContain(`whole ${TASKS[0]}`);
+  expect(await x.run(...RUN)).toMatchObject({
+    code: 0,
+    stderr: expect.stringContaining(`whole ${TASKS[0]}: resolved`),
+  });
   expect(x.server.totals.calls).toBe(3);
   const [current] = (await reportOf(x)).arms;
   expect(current).toMatchObject({ name: "whole", resolved: 1, missing: 0 });
