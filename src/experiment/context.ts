@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { type ContextConfig, defaultThreshold, Strategy } from "../formats/context.ts";
+import { type ContextConfig, Strategy } from "../formats/context.ts";
+import { defaultThreshold } from "../formats/context-limits.ts";
 import { compileStrategy } from "../formats/strategy-source.ts";
 import type { ExperimentFile, Path } from "./experiment-file.ts";
 import { count } from "./fields.ts";

@@ -25,18 +25,6 @@ export function runnable(context: ContextConfig): ContextConfig {
   return context.source === undefined ? context : { ...context, strategy: "file" };
 }
 
-/** The limit and threshold of a trial whose server gave this `window`. Null stands for none. */
-export function plannedLimits(context: ContextConfig, window: number | null) {
-  const limit = context.limit ?? window;
-  const { threshold } = context;
-  if (limit === null) return { limit, threshold };
-  return { limit, threshold: threshold !== null && threshold < limit ? threshold : defaultThreshold(limit) };
-}
-
-export function defaultThreshold(limit: number): number {
-  return Math.max(limit - 16_384, Math.floor(limit / 2), 1);
-}
-
 /** What the journal holds of what the model saw. */
 export const CONTEXT_EVENTS = [
   /** An action's output as it entered the context, where that is not all of it. Version 1 has none. */

@@ -35,7 +35,7 @@ const PARTS = {
     ...["structured", "patch", "rebuild", "retry"].map((prompt) => `worker/prompts/${prompt}`),
   ],
   strategy_files: [`${STRATEGIES}/file-`, "src/formats/strategy-source"],
-  builtin_agent: ["worker/agents/builtin/", "worker/prompts/", "src/formats/prompts"],
+  builtin_agent: ["worker/agents/builtin/", "worker/prompts/", "src/formats/prompts", "src/formats/context-limits"],
   "claude-code": [`${NAMED_AGENTS}/claude-code`],
   codex: [`${NAMED_AGENTS}/codex`],
   "mini-swe-agent": [`${NAMED_AGENTS}/mini-swe-agent`],

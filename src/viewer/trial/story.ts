@@ -1,9 +1,9 @@
 import { causeOf } from "../../analysis/failures.ts";
 import { describeAgent } from "../../formats/agent.ts";
 import type { TrialConfig } from "../../formats/config.ts";
-import { plannedLimits } from "../../formats/context.ts";
+import { plannedLimits } from "../../formats/context-limits.ts";
 import { type EventOf, eventsOf, type JournalEvent, sinceRestart } from "../../formats/journal.ts";
-import type { TrialId } from "../../formats/result.ts";
+import type { TrialId } from "../../formats/trial-id.ts";
 import { isScripted, SCRIPTED_NOTICE } from "../../report/report.ts";
 import { failingTestsIn } from "../../results/failing-tests.ts";
 import { trialPath } from "../../results/folders.ts";

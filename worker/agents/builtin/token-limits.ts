@@ -1,5 +1,5 @@
 import type { TrialConfig } from "../../../src/formats/config.ts";
-import { plannedLimits } from "../../../src/formats/context.ts";
+import { plannedLimits } from "../../../src/formats/context-limits.ts";
 import type { EventOf } from "../../../src/formats/journal.ts";
 
 /** Taken off every output cap, since the input is only estimated. */
