@@ -5,6 +5,7 @@ import { messageOf } from "../formats/errors.ts";
 import type { Experiment } from "../formats/experiment.ts";
 import { hashValue } from "../formats/hash.ts";
 import { draftPlan } from "../ledger/draft.ts";
+import { importedNames } from "../ledger/imported-arms.ts";
 import { readEntries } from "../ledger/ledger.ts";
 import type { Finding } from "./doctor-model.ts";
 import { foreseeImages } from "./images.ts";
@@ -78,8 +79,7 @@ export async function doctor(name?: string, options: DoctorOptions = {}): Promis
 
 function settingsOf(experiment: Experiment): Settings {
   const ledger = readEntries(experiment);
-  const imports = ledger.at(-1)?.plan.imports ?? [];
-  return resolveSettings(readExperiment(experiment, ledger), [...new Set(imports.map((arm) => arm.name))]);
+  return resolveSettings(readExperiment(experiment, ledger), importedNames(ledger));
 }
 
 async function checkImages(experiment: Experiment): Promise<Finding> {

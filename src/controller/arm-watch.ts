@@ -12,8 +12,9 @@ import {
 } from "../formats/evidence.ts";
 import type { JournalEvent } from "../formats/journal.ts";
 import type { Measures } from "../formats/measures.ts";
-import type { Result, TrialId } from "../formats/result.ts";
+import type { Result } from "../formats/result.ts";
 import { addServing, NO_SERVING, type Serving, servingReader } from "../formats/serving.ts";
+import type { TrialId } from "../formats/trial-id.ts";
 import { type ConfigId, configPath, readConfigFile, trialPath } from "../results/folders.ts";
 import type { ResultStore } from "../results/result-store.ts";
 import type { PlannedTrial } from "../results/trial-finder.ts";
