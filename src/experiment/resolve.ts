@@ -1,3 +1,5 @@
+// This folder reads an experiment's YAML file and the files that it names. Here they become settings, with every
+// default filled in.
 import { runnable } from "../formats/context.ts";
 import { hashValue } from "../formats/hash.ts";
 import { findClash } from "../formats/names.ts";

@@ -89,5 +89,3 @@ export function summarizeRun(events: readonly JournalEvent[]): z.infer<typeof Ru
 export function upToExit(events: readonly JournalEvent[]): JournalEvent[] {
   return events.slice(0, events.findIndex(({ type }) => type === "exit") + 1);
 }
-
-export { TrialId };

@@ -44,9 +44,12 @@ export async function lockExperiment(experiment: Experiment): Promise<AsyncDispo
 
   async function release(): Promise<void> {
     // A lock that cannot be removed is free once this process ends, and the error would hide what went wrong before.
-    try {
-      unlock?.();
-    } catch {}
+    // The library gives up a lock that it could not refresh in time, as in a suspension, and then leaves it there.
+    for (const remove of [unlock, held.has(holderFile) ? rmdirSync : undefined]) {
+      try {
+        remove?.();
+      } catch {}
+    }
     held.delete(holderFile);
   }
 

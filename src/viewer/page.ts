@@ -1,3 +1,5 @@
+// One page serves as the offline report and as `swetrial view`. browser/ is the page, data/ what it is given, live/ the
+// server, figures/ the plots, and trial/ a trial's story, which `show` prints too.
 /**
  * The one page, which `report --format html` writes to a file and `view` serves.
  * data/ has what the page is given, trial/ tells a journal as a story, figures/ draws, live/ serves,

@@ -1,12 +1,12 @@
 import { expect, test } from "vitest";
 import { bundledStrategy } from "../../rig/bundled-strategy.ts";
-import { playCommands } from "../../src/demo/model-server-script.ts";
+import { isCompaction, playCommands } from "../../src/demo/model-server-script.ts";
 import { Pause } from "../../src/formats/errors.ts";
 import { measure } from "../../src/formats/measures.ts";
 import { counterFor } from "../../worker/agents/builtin/meter.ts";
 import { withWhatWasShown } from "../../worker/agents/builtin/replay.ts";
 import { solve } from "../../worker/agents/solve.ts";
-import { bash, isCompaction, KEY, memoryTrial, patchFor, run, serve } from "./support.ts";
+import { bash, KEY, memoryTrial, patchFor, run, serve } from "./support.ts";
 
 const count = await counterFor("handoff");
 const SMALL = { limit: 8000, threshold: 3000 };

@@ -2,17 +2,17 @@ import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { until } from "../../rig/until.ts";
+import { isCompaction } from "../../src/demo/model-server-script.ts";
 import { Pause } from "../../src/formats/errors.ts";
 import { sha256 } from "../../src/formats/hash.ts";
 import { eventsOf } from "../../src/formats/journal.ts";
 import { solve } from "../../worker/agents/solve.ts";
-import { ContainerDied } from "../../worker/sandbox/sandbox.ts";
+import { ContainerDied } from "../../worker/docker/first-process.ts";
 import { Allowance } from "../../worker/trial/allowance.ts";
 import {
   asksForPatch,
   bash,
   filler,
-  isCompaction,
   memorySandbox,
   memoryTrial,
   OVERFLOW,

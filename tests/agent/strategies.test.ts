@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
-import { playCommands } from "../../src/demo/model-server-script.ts";
+import { isCompaction, playCommands } from "../../src/demo/model-server-script.ts";
 import { measure } from "../../src/formats/measures.ts";
 import { counterFor } from "../../worker/agents/builtin/meter.ts";
-import { asksForPatch, bash, filler, isCompaction, OVERFLOW, patchFor, run, submit, TIGHT } from "./support.ts";
+import { asksForPatch, bash, filler, OVERFLOW, patchFor, run, submit, TIGHT } from "./support.ts";
 
 const count = await counterFor("handoff");
 const lastText = (request) => request.messages.at(-1).text;

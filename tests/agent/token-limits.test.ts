@@ -1,24 +1,12 @@
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { playCommands } from "../../src/demo/model-server-script.ts";
+import { isCompaction, playCommands } from "../../src/demo/model-server-script.ts";
 import { measure } from "../../src/formats/measures.ts";
 import { loadDataset } from "../../src/tasks/dataset.ts";
 import { counterFor } from "../../worker/agents/builtin/meter.ts";
 import { solve } from "../../worker/agents/solve.ts";
-import {
-  asksForPatch,
-  bash,
-  filler,
-  isCompaction,
-  KINDS,
-  memoryTrial,
-  patchFor,
-  run,
-  serve,
-  submit,
-  TIGHT,
-} from "./support.ts";
+import { asksForPatch, bash, filler, KINDS, memoryTrial, patchFor, run, serve, submit, TIGHT } from "./support.ts";
 
 const TRIALS = Number(process.env.SWETRIAL_TRIALS ?? 100);
 /** A task leaves room if this many tokens of the limit remain: a short reply, a little history, and the reserves. */

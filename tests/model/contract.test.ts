@@ -1,12 +1,12 @@
 import { afterEach, describe, expect, test, vi } from "vitest";
-import { playCommands } from "../../src/demo/model-server-script.ts";
+import { isCompaction, playCommands } from "../../src/demo/model-server-script.ts";
 import { measure } from "../../src/formats/measures.ts";
 import { costOf } from "../../src/formats/spend.ts";
 import { solve } from "../../worker/agents/solve.ts";
 import { callFor } from "../../worker/model/encode.ts";
 import { MeteredCalls } from "../../worker/model/metered-call.ts";
 import { probeRequest } from "../../worker/model/probe.ts";
-import { bash, isCompaction, KEY, memoryTrial, PRICES, refusal, run, serve, submit } from "../agent/support.ts";
+import { bash, KEY, memoryTrial, PRICES, refusal, run, serve, submit } from "../agent/support.ts";
 import { APIS, raw, sent, spendOf, stream, typesOf } from "./support.ts";
 
 // What every API's client must do, whichever it is.

@@ -1,9 +1,9 @@
 import { afterEach, describe, expect, test, vi } from "vitest";
-import { playCommands } from "../../src/demo/model-server-script.ts";
+import { isCompaction, playCommands } from "../../src/demo/model-server-script.ts";
 import { Pause } from "../../src/formats/errors.ts";
 import { SetAside } from "../../src/formats/evidence.ts";
 import { costOf } from "../../src/formats/spend.ts";
-import { bash, isCompaction, KEY, KINDS, PRICES, refusal, run, submit } from "../agent/support.ts";
+import { bash, KEY, KINDS, PRICES, refusal, run, submit } from "../agent/support.ts";
 import { arm, CHAT, caseOf, caseText, isProbe, raw, sent, spendOf, stepOf, stream, workingArm } from "./support.ts";
 
 // Whose fault a failure is. Waits between retries are skipped.

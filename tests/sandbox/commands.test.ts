@@ -1,8 +1,8 @@
 import { afterAll, describe, expect, test } from "vitest";
 import { until } from "../../rig/until.ts";
 import { Pause } from "../../src/formats/errors.ts";
+import { ContainerDied } from "../../worker/docker/first-process.ts";
 import { reap } from "../../worker/docker/reap.ts";
-import { ContainerDied } from "../../worker/sandbox/sandbox.ts";
 import {
   containerRunning,
   containersOf,

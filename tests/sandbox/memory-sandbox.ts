@@ -1,4 +1,4 @@
-import { ContainerDied } from "../../worker/sandbox/sandbox.ts";
+import { ContainerDied } from "../../worker/docker/first-process.ts";
 
 /**
  * A sandbox in memory, with the commands `print KIND LENGTH`, `write PATH TEXT`, `random PATH`, `fail` and `die`.

@@ -1,3 +1,5 @@
+// Every call to a model is metered here: reserved from the budget, sent, retried, classified, priced and journalled.
+// chat.ts, responses.ts and messages.ts know one API each.
 import type { Reply, Usage } from "../../src/formats/calls.ts";
 import { messageOf } from "../../src/formats/errors.ts";
 import type { EventOf } from "../../src/formats/journal.ts";

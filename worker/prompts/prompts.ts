@@ -1,3 +1,4 @@
+// The built-in agent's prompts, as templates.
 import type { TrialConfig } from "../../src/formats/config.ts";
 import { builtInPrompts, fillTemplate } from "../../src/formats/prompts.ts";
 

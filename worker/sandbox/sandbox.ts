@@ -1,3 +1,4 @@
+// The sandbox is the agent's container: it runs commands, finds and restores changed files, and gives the patch.
 import type { FileChange, Snapshot } from "../../src/formats/actions.ts";
 import type { ByteReader, ByteStore } from "./byte-store.ts";
 

@@ -1,5 +1,5 @@
 import { eventsOf, type JournalEvent, sinceRestart } from "../../src/formats/journal.ts";
-import { ContainerDied } from "../sandbox/sandbox.ts";
+import { ContainerDied } from "../docker/first-process.ts";
 import type { Journal, Trial } from "./trial.ts";
 import { CannotResume, killedTwice, Workspace } from "./workspace.ts";
 

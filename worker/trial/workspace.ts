@@ -1,7 +1,8 @@
 import { type EventOf, eventsOf, type JournalEvent, sinceRestart } from "../../src/formats/journal.ts";
+import { ContainerDied } from "../docker/first-process.ts";
 import { ByteStore, byteReader } from "../sandbox/byte-store.ts";
 import { within } from "../sandbox/patch.ts";
-import { ContainerDied, type Sandbox } from "../sandbox/sandbox.ts";
+import type { Sandbox } from "../sandbox/sandbox.ts";
 import { Allowance, jsonBytes } from "./allowance.ts";
 import { shellCommand } from "./tool-command.ts";
 import type { Trial } from "./trial.ts";

@@ -1,3 +1,4 @@
+// Each figure is drawn once, as plain shapes, which the page, an SVG file and a PDF then render.
 /**
  * Figures, drawn once for the page, for SVG and for PDF. Nothing here needs Node or a browser.
  * Lengths are in points, and whatever colour tells apart, shape or dashes do too.

@@ -1,3 +1,4 @@
+// A trial's story is its journal as a reader wants it: the verdict and its causes first, then the steps.
 import { causeOf } from "../../analysis/failures.ts";
 import { describeAgent } from "../../formats/agent.ts";
 import type { TrialConfig } from "../../formats/config.ts";
