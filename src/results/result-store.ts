@@ -1,8 +1,7 @@
 // What an experiment has stored under `results/NAME`: a folder for each trial, and an index of the finished ones.
 
-import { appendFileSync, existsSync, mkdirSync, readFileSync, rmSync } from "node:fs";
+import { appendFileSync, existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { basename, dirname } from "node:path";
-import writeFileAtomic from "write-file-atomic";
 import { appendToChain, type Link } from "../formats/chain.ts";
 import type { ConfigFile } from "../formats/config-file.ts";
 import { writingTo } from "../formats/disk-errors.ts";
@@ -192,10 +191,12 @@ export function filesOf(result: Result, events: readonly JournalEvent[]): Map<st
   return files.set("result.json", `${JSON.stringify(result, null, 2)}\n`);
 }
 
+/** The temporary name is fixed, so that what a killed run left is taken up by the next, and `verify` finds no stray. */
 function writeWhole(file: string, text: string): void {
   writingTo(file, () => {
     mkdirSync(dirname(file), { recursive: true });
-    writeFileAtomic.sync(file, text);
+    writeFileSync(`${file}.part`, text, { flush: true });
+    renameSync(`${file}.part`, file);
   });
 }
 
