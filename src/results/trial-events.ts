@@ -18,11 +18,6 @@ export function readTrialEvents(experiment: Experiment, id: TrialId): JournalEve
   return [...run, ...events.slice(upToExit(events).length)];
 }
 
-/** The folders that `readTrialEvents` reads. */
-export function foldersOf(result: Pick<Result, "run"> & TrialId): TrialId[] {
-  return result.run ? [result.run, result] : [result];
-}
-
 /** The opening of a trial that grades the patch of `trial` again. */
 export function reuseRun(experiment: Experiment, trial: TrialId): NewEvent[] {
   const run = upToExit(readJournal(experiment, trial));
