@@ -3,7 +3,6 @@ import { hashValue } from "../formats/hash.ts";
 import type { JournalEvent, NewEvent } from "../formats/journal.ts";
 import { eventsOf } from "../formats/journal.ts";
 import { damaged } from "../formats/jsonl.ts";
-import type { Result } from "../formats/result.ts";
 import { summarizeRun, upToExit } from "../formats/result.ts";
 import type { TrialId } from "../formats/trial-id.ts";
 import { readJournal, trialFile } from "./folders.ts";
