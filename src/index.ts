@@ -11,13 +11,13 @@ export type {
   Strategy,
   Summary,
 } from "../worker/agents/builtin/strategies/strategy.ts";
-export { amend } from "./api/amend.ts";
+export { type AmendOptions, amend } from "./api/amend.ts";
 export { controls } from "./api/controls.ts";
-export { doctor } from "./api/doctor.ts";
+export { type Check, type DoctorOptions, doctor } from "./api/doctor.ts";
 export { type ExportOptions, exportArm } from "./api/export.ts";
-export { freeze } from "./api/freeze.ts";
+export { type FreezeOptions, freeze } from "./api/freeze.ts";
 export { type ImportOptions, importArm } from "./api/import.ts";
-export { init } from "./api/init.ts";
+export { type InitOptions, init } from "./api/init.ts";
 export { type PlotOptions, plot } from "./api/plot.ts";
 export type { ProjectOptions } from "./api/project.ts";
 export { register } from "./api/register.ts";

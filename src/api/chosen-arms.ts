@@ -4,7 +4,7 @@ import { Refusal } from "../formats/errors.ts";
 import type { Experiment } from "../formats/experiment.ts";
 import type { Arm, Plan } from "../formats/plan.ts";
 
-/** `chosen`, with the arms of a matrix in place of its name. Only the file knows matrices: a plan has just their arms. */
+/** Replaces each matrix's name in `chosen` by its arms. It reads the experiment file, since a plan stores only the arms. */
 export function withMatrices(experiment: Experiment, chosen: string[] | undefined): string[] | undefined {
   if (!chosen || !existsSync(experiment.file)) return chosen;
   const { matrices } = readExperiment(experiment, []);

@@ -7,8 +7,7 @@ import { planToRun } from "../ledger/plan-to-run.ts";
 import { recordControls } from "../ledger/run-entries.ts";
 import { readAnchoredLedger } from "../results/anchors.ts";
 import { ResultStore } from "../results/result-store.ts";
-import type { ProjectOptions } from "./project.ts";
-import { locate } from "./project.ts";
+import { locate, type ProjectOptions } from "./project.ts";
 import { onRecord } from "./record.ts";
 
 /** Grades the gold patch and a no-op on every sampled task. Until the freeze, a task that fails is excluded. */

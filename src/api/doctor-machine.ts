@@ -39,11 +39,8 @@ export async function checkProcessor(wanted: Platform | undefined): Promise<stri
 export async function checkDisk(project: string): Promise<string> {
   const findings = [await room(project, "results")];
   // A remote engine's disk, or Docker Desktop's, cannot be seen from here.
-  const root = (
-    await connectDocker()
-      .info()
-      .catch(() => undefined)
-  )?.DockerRootDir;
+  const engine = connectDocker();
+  const root = (await engine.info().catch(() => undefined))?.DockerRootDir;
   if (root && existsSync(root)) findings.push(await room(root, "images"));
   return findings.join(", ");
 }

@@ -25,6 +25,7 @@ export interface DoctorOptions extends ProjectOptions {
   onCheck?(check: Check): void;
 }
 
+/** Says what it found, or nothing where the check does not apply. It fails by throwing. */
 type Examine = () => Promise<string | Finding | undefined>;
 
 /** Checks this machine and, for an experiment, its images, agents and models. It makes one small paid call with each model. */
@@ -34,8 +35,9 @@ export async function doctor(name?: string, options: DoctorOptions = {}): Promis
   const settings = experiment && settingsOf(experiment);
   const checks: Check[] = [];
   function report(state: Check["state"], subject: string, finding: string): void {
-    checks.push({ state, subject, finding });
-    options.onCheck?.({ state, subject, finding });
+    const done = { state, subject, finding };
+    checks.push(done);
+    options.onCheck?.(done);
   }
   async function check(subject: string, examine: Examine, label = ""): Promise<boolean> {
     signal.throwIfAborted();
@@ -63,17 +65,19 @@ export async function doctor(name?: string, options: DoctorOptions = {}): Promis
     report("skip", "Model", "Give an experiment's name to check its key and model.");
     return checks;
   }
-  if (hasDocker) await check("Images", () => checkImages(experiment));
-  for (const { name: arm, config } of hasDocker ? settings.arms : []) {
-    await check("Agent", () => checkOutsideAgent(config, signal), `${arm}: `);
+  if (hasDocker) {
+    await check("Images", () => checkImages(experiment));
+    for (const arm of settings.arms) await check("Agent", () => checkOutsideAgent(arm.config, signal), `${arm.name}: `);
   }
   const { checkPrices, ModelChecks } = await import("./doctor-model.ts");
   const models = new ModelChecks(signal);
   for (const arm of settings.arms) await check("Model", () => models.check(arm.config), `${arm.name}: `);
-  const priced = settings.arms.map(
-    ({ config: { model } }) => [hashValue([model.provider, model.name, model.prices]), model] as const,
-  );
-  for (const model of new Map(priced).values()) await check("Prices", () => checkPrices(model));
+  const pricesChecked = new Set<string>();
+  for (const { model } of settings.arms.map((arm) => arm.config)) {
+    const key = hashValue([model.provider, model.name, model.prices]);
+    if (!pricesChecked.has(key)) await check("Prices", () => checkPrices(model));
+    pricesChecked.add(key);
+  }
   return checks;
 }
 

@@ -7,9 +7,9 @@ import type { Split } from "../formats/plan.ts";
 import { rowNamed } from "../report/report.ts";
 import { experimentSource } from "../report/sources/experiment.ts";
 import type { StoredRow } from "../report/sources/stored-rows.ts";
+import { checkChoice } from "./options.ts";
 import { refuseToOverwrite, writeFile } from "./output.ts";
-import { inProject } from "./paths.ts";
-import { locate, type ProjectOptions } from "./project.ts";
+import { inProject, locate, type ProjectOptions } from "./project.ts";
 
 export interface ExportOptions extends ProjectOptions {
   format: "preds" | "atif" | "leaderboard";
@@ -33,6 +33,7 @@ export type Exported = { row: string; laterRows: string[]; trials: number; tasks
 /** Writes one repeat of one arm in an outside format. */
 export async function exportArm(name: string, options: ExportOptions): Promise<Exported> {
   const { format } = options;
+  checkChoice("format", format, ["preds", "atif", "leaderboard"]);
   const out = options.out === undefined ? undefined : inProject(options.out, options);
   if (out) refuseToOverwrite(out);
   const selection = select(name, options);
@@ -88,7 +89,7 @@ function defaultFolder({ source, row }: Selection, format: "atif" | "leaderboard
   return join(root, "evaluation", board, `${day}_${name}_${row.arm}`);
 }
 
-/** An old export's files would pass for part of the new one. */
+/** The folder must be new or empty, since an old export's files would pass for part of the new one. */
 function writeFolder(folder: string, files: Files): void {
   if (existsSync(folder) && !(statSync(folder).isDirectory() && readdirSync(folder).length === 0)) {
     throw new Refusal(`${folder} is not an empty folder. Remove it, or choose another with --out.`);

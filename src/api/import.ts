@@ -15,8 +15,7 @@ import { defaultSplit } from "../results/default-split.ts";
 import { ResultStore } from "../results/result-store.ts";
 import { counted } from "../text/figures.ts";
 import { someOf } from "../text/lists.ts";
-import { inProject } from "./paths.ts";
-import { locate, type ProjectOptions } from "./project.ts";
+import { inProject, locate, type ProjectOptions } from "./project.ts";
 
 export interface ImportOptions extends ProjectOptions, RunOptions {
   /** The arm's name. In a table of several arms, it also says which to take. */
@@ -114,7 +113,10 @@ function ofOneArm(outcomes: ImportedOutcome[], name: string, file: string): Impo
   throw new Refusal(`${file} holds several arms. Name one of them with --arm: ${someOf([...arms], 8)}.`);
 }
 
-/** A leaderboard does not list the tasks that failed. That holds for our sample only if its run had our dataset. */
+/**
+ * A leaderboard's file lists only the tasks that resolved, so the rest of our sample failed. That follows only if its
+ * run was on our dataset.
+ */
 function unlisted(read: ImportedFile, plan: Plan, file: string, { split, onEvent }: ImportOptions): ImportedOutcome[] {
   if (read.kind !== "outcomes" || read.omits?.which !== "failed") return [];
   const { total = plan.dataset.tasks } = read.omits;
@@ -135,6 +137,7 @@ function splitWith(trials: readonly Offered[], plan: Plan, candidates: Split[], 
   throw new Refusal(`No task of ${file} is in the ${where}. Check its instance ids${example}.`);
 }
 
+/** One trial's place in an arm. */
 type Slot = { task: string; repeat: number };
 
 function absentFrom(given: readonly Offered[], tasks: string[], repeat: number | undefined): Slot[] {

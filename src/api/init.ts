@@ -9,13 +9,12 @@ import { Experiment } from "../formats/experiment.ts";
 import { packagePath } from "../formats/installation.ts";
 import type { ModelConfig } from "../formats/model.ts";
 import { findClash } from "../formats/names.ts";
-import type { ProjectOptions } from "./project.ts";
-import { enclosingProject } from "./project.ts";
+import { enclosingProject, type ProjectOptions } from "./project.ts";
 
 export interface InitOptions extends ProjectOptions {
   /** The model to start from, as `PROVIDER/NAME`. */
   model?: string;
-  /** Gets what there is to say of the file's prices. */
+  /** Gets a warning if the model has no list prices, or if the file's differ from them. */
   onNote?(text: string): void;
 }
 
@@ -36,12 +35,12 @@ export async function init(name: string, options: InitOptions = {}): Promise<str
     ? await priceDifference(model)
     : `${PRICE_LIST} has no prices for ${model.name}. Write model.prices, or costs will be unknown and unlimited.`;
 
-  // The day's date is a seed that was plainly not picked for its sample.
+  // With the day's date as the seed, nobody can suspect that it was picked for an easy sample.
   const seed = new Date().toISOString().slice(0, 10).replaceAll("-", "");
   mkdirSync(folder, { recursive: true });
-  writeFileSync(file, text.replace("SEED", seed), { flag: "wx" });
+  writeFileSync(file, text.replace("seed: SEED", `seed: ${seed}`), { flag: "wx" });
   const schemaFile = join(folder, "experiment.schema.json");
-  // It may be a link that came with someone else's project.
+  // Removed first, since writing through a link that came with someone else's project could overwrite any file.
   rmSync(schemaFile, { force: true });
   writeFileSync(schemaFile, `${JSON.stringify(experimentJsonSchema(), null, 2)}\n`);
   if (note) options.onNote?.(note);
@@ -61,7 +60,7 @@ function withModel(text: string, given: string): string {
     text
       .replace(/^ {2}provider: .*$/m, `  provider: ${provider} # reads ${variable}_API_KEY and ${variable}_BASE_URL`)
       .replace(/^ {2}name: .*$/m, () => `  name: ${JSON.stringify(name)}`)
-      // Not every model has these.
+      // Not every model takes these settings, so they are commented out.
       .replace(/^ {2}(?=(api|reasoning_effort): )/gm, "  # ")
   );
 }

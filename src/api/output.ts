@@ -3,7 +3,11 @@ import { dirname, join, relative, resolve, sep } from "node:path";
 import { writingTo } from "../formats/disk-errors.ts";
 import { Refusal } from "../formats/errors.ts";
 
-/** Keeps a slip of `--out` off a project's record, its experiment files and the `input` that was read. */
+const EXPERIMENT_FILE = /^experiments\/.*\.ya?ml$/;
+/** A report may be written into results/NAME itself, but not over the files there, nor into a trial's folder. */
+const RECORD_FILE = /^(results|preregistration)\/[^/]+\/(.*\/.*|.*\.jsonl|plan\.md|(sample|tried|unfinished)\.json)$/;
+
+/** Refuses an `--out` that would overwrite a project's record, an experiment file, or the `input` that was read. */
 export function refuseToOverwrite(out: string, input?: string): void {
   const target = existsSync(out) ? realpathSync(out) : resolve(out);
   const isInput = input !== undefined && existsSync(input) && existsSync(out) && isWithin(target, realpathSync(input));
@@ -18,11 +22,9 @@ function isWithin(path: string, folder: string): boolean {
 
 /** Any folder above `path` may be a project's root, since commands run from its subfolders too. */
 function belongsToProject(path: string, root = dirname(path)): boolean {
-  const [folder = "", , ...below] = relative(root, path).split(sep);
-  const inRecord = ["results", "preregistration"].includes(folder) && below.length > 0;
-  const isRecord = inRecord && (below.length > 1 || /\.jsonl$|^(plan\.md|sample\.json)$/.test(below[0] ?? ""));
-  const isPlan = folder === "experiments" && /\.ya?ml$/.test(path);
-  if (isPlan || (isRecord && existsSync(join(root, "preregistration")))) return true;
+  const inside = relative(root, path).split(sep).join("/");
+  if (EXPERIMENT_FILE.test(inside)) return true;
+  if (RECORD_FILE.test(inside) && existsSync(join(root, "preregistration"))) return true;
   return root !== dirname(root) && belongsToProject(path, dirname(root));
 }
 

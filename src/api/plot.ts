@@ -12,6 +12,7 @@ import { figureData, labelOf } from "../viewer/page-data.ts";
 import { readTrialConfig, runOf } from "../viewer/trial/stories.ts";
 import { contextSizes } from "../viewer/trial/story.ts";
 import { withMatrices } from "./chosen-arms.ts";
+import { checkChoice } from "./options.ts";
 import { type ReportOptions, report } from "./report.ts";
 
 export interface PlotOptions extends ReportOptions {
@@ -33,6 +34,8 @@ const NOTHING_TO_DRAW = {
 /** The bytes of one figure, as wide as a paper's column. */
 export async function plot(target: string, options: PlotOptions = {}): Promise<Uint8Array> {
   const { kind = "rates", format = "svg", task } = options;
+  checkChoice("kind", kind, Object.keys(NOTHING_TO_DRAW));
+  checkChoice("format", format, ["svg", "pdf"]);
   if (task !== undefined && kind !== "context") throw new Refusal("--task goes only with --kind context.");
   const drawing = draw(await report(target, options), kind, options);
   if (!drawing) throw new Refusal(NOTHING_TO_DRAW[kind]);
@@ -41,7 +44,7 @@ export async function plot(target: string, options: PlotOptions = {}): Promise<U
 
 function draw(made: Report, kind: keyof typeof NOTHING_TO_DRAW, { task, ...options }: PlotOptions): Drawing | null {
   const names = made.arms.map(({ name }) => name);
-  // Rows can be drawn whatever has become of the experiment's file.
+  // The experiment's file may have been edited or deleted, so it is read only to look up a matrix's name.
   const namesRows = options.arms?.every((name) => names.includes(name));
   const arms = namesRows || !made.experiment ? options.arms : withMatrices(made.experiment, options.arms);
   const unknown = arms?.find((name) => !names.includes(name));

@@ -1,6 +1,5 @@
 import type { Experiment } from "../formats/experiment.ts";
-import type { LedgerEntry } from "../formats/ledger-entry.ts";
-import { latest } from "../formats/ledger-entry.ts";
+import { type LedgerEntry, latest } from "../formats/ledger-entry.ts";
 import type { Plan } from "../formats/plan.ts";
 import { seenElsewhereNotices } from "../ledger/history.ts";
 import { planFile } from "../ledger/ledger.ts";

@@ -10,8 +10,7 @@ import { tuningPlan } from "../ledger/tuning-plan.ts";
 import { listConfigs } from "../results/folders.ts";
 import { readIndex } from "../results/results-index.ts";
 import { foreseeImages } from "./images.ts";
-import type { ProjectOptions } from "./project.ts";
-import { locate } from "./project.ts";
+import { locate, type ProjectOptions } from "./project.ts";
 import { onRecord } from "./record.ts";
 
 /** Pins the dataset, draws both splits and opens the ledger. */

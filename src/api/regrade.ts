@@ -3,10 +3,8 @@ import { runSplit } from "../controller/split.ts";
 import { Refusal } from "../formats/errors.ts";
 import { fingerprint } from "../formats/fingerprint.ts";
 import { hashValue } from "../formats/hash.ts";
-import type { Entry } from "../formats/ledger-entry.ts";
-import { hasStarted, latest } from "../formats/ledger-entry.ts";
-import type { Plan, Split } from "../formats/plan.ts";
-import { repeatsOf, slotsOf, tasksOf } from "../formats/plan.ts";
+import { type Entry, hasStarted, latest } from "../formats/ledger-entry.ts";
+import { type Plan, repeatsOf, type Split, slotsOf, tasksOf } from "../formats/plan.ts";
 import type { Result } from "../formats/result.ts";
 import { readLedger } from "../ledger/ledger.ts";
 import { lockExperiment } from "../ledger/lock.ts";
@@ -20,8 +18,7 @@ import { ResultStore } from "../results/result-store.ts";
 import { TrialFinder } from "../results/trial-finder.ts";
 import { amended } from "./amend.ts";
 import { withMatrices } from "./chosen-arms.ts";
-import type { ProjectOptions } from "./project.ts";
-import { locate } from "./project.ts";
+import { locate, type ProjectOptions } from "./project.ts";
 
 export interface RegradeOptions extends ProjectOptions, RunOptions {
   reason: string;
@@ -69,7 +66,10 @@ export async function regrade(name: string, options: RegradeOptions) {
   return { ...amended(experiment, readLedger(experiment)), split, verdicts };
 }
 
-/** Whether the last amendment is this very regrade. After an upgrade a formal one is new, so that the ledger names the code. */
+/**
+ * Whether the last amendment is this very regrade. After an upgrade of swetrial, a formal regrade is recorded again, so
+ * that the ledger names the code that grades it.
+ */
 function isLastAmendment(ledger: readonly Entry[], { split, runs, tasks }: RegradeChoice, reason: string): boolean {
   const amendment = ledger.findLast(({ kind }) => kind === "amend");
   const last = amendment?.plan.regrades?.at(-1);

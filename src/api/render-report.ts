@@ -5,6 +5,7 @@ import { toMarkdown } from "../report/formats/markdown.ts";
 import { toTerminal } from "../report/formats/terminal.ts";
 import type { Report } from "../report/report.ts";
 import { comparisons, headline, record } from "../report/summary.ts";
+import { checkChoice } from "./options.ts";
 
 const whole = (report: Report) => [
   ...headline(report),
@@ -27,5 +28,6 @@ export type ReportFormat = keyof typeof FORMATS;
 
 /** `out` is the file that the text is meant for, if any: a large page keeps some trials in a folder beside it. */
 export async function renderReport(report: Report, format: ReportFormat, out?: string): Promise<string> {
+  checkChoice("format", format, Object.keys(FORMATS));
   return FORMATS[format](report, out);
 }

@@ -6,8 +6,8 @@ import { FolderName } from "../formats/names.ts";
 import type { Split } from "../formats/plan.ts";
 import { type Report, reportOf } from "../report/report.ts";
 import type { Source } from "../report/sources/source.ts";
-import { inProject } from "./paths.ts";
-import { locate, type ProjectOptions } from "./project.ts";
+import { checkOptions } from "./options.ts";
+import { exists, inProject, locate, type ProjectOptions } from "./project.ts";
 
 export interface ReportOptions extends ProjectOptions {
   split?: Split;
@@ -21,6 +21,7 @@ export interface ReportOptions extends ProjectOptions {
 
 /** The figures of an experiment, of a file or folder of outcomes, or of `published`. */
 export async function report(target: string, options: ReportOptions = {}): Promise<Report> {
+  checkOptions(options);
   const source = await sourceOf(target, options);
   const comparisons = withAsked(source.comparisons, options.compare ?? []);
   return reportOf({ ...source, comparisons, ...priceTables(source, options.prices ?? []) });
@@ -34,9 +35,7 @@ export function fileNamedBy(target: string, options: ProjectOptions): string | u
 }
 
 function isExperiment(name: string, options: ProjectOptions): boolean {
-  if (!FolderName.safeParse(name).success) return false;
-  const { file, ledgerFolder } = locate(name, options);
-  return existsSync(file) || existsSync(ledgerFolder);
+  return FolderName.safeParse(name).success && exists(locate(name, options));
 }
 
 async function sourceOf(target: string, options: ReportOptions): Promise<Source> {
@@ -55,7 +54,7 @@ async function sourceOf(target: string, options: ReportOptions): Promise<Source>
   return (await import("../report/sources/experiment.ts")).experimentSource(locate(target, options), split);
 }
 
-/** A pair that is compared already keeps its standing. */
+/** Adds the pairs that the caller asked for. One that the plan already compares keeps its standing. */
 function withAsked(planned: Source["comparisons"], asked: NonNullable<ReportOptions["compare"]>) {
   const comparisons = [...planned];
   for (const { arm, baseline } of asked) {

@@ -7,8 +7,7 @@ import { Refusal } from "../formats/errors.ts";
 import type { Experiment } from "../formats/experiment.ts";
 import { hasStarted } from "../formats/ledger-entry.ts";
 import type { Look } from "../formats/look.ts";
-import type { Arm, Plan, Split } from "../formats/plan.ts";
-import { tasksOf } from "../formats/plan.ts";
+import { type Arm, type Plan, Split, tasksOf } from "../formats/plan.ts";
 import type { Result } from "../formats/result.ts";
 import { readLedger } from "../ledger/ledger.ts";
 import { lockExperiment } from "../ledger/lock.ts";
@@ -21,8 +20,8 @@ import { asNamed, plannedTrials, regradedImports, splitByResult } from "../resul
 import { ResultStore } from "../results/result-store.ts";
 import { withCorrectedBudget } from "./budget.ts";
 import { chosenArms, withMatrices } from "./chosen-arms.ts";
-import type { ProjectOptions } from "./project.ts";
-import { locate } from "./project.ts";
+import { checkChoice } from "./options.ts";
+import { locate, type ProjectOptions } from "./project.ts";
 
 export interface SplitOptions extends ProjectOptions {
   split: Split;
@@ -54,9 +53,12 @@ export async function run(name: string, options: SplitOptions & RunOptions): Pro
     await runInStages(toRun);
     return { results: splitByResult(store, work).results, looks: Looks.of(readLedger(experiment))?.taken ?? [] };
   }
-  if (hasPending) await runSplit(split, toRun);
-  // A run may have been killed after its last trial, before it could say so in the ledger.
-  else if (split === "formal") anchorResults(store);
+  if (hasPending) {
+    await runSplit(split, toRun);
+  } else if (split === "formal") {
+    // A run may have been killed after its last trial, before it could say so in the ledger.
+    anchorResults(store);
+  }
   return { results: splitByResult(store, work).results, looks: [] };
 }
 
@@ -75,6 +77,7 @@ export async function dryRun(name: string, options: SplitOptions) {
 }
 
 async function openSplit(experiment: Experiment, { split, arms: chosen }: SplitOptions) {
+  checkChoice("split", split, Split.options);
   const arms = withMatrices(experiment, chosen);
   const ledger = readAnchoredLedger(experiment);
   const store = new ResultStore(experiment);
@@ -82,11 +85,8 @@ async function openSplit(experiment: Experiment, { split, arms: chosen }: SplitO
     ...plannedTrials(store, plan, split, arms),
     ...(arms ? [] : regradedImports(store, ledger, plan, split)),
   ];
-  const { plan, tasks } = await planToRun(
-    experiment,
-    split,
-    (frozen) => splitByResult(store, workOf(frozen)).pending.length === 0,
-  );
+  const isFinished = (frozen: Plan) => splitByResult(store, workOf(frozen)).pending.length === 0;
+  const { plan, tasks } = await planToRun(experiment, split, isFinished);
   if (tasksOf(plan, split).length === 0) {
     throw new Refusal(`The ${split} split of ${experiment} has no tasks. See its sample.`);
   }

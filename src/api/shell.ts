@@ -15,7 +15,7 @@ import { readTrialEvents } from "../results/trial-events.ts";
 import { readTrialConfig } from "../viewer/trial/stories.ts";
 import { locate } from "./project.ts";
 import { runBash, type Streams } from "./shell-terminal.ts";
-import { type TrialOptions, trialsOf } from "./show.ts";
+import { type TrialOptions, trialsOfTask } from "./show.ts";
 
 export interface ShellOptions extends TrialOptions, Streams {
   signal?: AbortSignal;
@@ -54,7 +54,7 @@ async function registeredPlan(experiment: Experiment) {
 
 /** Of a trial that was run again, the rerun, since that is the one that counts. */
 function chooseTrial(experiment: Experiment, task: string, options: TrialOptions) {
-  const patched = trialsOf(experiment, task, options).rows.flatMap((row) =>
+  const patched = trialsOfTask(experiment, task, options).rows.flatMap((row) =>
     row.ids.flatMap((id) => {
       const events = readTrialEvents(experiment, id);
       const pin = eventsOf(events, "verdict").at(-1)?.image ?? eventsOf(events, "start").at(-1)?.image;

@@ -31,65 +31,74 @@ export interface FollowOptions extends TrialOptions {
   onIdle?(): void;
 }
 
-const POLL_MS = 200;
+export const POLL_MS = 200;
 /** Finding the next run reads all results, so it is done less often. */
 const FIND_MS = 1000;
 
-/** Every run of the task that the options leave: in each arm, and before and after an overflow. */
+/** The task's trial in each arm that the options choose, followed by its rerun if it overflowed. */
 export async function show(name: string, task: string, options: TrialOptions = {}): Promise<TrialStory[]> {
   const experiment = locate(name, options);
-  const trials = trialsOf(experiment, task, options).begun;
+  const trials = trialsOfTask(experiment, task, options).begun;
   if (trials.length === 0) throw noJournal(task);
   const hashes = readJournalHashes(experiment);
   return Promise.all(trials.map(async (trial) => (await readStory(experiment, trial, hashes)).story));
 }
 
-/** Tells the plan's runs as they go, one after another, until each has its verdict. It waits for any that is to come. */
+/** Tells the task's planned trials as they run, one after another. It waits for any that has yet to begin. */
 export async function follow(name: string, task: string, options: FollowOptions): Promise<void> {
   const experiment = locate(name, options);
+  let wasIdle = false;
+  async function wait(ms: number): Promise<boolean> {
+    const isIdle = !isLocked(experiment);
+    if (isIdle && !wasIdle) options.onIdle?.();
+    wasIdle = isIdle;
+    return sleep(ms, true, { signal: options.signal });
+  }
+
   const told = new Set<string>();
-  for (let idle = false; ; ) {
-    const { begun, awaited } = plannedRuns(experiment, task, options);
+  while (true) {
+    const { begun, awaited } = plannedTrialsOf(experiment, task, options);
     const next = begun.find((trial) => !told.has(journalOf(experiment, trial)));
     if (next) {
-      await followOne(experiment, next, options);
+      await followTrial(experiment, next, options.onStory, () => wait(POLL_MS));
       told.add(journalOf(experiment, next));
       continue;
     }
-    const locked = isLocked(experiment);
-    if (told.size > 0 && !(awaited && locked)) return;
+    if (told.size > 0 && !(awaited && isLocked(experiment))) return;
     if (!awaited) throw noJournal(task);
-    if (!locked && !idle) options.onIdle?.();
-    idle = !locked;
-    await sleep(FIND_MS, undefined, { signal: options.signal });
+    await wait(FIND_MS);
   }
 }
 
-async function followOne(experiment: Experiment, trial: StoredTrial, { signal, onStory, onIdle }: FollowOptions) {
-  const hashes = readJournalHashes(experiment);
-  for (let last = "", idle = false; ; await sleep(POLL_MS, undefined, { signal })) {
-    const [locked, stamp] = [isLocked(experiment), stampOfFile(journalOf(experiment, trial))];
-    if (stamp !== last) {
-      const { story, intact } = await readStory(experiment, trial, hashes);
-      onStory(story);
-      if (story.resolved !== null || !intact) return;
-    }
-    if (!locked && !idle) onIdle?.();
-    [last, idle] = [stamp, !locked];
-  }
+/** Gives `onStory` the trial's story whenever its journal has grown, until it has a verdict or `wait` gives false. */
+export async function followTrial(
+  experiment: Experiment,
+  trial: StoredTrial,
+  onStory: (story: TrialStory) => void,
+  wait: () => Promise<boolean>,
+): Promise<void> {
+  // The index may still hold the hash of a deleted run of this trial, which says nothing of the one under way.
+  const isFinished = existsSync(trialFile(experiment, trial.id, "result.json"));
+  const hashes = isFinished ? readJournalHashes(experiment) : new Map();
+  let told = "";
+  do {
+    const stamp = stampOfFile(journalOf(experiment, trial));
+    if (stamp === told) continue;
+    told = stamp;
+    const { story, intact } = await readStory(experiment, trial, hashes);
+    onStory(story);
+    if (story.resolved !== null || !intact) return;
+  } while (await wait());
 }
 
-/**
- * The task's runs that have a journal, by arm and row, and whether any run is still to come. Where the plan has no
- * such run, they are those of `try`.
- */
-export function trialsOf(experiment: Experiment, task: string, options: TrialOptions): Runs {
+/** Where a task's trials are stored: those that the plan calls for or, where none of them has begun, those of `try`. */
+export function trialsOfTask(experiment: Experiment, task: string, options: TrialOptions): TaskTrials {
   const { split, arm, repeat = 1 } = options;
   const tries = split === undefined && repeat === 1 ? latestTries(experiment, task) : [];
-  if (tries.length === 0) return plannedRuns(experiment, task, options);
+  if (tries.length === 0) return plannedTrialsOf(experiment, task, options);
   // A task that was tried is never formal.
   if (readEntries(experiment).at(-1)?.plan.sample.tuning.includes(task)) {
-    const planned = plannedRuns(experiment, task, options);
+    const planned = plannedTrialsOf(experiment, task, options);
     if (planned.begun.length > 0) return planned;
   }
   const chosen = tries.filter((id) => (arm ?? id.arm) === id.arm);
@@ -101,14 +110,20 @@ export function trialsOf(experiment: Experiment, task: string, options: TrialOpt
   };
 }
 
-interface Runs {
+interface TaskTrials {
   /** A row's `ids` are its first run's and any rerun's. */
   rows: { arm: string; ids: TrialId[] }[];
+  /** Those that have a journal. */
   begun: StoredTrial[];
+  /** Whether any is still to finish. */
   awaited: boolean;
 }
 
-function plannedRuns(experiment: Experiment, task: string, { split: wanted, arm, repeat = 1 }: TrialOptions): Runs {
+function plannedTrialsOf(
+  experiment: Experiment,
+  task: string,
+  { split: wanted, arm, repeat = 1 }: TrialOptions,
+): TaskTrials {
   const { sample } = latest(readLedger(experiment)).plan;
   const split = wanted ?? Split.options.find((one) => sample[one].includes(task));
   if (!split || !sample[split].includes(task)) {

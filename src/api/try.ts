@@ -1,20 +1,25 @@
-import type { RunOptions } from "../controller/controller.ts";
-import { runTrials } from "../controller/controller.ts";
+import { setTimeout as sleep } from "node:timers/promises";
+import { type RunOptions, runTrials } from "../controller/controller.ts";
+import type { RunEvent } from "../controller/run-events.ts";
+import type { TrialId } from "../formats/trial-id.ts";
 import { lockExperiment } from "../ledger/lock.ts";
 import { planToTry } from "../ledger/plan-to-try.ts";
 import { recordTried } from "../ledger/tried.ts";
-import { trialFile } from "../results/folders.ts";
+import { trialFile, trialPath } from "../results/folders.ts";
 import { splitByResult, trialsOf } from "../results/planned-trials.ts";
 import { ResultStore } from "../results/result-store.ts";
 import { TrialFinder } from "../results/trial-finder.ts";
+import type { TrialStory } from "../viewer/data/trial.ts";
 import { withCorrectedBudget } from "./budget.ts";
 import { chosenArms, withMatrices } from "./chosen-arms.ts";
-import type { ProjectOptions } from "./project.ts";
-import { locate } from "./project.ts";
+import { locate, type ProjectOptions } from "./project.ts";
+import { followTrial, POLL_MS } from "./show.ts";
 
 export interface TryOptions extends ProjectOptions, RunOptions {
   /** Only these arms. */
   arms?: string[];
+  /** Gets a trial's story so far whenever it has grown. The trials run together, but are told one after another. */
+  onStory?(story: TrialStory): void;
 }
 
 /**
@@ -34,14 +39,8 @@ export async function tryTasks(name: string, ids: readonly string[], options: Tr
   if (before.pending.length > 0) {
     options.signal?.throwIfAborted();
     recordTried(experiment, [...tasks.keys()]);
-    await runTrials({
-      ...options,
-      store,
-      plan: withCorrectedBudget(store, plan, options),
-      tasks,
-      work,
-      keepPins: () => {},
-    });
+    const run = { ...options, store, plan: withCorrectedBudget(store, plan, options), tasks, work, keepPins() {} };
+    await (options.onStory ? runAndTell(run, options.onStory) : runTrials(run));
   }
   return arms.flatMap(({ name: arm }) =>
     splitByResult(store, trialsIn([arm])).results.map((result) => ({
@@ -51,4 +50,30 @@ export async function tryTasks(name: string, ids: readonly string[], options: Tr
       earlier: before.results.includes(result),
     })),
   );
+}
+
+/** Runs the trials, and tells them in the order in which they began. */
+async function runAndTell(run: Parameters<typeof runTrials>[0], onStory: (story: TrialStory) => void): Promise<void> {
+  const begun = new Map<string, TrialId>();
+  function onEvent(event: RunEvent): void {
+    if (event.type === "journal") begun.set(trialPath(event.trial), event.trial);
+    run.onEvent?.(event);
+  }
+  let isRunning = true;
+  const running = runTrials({ ...run, onEvent }).finally(() => {
+    isRunning = false;
+  });
+
+  const wait = async () => isRunning && (await sleep(POLL_MS, true));
+  async function tell(): Promise<void> {
+    for (let told = 0; told < begun.size || (await wait()); ) {
+      const id = [...begun.values()][told];
+      if (!id) continue;
+      await followTrial(run.store.experiment, { id }, onStory, wait);
+      told += 1;
+    }
+  }
+  // Both must end before the lock is given up, even if one of them fails.
+  const endings = await Promise.allSettled([running, tell()]);
+  for (const ending of endings) if (ending.status === "rejected") throw ending.reason;
 }

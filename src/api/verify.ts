@@ -1,7 +1,6 @@
 import type { Verification } from "../verify/verification.ts";
 import { checkRecord } from "../verify/verify.ts";
-import type { ProjectOptions } from "./project.ts";
-import { locate } from "./project.ts";
+import { locate, type ProjectOptions } from "./project.ts";
 
 /** Checks the ledger, the plan and the results against each other. The record holds where `problems` is empty. */
 export function verify(name: string, options: ProjectOptions = {}): Promise<Verification> {

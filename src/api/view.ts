@@ -9,6 +9,8 @@ import { locate } from "./project.ts";
 import { fileNamedBy, type ReportOptions } from "./report.ts";
 import type { ThreadInput, ThreadOutput } from "./view-thread.ts";
 
+const MAX_PORT = 65_535;
+
 export interface ViewOptions extends ReportOptions {
   /** 0 for any that is free. */
   port?: number;
@@ -22,6 +24,9 @@ export interface Viewer extends AsyncDisposable {
 
 /** Serves the report on this machine until the viewer is disposed of, and keeps it up to date. Writes nothing. */
 export async function view(target: string, { port, redis, ...options }: ViewOptions = {}): Promise<Viewer> {
+  if (port !== undefined && !(Number.isInteger(port) && port >= 0 && port <= MAX_PORT)) {
+    throw new Refusal(`--port takes a whole number up to ${MAX_PORT}, or 0 for any free port.`);
+  }
   const isExperiment = target !== "published" && fileNamedBy(target, options) === undefined;
   const experiment = isExperiment ? locate(target, options) : null;
   const workerData: ThreadInput = { target, options, isExperiment };

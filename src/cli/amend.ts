@@ -1,8 +1,7 @@
-import { amend } from "../api/amend.ts";
+import { type AmendOptions, amend } from "../api/amend.ts";
 import { describeChanges } from "../ledger/difference.ts";
 import { AMENDMENT_CLASSES } from "../ledger/history.ts";
-import type { AmendOptions } from "../ledger/plan-changes.ts";
-import { printRecord } from "./print-record.ts";
+import { printRecord } from "./output.ts";
 
 export default async function (name: string, options: AmendOptions): Promise<void> {
   const amended = await amend(name, options);

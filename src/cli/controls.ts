@@ -1,6 +1,6 @@
 import { controls } from "../api/controls.ts";
 import type { RunOptions } from "../controller/controller.ts";
-import { printRecord } from "./print-record.ts";
+import { printRecord } from "./output.ts";
 import { withProgress } from "./progress-line.ts";
 
 export default async function (name: string, options: RunOptions): Promise<void> {

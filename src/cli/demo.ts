@@ -28,7 +28,7 @@ const STEPS = ["register demo", "controls demo", "freeze demo", "run demo --spli
 
 const FROM_CHECKOUT = process.env.npm_lifecycle_event === "start";
 
-export default async function demo(): Promise<void> {
+export default async function (): Promise<void> {
   console.error("Six small bugs, for our agent under three context strategies and for a tiny outside agent.");
   console.error("The containers, the queue and the harness are real. The model is scripted, and costs nothing.");
   const tasks = demoTasks(await ensureDemoImage());
@@ -64,7 +64,7 @@ For a real run, in a folder of your own:
 async function swetrial(step: string, cwd: string, env: NodeJS.ProcessEnv): Promise<number | null> {
   const args = [packagePath("dist/src/cli/main.js"), ...step.split(" ")];
   const child = spawn(process.execPath, args, { cwd, env, stdio: "inherit" });
-  // The command cleans up before the demo ends. A terminal sends it Ctrl-C itself.
+  // The demo must outlive the command, which has containers to remove. The terminal sends Ctrl-C to both of them.
   const wait = () => {};
   const stop = () => child.kill("SIGTERM");
   process.on("SIGINT", wait).on("SIGTERM", stop);

@@ -1,9 +1,9 @@
 import { type ExportOptions, exportArm } from "../api/export.ts";
-import { writeOutput } from "./output.ts";
+import { writeOut } from "./output.ts";
 
-export default async function exportCommand(name: string, options: ExportOptions): Promise<void> {
+export default async function (name: string, options: ExportOptions): Promise<void> {
   const exported = await exportArm(name, options);
-  if ("text" in exported) writeOutput(exported.text, undefined);
+  if ("text" in exported) writeOut(exported.text);
   else console.error(`Wrote ${exported.path}`);
   if (exported.laterRows.length > 0) {
     const names = exported.laterRows.map((row) => JSON.stringify(row)).join(", ");

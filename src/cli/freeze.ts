@@ -1,9 +1,9 @@
-import { freeze } from "../api/freeze.ts";
+import { type FreezeOptions, freeze } from "../api/freeze.ts";
 import { tasksOf } from "../formats/plan.ts";
 import { describeChanges } from "../ledger/difference.ts";
-import { printRecord } from "./print-record.ts";
+import { printRecord } from "./output.ts";
 
-export default async function (name: string, options: { withoutControls?: boolean }): Promise<void> {
+export default async function (name: string, options: FreezeOptions): Promise<void> {
   const frozen = await freeze(name, options);
   if (frozen.alreadyFrozen) return printRecord(frozen, [`${name} is already frozen, and has not changed.`]);
   const { plan, withoutControls, changes } = frozen;

@@ -3,7 +3,7 @@ import { describeAdjustments } from "../text/imports.ts";
 import { plainLine } from "../text/terminal-text.ts";
 import { withProgress } from "./progress-line.ts";
 
-export default async function importCommand(name: string, file: string, options: ImportOptions): Promise<void> {
+export default async function (name: string, file: string, options: ImportOptions): Promise<void> {
   // A person can choose before anything is recorded. A script is told, and can still choose afterwards.
   const absent = options.absent ?? (process.stdin.isTTY && process.stderr.isTTY ? "refuse" : "missing");
   const imported = await withProgress((watching) => importArm(name, file, { ...options, absent, ...watching }));

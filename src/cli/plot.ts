@@ -3,18 +3,18 @@ import { refuseToOverwrite } from "../api/output.ts";
 import { type PlotOptions, plot } from "../api/plot.ts";
 import { fileNamedBy } from "../api/report.ts";
 import { Refusal } from "../formats/errors.ts";
-import { writeOutput } from "./output.ts";
+import { save } from "./output.ts";
 import { inPairs } from "./report.ts";
 
-interface Options extends Pick<PlotOptions, "split" | "kind" | "task"> {
+interface Flags extends Pick<PlotOptions, "split" | "kind" | "task"> {
   out: string;
   arm?: string[];
   compare?: string[];
 }
 
-export default async function plotCommand(target: string, { out, arm, compare = [], ...options }: Options) {
+export default async function (target: string, { out, arm, compare = [], ...options }: Flags) {
   const format = extname(out).slice(1).toLowerCase();
   if (format !== "svg" && format !== "pdf") throw new Refusal("A figure is SVG or PDF. End --out in .svg or .pdf.");
   refuseToOverwrite(out, fileNamedBy(target, {}));
-  writeOutput(await plot(target, { ...options, format, arms: arm, compare: inPairs(compare) }), out);
+  save(out, await plot(target, { ...options, format, arms: arm, compare: inPairs(compare) }));
 }

@@ -1,19 +1,19 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtemp, writeFile } from "node:fs/promises";
+import { mkdtemp } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { scriptedEnvironment } from "../demo/experiment.ts";
+import { scriptedEnvironment, writeTasks } from "../demo/experiment.ts";
 import { ensureDemoImage } from "../demo/image.ts";
 import { startModelServer } from "../demo/model-server.ts";
 import { demoScript } from "../demo/script.ts";
 import { demoTasks } from "../demo/tasks.ts";
 
 /** Opens a shell in a new folder, in which every command works on the demo's tasks and its scripted model. */
-export default async function practice(): Promise<void> {
+export default async function (): Promise<void> {
   const tasks = demoTasks(await ensureDemoImage());
   const cwd = await mkdtemp(join(tmpdir(), "swetrial-practice-"));
-  await writeFile(join(cwd, "tasks.jsonl"), tasks.map((task) => `${JSON.stringify(task)}\n`).join(""));
+  await writeTasks(cwd, tasks);
   await using model = await startModelServer(demoScript(tasks));
   console.error(`This shell is in ${cwd}, where tasks.jsonl holds six small bugs:`);
   console.error(`  ${tasks.map((task) => task.instance_id).join("\n  ")}`);

@@ -15,9 +15,14 @@ class ProgressLine implements Disposable {
   #line = "";
 
   note(text: string): void {
-    const line = stripVTControlCharacters(text).replace(/\p{Cc}+/gu, " ");
+    this.above(`${stripVTControlCharacters(text).replace(/\p{Cc}+/gu, " ")}\n`);
+  }
+
+  /** Writes text, which must be safe for a terminal already, above the live line. */
+  above(text: string): void {
+    if (text === "") return;
     this.#live?.clear();
-    console.error(line);
+    process.stderr.write(text);
     this.#live?.(this.#line);
   }
 
@@ -49,11 +54,17 @@ class ProgressLine implements Disposable {
 
 function duration(ms: number): string {
   if (ms < 90_000) return `${Math.ceil(ms / 1000)} s`;
-  return ms < 90 * 60_000 ? `${Math.round(ms / 60_000)} min` : `${(ms / 3_600_000).toFixed(1)} h`;
+  if (ms < 90 * 60_000) return `${Math.round(ms / 60_000)} min`;
+  return `${(ms / 3_600_000).toFixed(1)} h`;
 }
 
+type Watched<Value> = (
+  watching: Pick<RunOptions, "signal" | "onEvent">,
+  print: (text: string) => void,
+) => Promise<Value>;
+
 /** Calls a function of the API that runs trials, with its progress shown and with Ctrl-C as its signal. */
-export async function withProgress<Value>(call: (watching: Pick<RunOptions, "signal" | "onEvent">) => Promise<Value>) {
+export async function withProgress<Value>(call: Watched<Value>): Promise<Value> {
   using interrupt = onInterrupt();
   using line = new ProgressLine();
   function onEvent(event: RunEvent): void {
@@ -61,14 +72,14 @@ export async function withProgress<Value>(call: (watching: Pick<RunOptions, "sig
     if (event.type === "progress") line.show(event.tally);
   }
   try {
-    return await call({ signal: interrupt.signal, onEvent });
+    return await call({ signal: interrupt.signal, onEvent }, (text) => line.above(text));
   } catch (error) {
     if (error instanceof Error && error.message.includes("the same command")) error.message += `\n  ${thisCommand()}`;
     throw error;
   }
 }
 
-/** As it would be typed again, but for a Redis's password. */
+/** The command as it would be typed again, with a Redis's password hidden. */
 function thisCommand(): string {
   const words = process.argv.slice(2).map((word) => word.replace(/(?<=:\/\/).*@/s, ":PASSWORD@"));
   const quoted = words.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`));

@@ -1,6 +1,6 @@
 import { register } from "../api/register.ts";
-import { powerStatement } from "./power.ts";
-import { printRecord } from "./print-record.ts";
+import { powerStatement } from "./expectations.ts";
+import { printRecord } from "./output.ts";
 
 export default async function (name: string): Promise<void> {
   const registered = await register(name);

@@ -4,17 +4,17 @@ import type { Split } from "../formats/plan.ts";
 import { AMENDMENT_CLASSES } from "../ledger/history.ts";
 import { titleOf } from "../results/planned-trials.ts";
 import { counted, words } from "../text/figures.ts";
-import { printRecord } from "./print-record.ts";
+import { printRecord } from "./output.ts";
 import { withProgress } from "./progress-line.ts";
 
-interface Options extends RunOptions {
+interface Flags extends RunOptions {
   reason: string;
   split?: Split;
   arm?: string[];
   task?: string[];
 }
 
-export default async function (name: string, { arm: arms, task: tasks, ...options }: Options): Promise<void> {
+export default async function (name: string, { arm: arms, task: tasks, ...options }: Flags): Promise<void> {
   const regraded = await withProgress((watching) => regrade(name, { ...options, arms, tasks, ...watching }));
   const { number, amendment, verdicts, split } = regraded;
   const changed = verdicts.filter(({ before, after }) => before !== after);

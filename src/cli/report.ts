@@ -5,9 +5,9 @@ import { type ReportFormat, renderReport } from "../api/render-report.ts";
 import { fileNamedBy, type ReportOptions, report } from "../api/report.ts";
 import { Refusal } from "../formats/errors.ts";
 import { Rates } from "../formats/model.ts";
-import { writeOutput } from "./output.ts";
+import { save, writeOut } from "./output.ts";
 
-interface Options extends Pick<ReportOptions, "split" | "tasks"> {
+interface Flags extends Pick<ReportOptions, "split" | "tasks"> {
   format?: ReportFormat;
   compare?: string[];
   prices?: string[];
@@ -27,7 +27,10 @@ const FORMAT_BY_ENDING: Record<string, ReportFormat> = {
 /** Plain text under one of these names would be a file that nothing opens. */
 const UNWRITTEN_ENDING = /^\.(pdf|svg|png|jpe?g|xlsx?|ods|docx?|odt|pptx?|parquet|tsv|jsonl|ya?ml|xml)$/;
 
-export default async function reportCommand(target: string, { compare, prices, out, ...options }: Options) {
+const PRICES_USAGE =
+  "--prices takes US dollars a million tokens, each once, as in input=4,cached_input=0.4,cache_write=5,output=20.";
+
+export default async function (target: string, { compare, prices, out, ...options }: Flags) {
   if (out) refuseToOverwrite(out, fileNamedBy(target, {}));
   const format = options.format ?? formatFor(out ?? "");
   const made = await report(target, {
@@ -35,7 +38,9 @@ export default async function reportCommand(target: string, { compare, prices, o
     compare: inPairs(compare ?? []),
     prices: prices?.map(parsePrices),
   });
-  writeOutput(await renderReport(made, format, out), out);
+  const text = await renderReport(made, format, out);
+  if (out === undefined) writeOut(text);
+  else save(out, text);
   if (format === "html" && out && existsSync(`${out}.trials`)) {
     console.error(`Some trials are in ${out}.trials/: keep it beside the page.`);
   }
@@ -58,16 +63,16 @@ export function inPairs([arm, baseline, ...more]: string[]): { arm: string; base
 }
 
 /** `input=4,output=20`, with `MODEL:` before it where it is for one model. A model's own name may hold a colon. */
-function parsePrices(text: string): Rates & { model?: string } {
+export function parsePrices(text: string): Rates & { model?: string } {
   const colon = text.lastIndexOf(":");
-  const pairs = text
-    .slice(colon + 1)
-    .split(",")
-    .map((pair) => pair.split("=").map((part) => part.trim()));
-  const given = Object.fromEntries(pairs.map(([name, price]) => [name, Number(price || Number.NaN)]));
-  const { data } = Rates.safeParse({ cached_input: given.input, cache_write: given.input, ...given });
-  if (data) return colon < 0 ? data : { ...data, model: text.slice(0, colon).trim() };
-  throw new Refusal(
-    "--prices takes US dollars a million tokens, as in input=4,cached_input=0.4,cache_write=5,output=20.",
-  );
+  const given = new Map<string, number>();
+  for (const pair of text.slice(colon + 1).split(",")) {
+    const [, name, price] = /^\s*(\w+)\s*=\s*([\d.]+)\s*$/.exec(pair) ?? [];
+    if (name === undefined || given.has(name)) throw new Refusal(PRICES_USAGE);
+    given.set(name, Number(price));
+  }
+  const input = given.get("input");
+  const { data } = Rates.safeParse({ cached_input: input, cache_write: input, ...Object.fromEntries(given) });
+  if (!data) throw new Refusal(PRICES_USAGE);
+  return colon < 0 ? data : { ...data, model: text.slice(0, colon).trim() };
 }

@@ -7,13 +7,13 @@ import { counted, dollars } from "../text/figures.ts";
 import { describeSpend } from "../text/spend.ts";
 import { withProgress } from "./progress-line.ts";
 
-interface Options extends RunOptions {
+interface Flags extends RunOptions {
   split: Split;
   arm?: string[];
   dryRun?: boolean;
 }
 
-export default async function (name: string, { arm: arms, ...options }: Options): Promise<void> {
+export default async function (name: string, { arm: arms, ...options }: Flags): Promise<void> {
   const { split } = options;
   if (options.dryRun) return printForecast(await dryRun(name, { split, arms }), split);
   const { results, looks } = await withProgress((watching) => run(name, { ...options, arms, ...watching }));
@@ -25,7 +25,7 @@ export default async function (name: string, { arm: arms, ...options }: Options)
 }
 
 async function printForecast({ plan, pending, forecasts, spend }: Awaited<ReturnType<typeof dryRun>>, split: Split) {
-  const { savingsStatement } = await import("./savings.ts");
+  const { savingsStatement } = await import("./expectations.ts");
   const unlessStopped = split === "formal" && plan.looks && pending.length > 0 ? " if no look stops an arm" : "";
   console.log(`${counted(pending.length, `${split} trial`)} would run${unlessStopped}.`);
   for (const trial of pending) console.log(`  ${titleOf(trial)}${trial.gradingOnly ? ", grading only" : ""}`);

@@ -3,7 +3,7 @@ import type { TrialOptions } from "../api/show.ts";
 import { plain } from "../text/terminal-text.ts";
 import { onInterrupt } from "./interrupt.ts";
 
-export default async function shellCommand(name: string, task: string, options: TrialOptions): Promise<void> {
+export default async function (name: string, task: string, options: TrialOptions): Promise<void> {
   using interrupt = onInterrupt();
   const { stdin, stdout, stderr } = process;
   process.exitCode = await shell(name, task, {
@@ -13,9 +13,8 @@ export default async function shellCommand(name: string, task: string, options: 
     stderr,
     signal: interrupt.signal,
     onReady({ trial, empty, rejection }) {
-      const state =
-        rejection === undefined ? (empty ? "is empty." : "is applied.") : `does not apply:\n${rejection.trim()}`;
-      console.error(plain(`The patch of ${trial} ${state}`));
+      if (rejection === undefined) console.error(plain(`The patch of ${trial} is ${empty ? "empty" : "applied"}.`));
+      else console.error(plain(`The patch of ${trial} does not apply:\n${rejection.trim()}`));
       console.error("This container has no network, and goes when the shell ends. No result is changed.");
     },
   });

@@ -4,7 +4,7 @@ import { serve } from "../../worker/main.ts";
 import { plain } from "../text/terminal-text.ts";
 import { onInterrupt } from "./interrupt.ts";
 
-export default async function worker(options: { redis: string; concurrency?: number }): Promise<void> {
+export default async function (options: { redis: string; concurrency?: number }): Promise<void> {
   const settings = imageSettings();
   // On a large machine V8 lets garbage grow to three times what is in use, and journals make much of it.
   setFlagsFromString("--heap-growing-percent=30");

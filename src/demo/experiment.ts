@@ -1,3 +1,5 @@
+// This folder has all that it takes to run an experiment offline: six small bugs in a shell library (bugs.ts, testbed/),
+// their image, and a scripted model behind real HTTP (model-server.ts). The demo, the tutorial and the tests use it.
 import { cp, mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { stringify } from "yaml";
@@ -20,8 +22,12 @@ export async function writeScriptedExperiment(
     ...settings,
   };
   await mkdir(join(folder, "experiments"), { recursive: true });
-  await writeFile(join(folder, "tasks.jsonl"), tasks.map((task) => `${JSON.stringify(task)}\n`).join(""));
+  await writeTasks(folder, tasks);
   await writeFile(join(folder, "experiments", `${name}.yaml`), stringify(experiment));
+}
+
+export function writeTasks(folder: string, tasks: readonly Task[]): Promise<void> {
+  return writeFile(join(folder, "tasks.jsonl"), tasks.map((task) => `${JSON.stringify(task)}\n`).join(""));
 }
 
 /** An arm for tiny-agent.ts, whose files `writeTinyAgent` puts in the project's folder. */

@@ -1,4 +1,5 @@
 import { readFileSync } from "node:fs";
+import { createTwoFilesPatch, FILE_HEADERS_ONLY } from "diff";
 import { packagePath } from "../formats/installation.ts";
 import type { Task } from "../formats/task.ts";
 import { BUGS, type Bug } from "./bugs.ts";
@@ -61,20 +62,13 @@ function testNames(tests: string): string[] {
   return tests.match(/(?<=^check ")[^"]+/gm) ?? [];
 }
 
-/** Only for edits that replace lines in place or add them at the end. */
 function diff(file: string, after: string): string {
-  const oldLines = read(file).trimEnd().split("\n");
-  const newLines = after.trimEnd().split("\n");
-  const hunk = newLines.flatMap((line, index) => {
-    const old = oldLines[index];
-    if (old === line) return [` ${line}`];
-    return old === undefined ? [`+${line}`] : [`-${old}`, `+${line}`];
-  });
-  const header = [`diff --git a/${file} b/${file}`, `--- a/${file}`, `+++ b/${file}`];
-  return [...header, `@@ -1,${oldLines.length} +1,${newLines.length} @@`, ...hunk, ""].join("\n");
+  const options = { context: Infinity, headerOptions: FILE_HEADERS_ONLY };
+  const patch = createTwoFilesPatch(`a/${file}`, `b/${file}`, read(file), after, undefined, undefined, options);
+  return `diff --git a/${file} b/${file}\n${patch}`;
 }
 
-/** With two streams, Docker could deliver the end marker before the output of such quick tests. */
+/** `exec 2>&1` makes one stream. With two, Docker could deliver the end marker before the output of such quick tests. */
 function evalScript(tests: string, testPatch: string): string {
   return `#!/bin/bash
 set -uxo pipefail

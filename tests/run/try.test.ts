@@ -7,14 +7,23 @@ test("tasks are tried with no registration, are paid for from the budget, and ne
   await using x = await experiment({ commands: ["echo $((6 * 7))"] });
   rmSync(join(x.path, "preregistration"), { recursive: true });
   const [tried, ...others] = x.rows.map((row) => row.instance_id);
-  x.edit({ sample: { formal: 5 }, limits: { budget: 5 } });
+  const arms = { m: { matrix: { "limits.steps": [8, 9] } }, "m-other": {} };
+  x.edit({ sample: { formal: 5 }, limits: { budget: 5 }, arms });
 
-  const first = await x.run("try", "x", tried);
+  // --arm takes a matrix's name. Its trials run together, and are told one after the other.
+  const first = await x.run("try", "x", tried, "--arm", "m");
   expect(first.code, first.stderr).toBe(0);
-  expect(first.stderr).toMatch(/full demo__text-1 \| \$ echo \$\(\(6 \* 7\)\)\n.* \| +42\n/);
-  expect(first.stdout).toContain(`full ${tried}: resolved (submitted after 3 steps`);
-  expect(await x.ok("try", "x", tried)).toContain("It had run under these very settings");
-  expect(x.server.totals.calls).toBe(3);
+  const told = first.stderr.match(/^\S+ in m-steps-\d$|(?<=│ )(\$ echo .*|42)$|^Verdict: resolved/gm);
+  const story = [expect.stringContaining(tried), "$ echo $((6 * 7))", "42", "Verdict: resolved"];
+  expect(told).toEqual([...story, ...story]);
+  expect(first.stdout.match(/^m-\S+/gm)).toEqual(["m-steps-8", "m-steps-9"]);
+  expect(first.stdout).toContain(`m-steps-8 ${tried}: resolved (submitted after 3 steps`);
+  expect(await x.ok("try", "x", tried, "--arm", "m")).toContain("It had run under these very settings");
+  expect(x.server.totals.calls).toBe(6);
+
+  const shown = await x.ok("show", "x", tried, "--arm", "m-steps-9");
+  expect(shown.match(/^\S+ in m-\S+$/gm)).toEqual([`${tried} in m-steps-9`]);
+  expect(shown).toContain("│ 42");
   expect(await x.run("try", "x", "no-such-task")).toMatchObject({
     code: 2,
     stderr: expect.stringContaining(others[3]),
@@ -30,11 +39,11 @@ test("tasks are tried with no registration, are paid for from the budget, and ne
     x.billed(),
     9,
   );
-  expect(await x.ok("verify", "x")).toContain("1 try");
+  expect(await x.ok("verify", "x")).toContain("2 try");
 
-  x.edit({ sample: { formal: 5 }, limits: { budget: x.billed() + 0.001, steps: 9 } });
+  x.edit({ sample: { formal: 5 }, limits: { budget: x.billed() + 0.001, steps: 7 } });
   expect(await x.run("try", "x", tried)).toMatchObject({ code: 1, stderr: expect.stringContaining("budget") });
-  expect(x.server.totals.calls).toBe(3);
+  expect(x.server.totals.calls).toBe(6);
 });
 
 test("a command finds the project from a folder inside it", async () => {

@@ -1,6 +1,7 @@
+// What a plan can be expected to show and to save, in the words that `register` and `run --dry-run` print.
 import { wilson } from "../analysis/intervals.ts";
 import { familyOf } from "../analysis/looks.ts";
-import { ASSUMPTIONS } from "../analysis/power.ts";
+import { ASSUMPTIONS, powerOf } from "../analysis/power.ts";
 import { expectedUse } from "../analysis/savings.ts";
 import { expectedEffectiveTasks } from "../analysis/strata.ts";
 import { lookSizes } from "../formats/look.ts";
@@ -9,7 +10,35 @@ import { describeTable, inWords } from "../ledger/design-words.ts";
 import { testedComparisons } from "../ledger/looks.ts";
 import { count, counted, marginPoints } from "../text/figures.ts";
 
+/** The true differences between two arms for which the looks are simulated. */
 const DIFFERENCES = [0, 0.1, 0.2];
+
+const points = (fraction: number) => (fraction * 100).toFixed(1);
+const percent = (fraction: number) => `${Math.round(fraction * 100)}%`;
+
+export function powerStatement(plan: Plan): string[] {
+  const { tasks, assumptions, interval, width, detectable, margins } = powerOf(
+    tasksOf(plan, "formal").length,
+    plan.comparisons,
+  );
+  const likely = `${percent(assumptions.power)} power`;
+  const before = [plan.sample.outcomes && "strata", plan.looks && "looks"].filter(Boolean);
+  return [
+    `What ${tasks} formal tasks can show${before.length > 0 ? `, before ${before.join(" and ")}` : ""}:`,
+    `  A rate of ${percent(assumptions.rate)} has the 95% interval ${interval.map(points).join("–")}%, ` +
+      `${points(width)} points wide.`,
+    detectable === null
+      ? `  No paired difference, however large, is detected with ${likely}.`
+      : `  The smallest paired difference that is detected with ${likely} is ${points(detectable)} points.`,
+    ...margins.map(({ arm, baseline, margin, power, tasks_needed }) => {
+      const short = power < assumptions.power ? ` That is too few tasks: ${likely} takes about ${tasks_needed}.` : "";
+      return `  ${arm} within ${points(margin)} points of ${baseline}: ${percent(power)} power if they are equal.${short}`;
+    }),
+    `  This assumes one trial a task, two arms that disagree on ${percent(assumptions.discordance)} of tasks, and`,
+    `  a two-sided level of ${assumptions.alpha}, with Holm's correction at its strictest.`,
+    ...savingsStatement(plan),
+  ];
+}
 
 /** What strata from earlier outcomes and planned looks are expected to save. Empty for a plan with neither. */
 export function savingsStatement(plan: Plan): string[] {
@@ -29,7 +58,7 @@ function strataLines(plan: Plan): string[] {
   const effective = expectedEffectiveTasks(tasks, outcomes.strata, ASSUMPTIONS.rate, outcomes.variance_left);
   const widthAt = (size: number) => {
     const [low, high] = wilson(ASSUMPTIONS.rate * size, size);
-    return (100 * (high - low)).toFixed(1);
+    return points(high - low);
   };
   const gain = Math.round(effective) > tasks ? "" : " That is no saving.";
   return [
@@ -46,7 +75,6 @@ function lookLines(plan: Plan): string[] {
   if (comparisons.length === 0)
     return ["Looks: they save nothing, as no comparison has an arm of this experiment's own."];
   const design = { sizes: lookSizes(tasksOf(plan, "formal").length, plan.looks), family: familyOf(comparisons) };
-  const percent = (share: number) => `${Math.round(100 * share)}%`;
   const linesFor = (margin: number | null) => [
     `  A comparison with ${margin === null ? "no margin" : `a margin of ${marginPoints(margin)}`} is expected to use`,
     ...DIFFERENCES.map((difference) => {
