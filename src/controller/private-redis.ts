@@ -1,14 +1,14 @@
 import { spawn, spawnSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { writingTo } from "../formats/disk-errors.ts";
 import { Refusal } from "../formats/errors.ts";
 import { connectRedis } from "../queue/redis.ts";
+import { makeSocketFolder } from "../queue/socket-folder.ts";
 import { type KeptChild, keepRunning } from "./child.ts";
 
 export const REDIS_IMAGE = process.env.SWETRIAL_REDIS_IMAGE || "redis:7-alpine";
@@ -17,9 +17,6 @@ const SETTINGS = ["--appendonly", "yes", "--appendfsync", "always", "--maxmemory
 
 // Redis ends when the controller's pipe closes, so that not even kill -9 leaves it behind.
 const TETHER = `exec 3<&0; "$@" >&2 & server=$!; (read -r _ <&3; kill -9 $server) >/dev/null 2>&1 & wait $server`;
-
-// A socket's path has at most 104 bytes on macOS and 108 on Linux.
-const LONGEST_TMPDIR = 70;
 
 interface Launch {
   address: string;
@@ -69,8 +66,7 @@ export async function startPrivateRedis(folder: string, signal: AbortSignal): Pr
 }
 
 function onHost(server: string, folder: string): Launch {
-  const parent = Buffer.byteLength(tmpdir()) <= LONGEST_TMPDIR ? tmpdir() : "/tmp";
-  const socketFolder = mkdtempSync(join(parent, "swetrial-"));
+  const socketFolder = makeSocketFolder();
   const address = join(socketFolder, "redis.sock");
   const place = ["--port", "0", "--unixsocket", address, "--dir", folder];
   return {

@@ -182,7 +182,7 @@ describe("the machine's doing gives no verdict", () => {
     setEnv({ OPENAI_API_KEY: "planted", REDIS_URL: "redis://:planted@localhost" });
     expect((await grade(task.patch)).outcome).toBe("resolved");
     const { stdout } = await run("ps", ["eww", String((await bridgesOf(process.pid))[0])]);
-    expect(stdout).toContain("DOCKER_HOST=");
+    expect(stdout).toContain("PATH=");
     expect(stdout).not.toContain("planted");
   });
 

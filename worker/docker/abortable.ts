@@ -1,9 +1,11 @@
 import { addAbortListener } from "node:events";
 
-/** Stops waiting for `work` once `signal` aborts, and rejects with the signal's reason. The work itself goes on. */
-export function abortable<Result>(work: Promise<Result>, signal: AbortSignal): Promise<Result> {
+/** Stops waiting for `work` once a signal aborts, and rejects with that signal's reason. The work itself goes on. */
+export function abortable<Result>(work: Promise<Result>, ...signals: AbortSignal[]): Promise<Result> {
   return new Promise((resolve, reject) => {
-    const listener = addAbortListener(signal, () => reject(signal.reason));
-    work.then(resolve, reject).finally(() => listener[Symbol.dispose]());
+    const listeners = signals.map((signal) => addAbortListener(signal, () => reject(signal.reason)));
+    work.then(resolve, reject).finally(() => {
+      for (const listener of listeners) listener[Symbol.dispose]();
+    });
   });
 }

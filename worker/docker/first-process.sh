@@ -3,6 +3,9 @@
 
 exec 5>&2 2>/dev/null
 
+# The engine leaves this file empty where the network is disabled.
+[[ -s /etc/hosts ]] || printf '127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n' >/etc/hosts
+
 # call MARKER INPUT_BYTES FUNCTION ARGUMENT...
 call() {
   printf %s "$1"

@@ -77,18 +77,19 @@ export class HeadAndTail {
     if (bytes.length <= room) return;
     this.#tail.push(bytes.subarray(room));
     this.#tailBytes += bytes.length - room;
-    if (this.#tailBytes < 4 * this.#half) return;
+    if (this.#tailBytes < 2 * this.#half) return;
     this.#tail = [Buffer.concat(this.#tail).subarray(-this.#half)];
     this.#tailBytes = this.#half;
   }
 
-  /** Invalid UTF-8 and NUL become U+FFFD. */
-  text(): string {
+  bytes(): Buffer {
     const omitted = this.#total - 2 * this.#half;
     const gap = Buffer.from(omitted > 0 ? `\n[${omitted} bytes left out]\n` : "");
-    const tail = Buffer.concat(this.#tail).subarray(-this.#half);
-    return Buffer.concat([...this.#head, gap, tail])
-      .toString()
-      .replaceAll("\0", "\uFFFD");
+    return Buffer.concat([...this.#head, gap, Buffer.concat(this.#tail).subarray(-this.#half)]);
+  }
+
+  /** Invalid UTF-8 and NUL become U+FFFD. */
+  text(): string {
+    return String(this.bytes()).replaceAll("\0", "\uFFFD");
   }
 }

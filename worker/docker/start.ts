@@ -8,6 +8,14 @@ const GIB = 2 ** 30;
 /** Keeps a loop that appends to a file from filling the machine's disk. */
 const MAX_FILE_BYTES = 4 * GIB;
 
+/** For a container whose `NetworkMode` is `none`. */
+export const NO_NETWORK = {
+  // The engine would still set a network up, which doubles the time that a start takes.
+  NetworkDisabled: true,
+  // The one name that resolves without one.
+  Hostname: "localhost",
+};
+
 export interface Running extends AsyncDisposable {
   id: string;
   /** The standard streams of the first process, with its output in Docker's frames. */

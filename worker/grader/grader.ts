@@ -1,35 +1,28 @@
-import { existsSync } from "node:fs";
-import { mkdtemp, readdir, readFile, rm, unlink, writeFile } from "node:fs/promises";
+// Grading: the official harness judges a patch in a container of ours. It is Python, and runs behind bridge.py.
+
+import { readdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type Docker from "dockerode";
-import { z } from "zod";
-import type { GradingConfig } from "../../src/formats/config.ts";
-import { Outcome, type Verdict } from "../../src/formats/journal.ts";
+import type { Verdict } from "../../src/formats/journal.ts";
 import type { Task } from "../../src/formats/task.ts";
 import { abortable } from "../docker/abortable.ts";
-import { asPause, readDockerConfig, throwAsPause } from "../docker/docker.ts";
-import { ContainerDied, FIRST_PROCESS, FirstProcess } from "../docker/first-process.ts";
+import { asPause, throwAsPause } from "../docker/docker.ts";
+import { ContainerDied } from "../docker/first-process.ts";
 import { HeadAndTail } from "../docker/framing.ts";
 import { checkMachineMemory } from "../docker/gauges.ts";
-import { type Running, startContainer } from "../docker/start.ts";
-import { Bridge } from "./bridge.ts";
+import { Bridge, type Conversation } from "./bridge.ts";
+import { type ContainerOptions, GradingContainer } from "./container.ts";
 import { flagsOf } from "./flags.ts";
 import { ensureHarness } from "./harness.ts";
 
-// Grading: the official harness judges a patch in a container of ours. It is Python, and runs behind bridge.py.
-
+/** The journal keeps the first and the last this many bytes of each of the harness's files. */
 const FILE_HALF_BYTES = 2_500_000;
 /** What a grading may take besides its tests. */
 const OVERHEAD_MS = 600_000;
 
-const Ending = z.union([z.object({ outcome: Outcome, logs: z.string() }), z.object({ fault: z.string() })]);
-
-export interface Grading {
+export interface Grading extends ContainerOptions {
   task: Task;
   patch: string;
-  imageId: string;
-  config: GradingConfig;
-  labels: Record<string, string>;
   signal: AbortSignal;
 }
 
@@ -53,19 +46,17 @@ export class Grader implements AsyncDisposable {
     signal.throwIfAborted();
     if (patch === "") return { outcome: "empty_patch", flags: [], files: {} };
     const bridge = await abortable(this.#liveBridge(), signal);
-    await using container = await startGradingContainer(this.#docker, grading);
-    const shell = new FirstProcess(container);
+    await using container = await GradingContainer.start(this.#docker, grading);
     try {
-      const graded = await abortable(gradeIn(shell, bridge, container.id, grading), signal);
+      const graded = await gradeIn(container, bridge, grading);
       return { ...graded, flags: flagsOf(patch, task) };
     } catch (error) {
       signal.throwIfAborted();
       await this.#docker.ping().catch(throwAsPause);
-      throw error instanceof ContainerDied
-        ? new Error("The grading container was stopped from outside.")
-        : asPause(error);
-    } finally {
-      shell.end(new Error("The grading is over."));
+      const cause = asPause(error);
+      throw cause instanceof ContainerDied
+        ? new Error(`The grading container was stopped from outside, or failed. ${cause.message}`)
+        : cause;
     }
   }
 
@@ -77,81 +68,47 @@ export class Grader implements AsyncDisposable {
   async #liveBridge(): Promise<Bridge> {
     const python = await ensureHarness();
     if (this.#closed) throw new Error("The grader is closed.");
-    if (!this.#bridge || this.#bridge.failure) this.#bridge = new Bridge(python);
+    if (!this.#bridge || this.#bridge.ended.aborted) this.#bridge = new Bridge(python);
     return this.#bridge;
   }
 }
 
-/** The harness's own container, with limits, and with our own first process where it has `tail -f /dev/null`. */
-function startGradingContainer(docker: Docker, { imageId, config, labels }: Grading): Promise<Running> {
-  return startContainer(docker, config, {
-    Image: imageId,
-    Cmd: FIRST_PROCESS,
-    Env: config.network ? proxyVariables() : [],
-    Labels: labels,
-    HostConfig: { NetworkMode: config.network ? "default" : "none", CapAdd: config.sys_admin ? ["SYS_ADMIN"] : [] },
+async function gradeIn(container: GradingContainer, bridge: Bridge, grading: Grading) {
+  const { task, patch, imageId, signal } = grading;
+  const { seconds, memory_gb } = grading.config;
+  const { shell } = container;
+  using _ = shell.stopwatch((ms) => {
+    if (ms < seconds * 1000 + OVERHEAD_MS) return;
+    shell.end(new Error("The harness did not finish, long after the time limit of its tests."));
   });
+  const request = { task: { ...task, image: imageId }, patch, container: container.id, seconds };
+  await using harness = await bridge.begin(request);
+  const calls = answerCalls(harness, container, seconds);
+  const { outcome, logs } = await abortable(calls, signal, shell.ended, bridge.ended);
+  // To the harness, a container that was killed looks like tests that failed. So it must still answer afterwards.
+  const gauges = await shell.gauges();
+  if (outcome !== "resolved") checkMachineMemory(gauges, memory_gb);
+  return { outcome, files: await readFiles(logs) };
 }
 
-/** The harness's Docker client would set these, from the user's Docker settings. */
-function proxyVariables(): string[] {
-  const { proxies } = readDockerConfig();
-  const settings = proxies[process.env.DOCKER_HOST ?? ""] ?? proxies.default ?? {};
-  return ["http", "https", "ftp", "no"].flatMap((kind) => {
-    const value = settings[`${kind}Proxy`];
-    return value ? [`${kind}_proxy=${value}`, `${kind.toUpperCase()}_PROXY=${value}`] : [];
-  });
-}
-
-async function gradeIn(shell: FirstProcess, bridge: Bridge, container: string, grading: Grading) {
-  const { task, patch, imageId, config } = grading;
-  // The folder's name is the harness's run id.
-  const folder = await mkdtemp(join(bridge.folder, "run-"));
-  try {
-    const request = { task: { ...task, image: imageId }, patch, container, seconds: config.seconds };
-    // Half of a surrogate pair cannot be written as UTF-8.
-    const wellFormed = (_key: string, value: unknown) =>
-      typeof value === "string" ? String(Buffer.from(value)) : value;
-    await writeFile(join(folder, "request.json"), JSON.stringify(request, wellFormed));
-    using _ = limitTests(shell, join(folder, "testing"), config.seconds);
-    await abortable(bridge.grade(folder), shell.ended);
-    // To the harness, a container that was killed looks like tests that failed. So it must still answer afterwards.
-    const gauges = await shell.gauges();
-    const written = await readFile(join(folder, "ending.json"), "utf8").catch(() => "");
-    const ending = written ? Ending.parse(JSON.parse(written)) : { fault: "Its process was killed." };
-    if ("fault" in ending) throw new Error(`The harness gave no verdict. ${ending.fault}`);
-    if (ending.outcome !== "resolved") checkMachineMemory(gauges, config.memory_gb);
-    return { outcome: ending.outcome, files: await readFiles(join(folder, ending.logs)) };
-  } finally {
-    await rm(folder, { recursive: true, force: true, maxRetries: 3 });
-  }
-}
-
-/** Kills the tests once they have been given `seconds`. They run while the file `testing` exists: see bridge.py. */
-function limitTests(shell: FirstProcess, testing: string, seconds: number): Disposable {
-  let tests: Disposable | undefined;
-  let late = false;
-  async function check(testsMs: number): Promise<void> {
-    // Whoever removes the file first decides: the bridge that the tests ended in time, or we that they did not.
-    if (!late && testsMs >= seconds * 1000)
-      await unlink(testing).then(
-        () => (late = true),
-        () => {},
-      );
-    if (late) shell.send("kill -9 -1");
-  }
-  const whole = shell.stopwatch((ms) => {
-    if (!tests && existsSync(testing)) tests = shell.stopwatch(check);
-    if (ms > seconds * 1000 + OVERHEAD_MS) {
-      shell.end(new Error("The harness did not finish, long after the time limit of its tests."));
+/** Does to the container what the harness asks, until that gives its verdict. */
+async function answerCalls(harness: Conversation, container: GradingContainer, seconds: number) {
+  for (;;) {
+    const call = await harness.nextCall();
+    if (call.kind === "verdict") return call;
+    if (call.kind === "fault") throw new Error(`The harness gave no verdict. ${call.message}`);
+    if (call.kind === "copy") {
+      await container.write(call.target, await readFile(call.source));
+      harness.answer({});
+      continue;
     }
-  });
-  return {
-    [Symbol.dispose]() {
-      whole[Symbol.dispose]();
-      tests?.[Symbol.dispose]();
-    },
-  };
+    const { output, ...ending } =
+      call.kind === "run"
+        ? await container.run(call.words, call.folder)
+        : await container.runTests(call.command, seconds);
+    await writeFile(harness.outputFile, output);
+    harness.answer(ending);
+  }
 }
 
 async function readFiles(folder: string): Promise<Record<string, string>> {

@@ -6,7 +6,7 @@ import type { ContainerLimits } from "../../src/formats/config.ts";
 import { asPause, throwAsPause } from "../docker/docker.ts";
 import { ContainerDied, FIRST_PROCESS, FirstProcess } from "../docker/first-process.ts";
 import { checkMachineMemory } from "../docker/gauges.ts";
-import { startContainer } from "../docker/start.ts";
+import { NO_NETWORK, startContainer } from "../docker/start.ts";
 import type { ByteStore } from "./byte-store.ts";
 import { Disk } from "./disk.ts";
 import { type ReadOriginals, Repository } from "./repository.ts";
@@ -126,10 +126,7 @@ async function openContainer(docker: Docker, options: SandboxOptions): Promise<O
     Image: image,
     Entrypoint: FIRST_PROCESS,
     WorkingDir: "/",
-    // The one name that resolves with no network.
-    Hostname: "localhost",
-    // Even for `none`, the engine's own set-up of a network doubles the time that a start takes.
-    NetworkDisabled: true,
+    ...NO_NETWORK,
     Labels: labels,
     HostConfig: {
       NetworkMode: "none",

@@ -1,9 +1,6 @@
 # Runs the agent's commands, in the container's first process.
 # It never waits for a command, so it always sees the next request, or the end of its input.
 
-# The engine leaves this file empty where the network is disabled.
-[[ -s /etc/hosts ]] || printf '127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n' >/etc/hosts
-
 check_disk() {
   head -c 1000000 /dev/zero >"$STORE/probe"
   rm "$STORE/probe"

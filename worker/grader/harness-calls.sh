@@ -1,0 +1,23 @@
+# Copies files and runs git for the harness, in the container's first process. Through Docker's own calls, each of
+# these would take longer than its work.
+
+# write_file PATH, with the bytes as the input.
+write_file() {
+  if ((EUID != 0)); then
+    echo "its image's entrypoint must stay root, as the harness's commands are." >&2
+    return 1
+  fi
+  [[ -d ${1%/*}/ ]] || mkdir -p "${1%/*}"
+  cat >"$1"
+}
+
+# run_program MARKER FOLDER WORD...
+run_program() {
+  printf %s "$1"
+  (
+    # Docker's status for this. With 1, a missing folder would pass for a patch that git has rejected.
+    cd "$2" || exit 126
+    exec "${@:3}"
+  ) </dev/null 2>&1 5>&-
+  printf %s%03d "$1" $?
+}
