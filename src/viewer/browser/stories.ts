@@ -30,13 +30,14 @@ export function packedStories(packs: readonly Pack[]): Stories {
     async read(path) {
       const pack = packs.find(({ paths }) => paths.includes(path));
       if (!pack) throw new Error("This page does not hold that trial. It may have finished after the page was made.");
-      return JSON.parse(await unpack(pack))[pack.paths.indexOf(path)];
+      return JSON.parse((await unpack(pack))[pack.paths.indexOf(path)] ?? "");
     },
     async search(query, from) {
       const first = packs.indexOf(packOfTrial[from] as Pack);
       const next = packs.slice(first, first + PACKS_AT_ONCE);
-      const texts = (await Promise.all(next.map(unpack))).filter((json) => patternOfJson(query).test(json));
-      const stories = texts.flatMap((json): TrialStory[] => JSON.parse(json));
+      const lines = (await Promise.all(next.map(unpack))).flat();
+      const pattern = patternOfJson(query);
+      const stories = lines.filter((line) => pattern.test(line)).map((line): TrialStory => JSON.parse(line));
       return {
         matches: stories.flatMap((story) => matchIn(story, patternOf(query))),
         searched: from + next.flatMap(({ paths }) => paths).length,
@@ -46,11 +47,13 @@ export function packedStories(packs: readonly Pack[]): Stories {
   };
 }
 
-async function unpack({ id, file }: Pack): Promise<string> {
+/** A line of JSON for each of the pack's trials. */
+async function unpack({ id, file }: Pack): Promise<string[]> {
   const binary = atob(await (file ? fromScript(file) : fromPage(id)));
   const bytes = new Uint8Array(binary.length);
   for (let index = 0; index < bytes.length; index++) bytes[index] = binary.charCodeAt(index);
-  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).text();
+  const text = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).text();
+  return text.trimEnd().split("\n");
 }
 
 /** The packs come after this script, so the first screen does not wait for them. */

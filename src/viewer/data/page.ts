@@ -68,7 +68,7 @@ export interface Run {
   replaced?: true;
 }
 
-/** What the offline file holds besides. Each pack is gzipped JSON of some trials' stories, in base64. */
+/** What the offline file holds besides. A pack is some trials' stories, as lines of JSON, gzipped and in base64. */
 export interface Pack {
   id: string;
   paths: string[];
