@@ -19,13 +19,13 @@ export interface LooksCase {
   draw(random: Random): Verdicts;
 }
 
-type Rates = [baseline: number, arm: number];
+type TrueRates = [baseline: number, arm: number];
 
 /** Each task is, with the chance `shared`, equally hard for all arms, which makes their verdicts agree as real ones do. */
 function synthetic(
   name: string,
   tasks: number,
-  rates: Rates,
+  rates: TrueRates,
   more: { arms?: number; shared?: number } & Partial<LooksCase> = {},
 ): LooksCase {
   const { arms = 1, shared = 0.65, repeats = 1 } = more;

@@ -4,8 +4,8 @@ import { bisect } from "./intervals.ts";
 // Group-sequential boundaries with O'Brien-Fleming-type spending (Lan and DeMets, Biometrika 70, 1983). Every error
 // rate here is one-sided. `shares` holds the share of all tasks that each look takes, up to the look in question.
 
-/** The grid has this many points to a standard deviation of the smallest step between two looks. */
-const POINTS_A_STEP = 5;
+/** How fine the integration is: grid points per standard deviation of the smallest step between two looks. */
+const POINTS_PER_STEP = 5;
 /** In standard deviations. A path that falls this low has no chance left of crossing. */
 const FLOOR = -7;
 const SMALLEST_P = 1e-12;
@@ -16,7 +16,7 @@ type Paths = { value: number; chance: number }[];
 /** The z that a normal statistic must reach at each look, so that all looks together err at the rate `alpha`. */
 export function boundaries(shares: readonly number[], alpha: number): number[] {
   const steps = shares.map((share, look) => Math.sqrt(share - (shares[look - 1] ?? 0)));
-  const spacing = Math.min(...steps) / POINTS_A_STEP;
+  const spacing = Math.min(...steps) / POINTS_PER_STEP;
   let paths: Paths = [{ value: 0, chance: 1 }];
   return shares.map((share, look) => {
     const [step, spread] = [steps[look] as number, Math.sqrt(share)];
@@ -44,10 +44,12 @@ export function repeatedP(shares: readonly number[], p: number): number {
   return passes(range[1]) ? Math.exp(bisect(range, passes, 1e-5)) : 1;
 }
 
+/** How much of the error rate `alpha` may have been used by this share of the tasks. */
 function spent(share: number, alpha: number): number {
   return 2 * tailOf(zOf(alpha / 2) / Math.sqrt(share));
 }
 
+/** The chance that the next step takes a path over the boundary. */
 function crossing(paths: Paths, step: number, boundary: number): number {
   return paths.reduce((total, { value, chance }) => total + chance * tailOf((boundary - value) / step), 0);
 }
@@ -58,11 +60,16 @@ function advance(paths: Paths, step: number, [low, high]: [number, number], spac
   const width = (high - low) / intervals;
   return Array.from({ length: intervals + 1 }, (_, point) => {
     const value = low + point * width;
-    const weight = point === 0 || point === intervals ? 1 : point % 2 === 1 ? 4 : 2;
+    const weight = simpsonWeight(point, intervals);
     let density = 0;
     for (const from of paths) density += from.chance * Math.exp(-(((value - from.value) / step) ** 2) / 2);
     return { value, chance: (density / step / Math.sqrt(2 * Math.PI)) * ((weight * width) / 3) };
   });
+}
+
+function simpsonWeight(point: number, last: number): number {
+  if (point === 0 || point === last) return 1;
+  return point % 2 === 1 ? 4 : 2;
 }
 
 function tailOf(z: number): number {

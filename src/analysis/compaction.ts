@@ -4,24 +4,24 @@ import { type FinishedTrial, known } from "./trials.ts";
 
 export type Compaction = NonNullable<ReturnType<typeof compactionOf>>;
 
-type Count = Exclude<keyof Measures, "usage" | "serving">;
-type Usage = Measures["usage"];
+type CountedMeasure = Exclude<keyof Measures, "usage" | "serving">;
+type UsageByPurpose = Measures["usage"];
 
 /** An outside agent compacts by itself, unseen, so only these counts are known of it. */
-const SEEN_FROM_OUTSIDE = new Set<Count>(["steps", "peak_tokens", "overflows"]);
+const SEEN_FROM_OUTSIDE = new Set<CountedMeasure>(["steps", "peak_tokens", "overflows"]);
 
 /** Totals over all runs. A ratio is one of totals, and null where it has no denominator or a count is unknown. */
 export function compactionOf(runs: readonly FinishedTrial[], outsideAgent = false) {
   if (runs.every(({ measures }) => measures === null)) return null;
-  const each = (count: Count) =>
+  const each = (count: CountedMeasure) =>
     outsideAgent && !SEEN_FROM_OUTSIDE.has(count)
       ? [Number.NaN]
       : runs.map(({ measures }) => measures?.[count] ?? Number.NaN);
-  const total = (count: Count) => sum(each(count));
-  const most = (count: Count) => each(count).reduce((a, b) => Math.max(a, b));
-  const used = (purpose: keyof Usage, amount: keyof Usage["agent"]) =>
+  const total = (count: CountedMeasure) => sum(each(count));
+  const most = (count: CountedMeasure) => each(count).reduce((a, b) => Math.max(a, b));
+  const used = (purpose: keyof UsageByPurpose, amount: keyof UsageByPurpose["agent"]) =>
     sum(runs.map(({ measures }) => measures?.usage?.[purpose][amount] ?? Number.NaN));
-  const inAll = (amount: keyof Usage["agent"]) => used("agent", amount) + used("compaction", amount);
+  const inAll = (amount: keyof UsageByPurpose["agent"]) => used("agent", amount) + used("compaction", amount);
   return {
     steps: known(total("steps")),
     input_tokens: known(inAll("input")),

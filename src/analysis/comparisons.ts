@@ -37,6 +37,8 @@ export interface Compared {
   p_margin: number | null;
   p_margin_holm: number | null;
   non_inferior: boolean | null;
+  /** With repeats and no look: the margin's p-value by a test that allows for skew, after any Holm's correction. */
+  p_margin_skewed?: number;
   cost_ratio: number | null;
   cost_ratio_ci: Interval | null;
   /** Where the figures are those of a planned look. The interval and the p-values above are then repeated ones. */
@@ -48,14 +50,16 @@ export function compare(pairings: readonly Pairing[]): Compared[] {
   const compared = pairings.map(comparePair);
   const registered = compared.filter(({ standing }) => standing === "registered");
   const withMargin = registered.filter(({ margin }) => margin !== null);
-  const differences = adjusted(registered, "p_value");
-  const margins = adjusted(withMargin, "p_margin");
+  const differences = adjusted(registered, (one) => one.p_value);
+  const margins = adjusted(withMargin, (one) => one.p_margin);
+  const skewedMargins = adjusted(withMargin, (one) => one.p_margin_skewed ?? one.p_margin);
   return compared.map((one) => {
     if (one.look) return one;
     const p_margin_holm = margins.get(one) ?? null;
     const decisive = p_margin_holm ?? one.p_margin;
     const non_inferior = decisive === null ? null : decisive < ALPHA / 2;
-    return { ...one, p_holm: differences.get(one) ?? null, p_margin_holm, non_inferior };
+    const skewed = "p_margin_skewed" in one && { p_margin_skewed: skewedMargins.get(one) ?? one.p_margin_skewed };
+    return { ...one, p_holm: differences.get(one) ?? null, p_margin_holm, non_inferior, ...skewed };
   });
 }
 
@@ -74,14 +78,14 @@ export function sharedTasks(arm: Sample, baseline: Sample, look: PlannedLook | u
 }
 
 /** An unfinished test keeps its place in the family, so that finishing it later cannot undo another's result. */
-function adjusted(family: readonly Compared[], field: "p_value" | "p_margin") {
-  const pValues = holm(family.map((one) => one[field] ?? 1));
-  return new Map(family.map((one, index) => [one, one[field] === null ? null : pValues[index]]));
+function adjusted(family: readonly Compared[], pOf: (one: Compared) => number | null) {
+  const pValues = holm(family.map((one) => pOf(one) ?? 1));
+  return new Map(family.map((one, index) => [one, pOf(one) === null ? null : pValues[index]]));
 }
 
 function comparePair(pairing: Pairing): Compared {
   const { arm, baseline, margin, standing } = pairing;
-  // An arm's stop depended on its results, so no comparison with it is one of a fixed size.
+  // Where an arm stopped early, its results decided its size. So any comparison with it must allow for the looks.
   const [look] = [pairing.look, arm.stop, baseline.stop]
     .flatMap((one) => one ?? [])
     .sort((a, b) => a.number - b.number);
@@ -109,13 +113,18 @@ function comparePair(pairing: Pairing): Compared {
     cost_ratio_ci: null,
   };
   if (counts.missing > 0 || tasks.length === 0) return counts;
-  const tested = look
-    ? testAtLook(differences, pairing, look)
-    : { ci: intervalOf(differences), ...testOf(differences, margin) };
+  const tested = look ? testAtLook(differences, pairing, look) : testOnce(differences, margin);
   return { ...counts, difference: mean(values), ...tested, ...costRatio(paired(arm, baseline, tasks, recordedCost)) };
 }
 
-/** A comparison that was not registered is in no family. */
+/** The t test decides, as it did in the plans of every release. The stricter test is given beside it. */
+function testOnce(differences: Differences, margin: number | null): Partial<Compared> {
+  const tested = { ci: intervalOf(differences), ...testOf(differences, margin) };
+  const { p_margin } = ordinaryPValues(differences, margin);
+  return differences.test === "t" && p_margin !== null ? { ...tested, p_margin_skewed: p_margin } : tested;
+}
+
+/** A comparison that was not registered shares its error rate with no other. */
 function testAtLook(differences: Differences, { margin, standing }: Pairing, look: PlannedLook): Partial<Compared> {
   const registered = standing === "registered";
   const ordinary = ordinaryPValues(differences, margin);

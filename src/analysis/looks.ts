@@ -28,7 +28,7 @@ export interface Levels {
   margin_level: number;
 }
 
-/** Below this, one minus a level is one. */
+/** For a smaller level, `1 - level` rounds to 1 and the interval would be infinite. */
 const SMALLEST_LEVEL = 1e-15;
 
 export function familyOf(comparisons: readonly Pick<Comparison, "margin">[]): LookPlace["family"] {

@@ -1,3 +1,4 @@
+import { mean } from "./intervals.ts";
 import { groupBy, missingOf, type Sample } from "./trials.ts";
 
 /** By k, from 1 to the number of repeats. Null while a trial is missing. */
@@ -26,6 +27,6 @@ function meanChanceOfAll(counts: readonly number[], n: number): number[] {
   let chances = counts.map(() => 1);
   return Array.from({ length: n }, (_, drawn) => {
     chances = chances.map((chance, task) => (chance * Math.max(0, (counts[task] ?? 0) - drawn)) / (n - drawn));
-    return chances.reduce((sum, chance) => sum + chance, 0) / counts.length;
+    return mean(chances);
   });
 }

@@ -11,10 +11,10 @@ const RUNS = 2000;
 /** Bounds the time for a very large sample, whose runs differ less. */
 const MOST_TASKS_IN_ALL = 1_000_000;
 
-export type Design = Omit<LookPlace, "number">;
+type LookSchedule = Omit<LookPlace, "number">;
 
 /** Gives a function that takes one comparison through the design's looks, and tells of the look that ends it. */
-export function lookingAt(design: Design, margin: number | null) {
+export function lookingAt(design: LookSchedule, margin: number | null) {
   const levels = design.sizes.map((_, look) => levelsAt({ ...design, number: look + 1 }));
   return ({ values, test }: Differences) => {
     for (let number = 1; ; number++) {
@@ -26,13 +26,14 @@ export function lookingAt(design: Design, margin: number | null) {
 }
 
 /** For an arm that is `difference` above its baseline: the share of its trials that run, and the chance that it is settled. */
-export function expectedUse(design: Design, margin: number | null, difference: number) {
+export function expectedUse(design: LookSchedule, margin: number | null, difference: number) {
   const tasks = Math.max(...design.sizes);
   const discordance = Math.max(ASSUMPTIONS.discordance, difference);
   const random = xoroshiro128plus(1);
   const taskDifference = () => {
     const draw = uniformFloat64(random);
-    return draw < (discordance + difference) / 2 ? 1 : draw < discordance ? -1 : 0;
+    if (draw >= discordance) return 0;
+    return draw < (discordance + difference) / 2 ? 1 : -1;
   };
   const endOf = lookingAt(design, margin);
   const runs = Math.min(RUNS, Math.ceil(MOST_TASKS_IN_ALL / tasks));

@@ -1,4 +1,4 @@
-import type { Interval } from "./intervals.ts";
+import { type Interval, sum } from "./intervals.ts";
 import { type Rate, rateOf } from "./rates.ts";
 import { type FinishedTrial, runsOf, type Sample } from "./trials.ts";
 
@@ -16,7 +16,7 @@ export interface Sensitivity {
 }
 
 export function countOverRuns(trial: FinishedTrial, field: "resumes" | "restarts"): number {
-  return runsOf(trial).reduce((sum, run) => sum + (run[field] ?? 0), 0);
+  return sum(runsOf(trial).map((run) => run[field] ?? 0));
 }
 
 export function sensitivityOf(sample: Sample): Sensitivity {

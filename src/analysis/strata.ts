@@ -15,7 +15,7 @@ export interface Stratum {
 const MOST_GAIN = 3;
 /** Added to each stratum's squared deviations: one more task, as uncertain as a task can be. */
 const SMOOTHING = 1 / 4;
-/** Strata that look unanimous can hide a few tasks that go the other way. */
+/** The floor on the sum of squares: strata that look unanimous can hide a few tasks that go the other way. */
 const LEAST_SQUARES = 4;
 /** Below this, strata earn nothing and the interval is the plain one. */
 const SMALLEST_SAMPLE = 10;
@@ -60,7 +60,7 @@ function imbalance(strata: readonly Stratum[], tasks: number, rate: number): num
   return sum(moves);
 }
 
-/** Strata cannot add variance. What they cost is what Student's t pays for a variance that is estimated. */
+/** Keeps the gain between none and `MOST_GAIN`. The variance was estimated, so the size then shrinks as Student's t asks. */
 function withinLimits(effective: number, tasks: number): number {
   if (tasks < SMALLEST_SAMPLE) return tasks;
   return Math.max(tasks, Math.min(MOST_GAIN * tasks, effective)) * (Z / tQuantile(1 - ALPHA / 2, tasks - 1)) ** 2;

@@ -50,21 +50,21 @@ export function trialOf(given: Pick<FinishedTrial, "task" | "resolved"> & Partia
   return { repeat: 1, repo, flags: [], id: null, ...unknown, ...given };
 }
 
-export function keyOf({ task, repeat }: Pick<FinishedTrial, "task" | "repeat">): string {
+export function slotKey({ task, repeat }: Pick<FinishedTrial, "task" | "repeat">): string {
   return `${repeat}/${task}`;
 }
 
 /** A rerun's outcome replaces the first even where it is worse. Until it has one, the trial is missing. */
-export function withReruns(first: readonly FinishedTrial[], reruns: readonly FinishedTrial[]): FinishedTrial[] {
-  const rerunOf = new Map(reruns.map((rerun) => [keyOf(rerun), rerun]));
+export function withOverflowReruns(first: readonly FinishedTrial[], reruns: readonly FinishedTrial[]): FinishedTrial[] {
+  const rerunOf = new Map(reruns.map((rerun) => [slotKey(rerun), rerun]));
   return first.flatMap((trial) => {
     if (!overflowed(trial.exit_reason)) return [trial];
-    const rerun = rerunOf.get(keyOf(trial));
+    const rerun = rerunOf.get(slotKey(trial));
     return rerun ? [{ ...rerun, replaced: trial }] : [];
   });
 }
 
-/** All that was paid for to get this trial's verdict. */
+/** The trial's run and, where that is a rerun, the run before it. Both were paid for. */
 export function runsOf(trial: FinishedTrial): FinishedTrial[] {
   return trial.replaced ? [trial.replaced, trial] : [trial];
 }
@@ -93,7 +93,7 @@ export function missingOf({ tasks, repeats, trials }: Sample): number {
   return tasks.length * repeats - trials.length;
 }
 
-/** An unknown amount is NaN while it is computed with, so that it spreads to every sum that it enters. */
+/** In sums, an unknown amount is NaN, which makes the total unknown too. This turns it back into null. */
 export function known(amount: number): number | null {
   return Number.isFinite(amount) ? amount : null;
 }

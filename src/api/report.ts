@@ -5,7 +5,7 @@ import type { Rates } from "../formats/model.ts";
 import { FolderName } from "../formats/names.ts";
 import type { Split } from "../formats/plan.ts";
 import { type Report, reportOf } from "../report/report.ts";
-import type { Source } from "../report/sources/source.ts";
+import type { ReportSource } from "../report/sources/source.ts";
 import { checkOptions } from "./options.ts";
 import { exists, inProject, locate, type ProjectOptions } from "./project.ts";
 
@@ -38,7 +38,7 @@ function isExperiment(name: string, options: ProjectOptions): boolean {
   return FolderName.safeParse(name).success && exists(locate(name, options));
 }
 
-async function sourceOf(target: string, options: ReportOptions): Promise<Source> {
+async function sourceOf(target: string, options: ReportOptions): Promise<ReportSource> {
   const { split } = options;
   const file = fileNamedBy(target, options);
   if (file !== undefined) {
@@ -55,7 +55,7 @@ async function sourceOf(target: string, options: ReportOptions): Promise<Source>
 }
 
 /** Adds the pairs that the caller asked for. One that the plan already compares keeps its standing. */
-function withAsked(planned: Source["comparisons"], asked: NonNullable<ReportOptions["compare"]>) {
+function withAsked(planned: ReportSource["comparisons"], asked: NonNullable<ReportOptions["compare"]>) {
   const comparisons = [...planned];
   for (const { arm, baseline } of asked) {
     if (arm === baseline) throw new Refusal("--compare takes two different arms: ARM BASELINE.");
@@ -67,9 +67,9 @@ function withAsked(planned: Source["comparisons"], asked: NonNullable<ReportOpti
 
 /** One model's prices are never applied to another. */
 function priceTables(
-  { rows, prices }: Source,
+  { rows, prices }: ReportSource,
   tables: NonNullable<ReportOptions["prices"]>,
-): Pick<Source, "prices" | "model_prices"> {
+): Pick<ReportSource, "prices" | "model_prices"> {
   if (tables.length === 0) return { prices };
   const models = [...new Set(rows.flatMap(({ settings }) => settings.model ?? []))];
   const byModel = new Map<string, Rates>();

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { parentPort, workerData } from "node:worker_threads";
 import { messageOf, Refusal } from "../formats/errors.ts";
 import { Audit } from "../viewer/live/audit.ts";
-import { type Snapshot, stampOf, stampOfFile, takeSnapshot } from "../viewer/live/snapshot.ts";
+import { type PageSnapshot, stampOf, stampOfFile, takeSnapshot } from "../viewer/live/snapshot.ts";
 import { withEditsNoted } from "../viewer/trial/stories.ts";
 import { locate } from "./project.ts";
 import { fileNamedBy, type ReportOptions, report } from "./report.ts";
@@ -14,7 +14,7 @@ export interface ThreadInput {
   isExperiment: boolean;
 }
 
-export type ThreadOutput = { snapshot: Snapshot } | { problem: string; refused: boolean };
+export type ThreadOutput = { snapshot: PageSnapshot } | { problem: string; refused: boolean };
 
 const PAUSE_MS = 200;
 
@@ -23,7 +23,7 @@ const post = (output: ThreadOutput) => parentPort?.postMessage(output);
 const audit = new Audit();
 const makeReport = async () => withEditsNoted(await report(target, options), audit.altered);
 
-for (let last: { stamp: string; snapshot: Snapshot } | undefined; ; ) {
+for (let last: { stamp: string; snapshot: PageSnapshot } | undefined; ; ) {
   const began = Date.now();
   try {
     const experiment = isExperiment ? locate(target, options) : null;

@@ -8,8 +8,9 @@ import { type EventOf, eventsOf, type JournalEvent, sinceRestart } from "../form
 import { parseJson } from "../formats/jsonl.ts";
 import { summarize } from "../formats/result.ts";
 import { isScripted, SCRIPTED_NOTICE } from "../report/report.ts";
+import { isObject } from "../tasks/dataset-rows.ts";
 
-interface Step {
+interface AtifStep {
   source: "system" | "user" | "agent";
   message: string;
   tool_calls?: ReturnType<typeof toolCall>[];
@@ -23,7 +24,7 @@ interface Step {
  */
 export function toAtif(journal: readonly JournalEvent[], { model, agent }: TrialConfig) {
   const events = sinceRestart(journal);
-  const steps: (Step & { timestamp: string })[] = [];
+  const steps: (AtifStep & { timestamp: string })[] = [];
   for (const event of events) {
     const timestamp = new Date(event.at).toISOString();
     steps.push(...stepsOf(event).map((step) => ({ timestamp, ...step })));
@@ -66,7 +67,7 @@ function identityOf(agent: TrialConfig["agent"]) {
   return { name: "command", version: hashValue(agent).slice(0, 12), extra: { command: agent.command } };
 }
 
-function stepsOf(event: JournalEvent): Step[] {
+function stepsOf(event: JournalEvent): AtifStep[] {
   switch (event.type) {
     case "start":
       return [
@@ -92,7 +93,7 @@ function stepsOf(event: JournalEvent): Step[] {
   }
 }
 
-function callStep({ reply, usage, cost, purpose }: EventOf<"call">): Step {
+function callStep({ reply, usage, cost, purpose }: EventOf<"call">): AtifStep {
   const tokens = usage && {
     prompt_tokens: usage.input,
     completion_tokens: usage.output,
@@ -112,7 +113,8 @@ function callStep({ reply, usage, cost, purpose }: EventOf<"call">): Step {
 /** The format wants an object, which a model does not always send. */
 function toolCall(call: ToolCall) {
   const parsed = parseJson(call.arguments);
-  const isObject = typeof parsed === "object" && parsed !== null && !Array.isArray(parsed);
-  const given = isObject ? { arguments: parsed } : { arguments: {}, extra: { malformed_arguments: call.arguments } };
+  const given = isObject(parsed)
+    ? { arguments: parsed }
+    : { arguments: {}, extra: { malformed_arguments: call.arguments } };
   return { tool_call_id: call.id, function_name: call.name, ...given };
 }

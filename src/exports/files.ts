@@ -4,12 +4,14 @@ import { basename } from "node:path";
 import { stringify } from "yaml";
 import type { FinishedTrial } from "../analysis/trials.ts";
 import { eventsOf, type JournalEvent } from "../formats/journal.ts";
+import { damaged } from "../formats/jsonl.ts";
 import { toJson } from "../report/formats/json.ts";
 import { toMarkdown } from "../report/formats/markdown.ts";
 import { type Report, reportOf } from "../report/report.ts";
 import type { ExperimentSource } from "../report/sources/experiment.ts";
 import type { StoredRow } from "../report/sources/stored-rows.ts";
 import { headline, record } from "../report/summary.ts";
+import { trialFile } from "../results/folders.ts";
 import { atPrices } from "../results/repricing.ts";
 import { readTrialEvents } from "../results/trial-events.ts";
 import { toAtif } from "./atif.ts";
@@ -84,5 +86,13 @@ function metadata({ title }: Report, { name, settings }: StoredRow): string {
 }
 
 function* journals({ source, trials }: Selection): Iterable<[task: string, events: JournalEvent[]]> {
-  for (const { task, id } of trials) if (id) yield [task, readTrialEvents(source.experiment, id)];
+  for (const { task, id } of trials) {
+    if (!id) continue;
+    const events = readTrialEvents(source.experiment, id);
+    // Without this, a lost journal would be exported as an empty patch.
+    if (eventsOf(events, "verdict").length === 0) {
+      throw damaged(trialFile(source.experiment, id, "journal.jsonl"), "is missing or cut short");
+    }
+    yield [task, events];
+  }
 }

@@ -2,7 +2,7 @@ import type { Entry } from "../formats/ledger-entry.ts";
 import type { ImportedArm } from "../formats/plan.ts";
 import { upToStart } from "../ledger/history.ts";
 
-/** An arm as the ledger last had it. Its first file identifies it, however many were added later. */
+/** An imported arm as the ledger last had it. The hash of its first file identifies it, even after more were added. */
 export function lastRecorded(ledger: readonly Entry[], arm: ImportedArm): ImportedArm | undefined {
   return ledger
     .flatMap(({ plan }) => plan.imports)

@@ -1,6 +1,7 @@
 // Brings another agent's results into an experiment as an arm. This file decides what an import adds and how the
 // ledger records it, and writes nothing.
 
+import { sum } from "../analysis/intervals.ts";
 import { configHash, type SuppliedConfigFile } from "../formats/config-file.ts";
 import { Refusal } from "../formats/errors.ts";
 import type { ImportRecord } from "../formats/import-record.ts";
@@ -26,7 +27,7 @@ export interface Offer {
   trials: Offered[];
 }
 
-/** What an arm's record holds of the offered file itself. */
+/** The arm's records that came from this very file, for this repeat. */
 export function recordsOf({ files = [] }: ImportedArm, { arm, repeat = 1 }: Offer): ImportRecord[] {
   return files.filter((file) => file.sha256 === arm.sha256 && (file.repeat ?? 1) === repeat);
 }
@@ -58,12 +59,12 @@ export class StoredImport {
     if (offer.arm.kind !== this.arm.kind) return `it holds ${this.arm.kind}, and this file ${offer.arm.kind}`;
     const changed = offer.trials.filter((trial) => this.#contradicts(trial)).map(({ task }) => task);
     if (changed.length > 0) return `this one would change ${someOf([...new Set(changed)])}`;
-    // Until they are all stored, there is nothing to hold a second file against.
+    // A second file cannot be checked against trials that are not stored yet.
     const mustResume = this.#isUnfinished() && recordsOf(this.arm, offer).length === 0;
     return mustResume ? "that import is unfinished: run it again first" : undefined;
   }
 
-  /** The arm with a record of what the offer adds, or as it is where that is nothing. */
+  /** The arm, with a new record if the offer adds any trial. */
   with(offer: Offer): ImportedArm {
     const resumed = this.#isUnfinished() ? recordsOf(this.arm, offer) : [];
     const absentOnRecord = new Set(resumed.flatMap((file) => file.counted_unresolved?.absent ?? []));
@@ -91,7 +92,7 @@ export class StoredImport {
   }
 
   #isUnfinished(): boolean {
-    return this.#results().length < (this.arm.files ?? []).reduce((sum, { trials }) => sum + trials, 0);
+    return this.#results().length < sum((this.arm.files ?? []).map(({ trials }) => trials));
   }
 
   #contradicts(trial: Offered): boolean {

@@ -1,7 +1,7 @@
 import { differencesOf, sharedTasks } from "../analysis/comparisons.ts";
 import { pairsOf } from "../analysis/differences.ts";
 import { familyOf, judge, type Levels, levelsAt, ordinaryPValues, type PlannedLook } from "../analysis/looks.ts";
-import { missingOf, type Sample, trialOf, withReruns } from "../analysis/trials.ts";
+import { missingOf, type Sample, trialOf, withOverflowReruns } from "../analysis/trials.ts";
 import { type Entry, latest } from "../formats/ledger-entry.ts";
 import { isSettled, type Look, type LookTest } from "../formats/look.ts";
 import { type Comparison, type Plan, repeatsOf, slotsOf, tasksOf } from "../formats/plan.ts";
@@ -69,7 +69,11 @@ function samplesOf(store: Finished, ledger: readonly Entry[], plan: Plan, look: 
       slotsOf(tasks, repeats)
         .flatMap(({ task, repeat }) => series.result(task, repeat) ?? [])
         .map(({ task, repeat, resolved, exit_reason }) => trialOf({ task, repeat, resolved, exit_reason }));
-    const sample = { tasks, repeats, trials: reruns ? withReruns(trialsOf(first), trialsOf(reruns)) : trialsOf(first) };
+    const sample = {
+      tasks,
+      repeats,
+      trials: reruns ? withOverflowReruns(trialsOf(first), trialsOf(reruns)) : trialsOf(first),
+    };
     return missingOf(sample) === 0 ? sample : undefined;
   };
   return (name) => {

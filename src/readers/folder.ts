@@ -11,7 +11,7 @@ import { recordsIn } from "./records.ts";
 const MAX_FILES = 200_000;
 const MAX_DEPTH = 8;
 
-/** Files that speak for a whole folder: a leaderboard's, mini-swe-agent's or OpenHands'. */
+/** Files that cover a whole run: a leaderboard's, mini-swe-agent's or OpenHands'. */
 const OUTCOME_FILES = ["per_instance_details.json", "results/results.json", "results.json"];
 const PREDICTION_FILES = ["preds.json", "all_preds.jsonl", "output.jsonl"];
 /** mini-swe-agent's, and SWE-agent's. */
@@ -39,19 +39,24 @@ export async function readFolder(
   );
 }
 
-/** Links to folders are not followed, and hidden files are a file manager's or git's. */
-function filesUnder(folder: string, found: string[] = [], depth = 0, seen = { entries: 0, top: folder }): string[] {
-  for (const entry of readdirSync(folder, { withFileTypes: true })) {
-    if (++seen.entries > MAX_FILES || depth > MAX_DEPTH) {
-      throw new Refusal(
-        `${seen.top} is over the limit of ${MAX_FILES} files or ${MAX_DEPTH} levels. Give one run's folder.`,
-      );
+/** Links to folders are not followed. Hidden files, such as git's, are left out. */
+function filesUnder(top: string): string[] {
+  const files: string[] = [];
+  let entries = 0;
+  const walk = (folder: string, depth: number) => {
+    for (const entry of readdirSync(folder, { withFileTypes: true })) {
+      if (++entries > MAX_FILES || depth > MAX_DEPTH) {
+        throw new Refusal(
+          `${top} is over the limit of ${MAX_FILES} files or ${MAX_DEPTH} levels. Give one run's folder.`,
+        );
+      }
+      if (entry.name.startsWith(".")) continue;
+      if (entry.isDirectory()) walk(join(folder, entry.name), depth + 1);
+      else files.push(join(folder, entry.name));
     }
-    if (entry.name.startsWith(".")) continue;
-    if (entry.isDirectory()) filesUnder(join(folder, entry.name), found, depth + 1, seen);
-    else found.push(join(folder, entry.name));
-  }
-  return depth === 0 ? found.sort() : found;
+  };
+  walk(top, 0);
+  return files.sort();
 }
 
 function firstIn(folder: string, names: string[]): string | undefined {
@@ -92,12 +97,16 @@ function readTrajectoryIfWhole(file: string): ReturnType<typeof readTrajectory> 
   }
 }
 
+/** `run` is the folder or file that holds the run which the outcome belongs to. */
 type Located = ImportedOutcome & { run: string };
 
 async function readVerdicts(folder: string, files: string[], readFile: ReadFile): Promise<ImportedFile | undefined> {
   const listed = firstIn(folder, OUTCOME_FILES);
   if (listed !== undefined) return readFile(listed);
-  const taskFolders = [...new Set(files.filter((file) => LOG_FILES.includes(basename(file))).map(dirname))];
+  const summary = join(folder, "report.json");
+  if (isSummary(summary)) return readFile(summary);
+  const logs = files.filter((file) => LOG_FILES.includes(basename(file)) && !isSummary(file));
+  const taskFolders = [...new Set(logs.map(dirname))];
   if (taskFolders.length === 0) return undefined;
   const reports = taskFolders.map((taskFolder) => join(taskFolder, "report.json"));
   const outcomes = reports.flatMap((file) =>
@@ -111,10 +120,20 @@ async function readVerdicts(folder: string, files: string[], readFile: ReadFile)
   };
 }
 
+/** OpenHands stores the harness's summary of a whole run under the name of one task's report. */
+function isSummary(file: string): boolean {
+  return basename(file) === "report.json" && Array.isArray(readReport(file).resolved_ids);
+}
+
+/** Empty where the file is missing, or is not a JSON object. */
+function readReport(file: string): Record<string, unknown> {
+  const report = existsSync(file) ? parseJson(readText(file, MAX_MEGABYTES)) : undefined;
+  return isObject(report) ? report : {};
+}
+
 /** A report that is missing or unreadable is an error, and so unresolved, as it is in the harness's own summary. */
 function readHarnessReport(file: string): ImportedOutcome[] {
-  const report = existsSync(file) ? parseJson(readText(file, MAX_MEGABYTES)) : undefined;
-  const outcomes = Object.entries(isObject(report) ? report : {}).flatMap(([task, entry]) => {
+  const outcomes = Object.entries(readReport(file)).flatMap(([task, entry]) => {
     if (!isObject(entry) || typeof entry.resolved !== "boolean") return [];
     return { ...unresolved(task, entry.patch_is_None === true ? "no_patch" : undefined), resolved: entry.resolved };
   });

@@ -32,13 +32,13 @@ export interface Outcomes {
   omits?: { which: "failed" | "no_patch"; total?: number };
 }
 
-export interface Predictions {
+export interface Patches {
   kind: "predictions";
   patches: ImportedPatch[];
 }
 
 /** `files` are those whose contents were used. */
-export type ImportedFile = (Outcomes | Predictions) & { files: string[] };
+export type ImportedFile = (Outcomes | Patches) & { files: string[] };
 
 export function unresolved(task: string, cause?: NoVerdict): ImportedOutcome {
   return { arm: null, task, repeat: 1, resolved: false, cost: null, cause };

@@ -10,7 +10,7 @@ export interface TableRow {
 
 const DELIMITERS = [",", ";", "\t", "|"];
 const HEADER_WITHIN_LINES = 20;
-/** Just past a spreadsheet's last row, up to which it may save empty ones. */
+/** A spreadsheet may save all of its 1,048,576 rows, empty or not. */
 const MAX_LINES = 1_100_000;
 const MAX_LINE_LENGTH = 1_000_000;
 const MAX_REPEATS = 1000;
@@ -30,8 +30,12 @@ export function columnName(header: string): string {
 
 /** A row of JSON or Parquet, as a table would hold it. */
 export function tableRow(place: string, fields: ReadonlyMap<string, unknown>): TableRow {
-  const text = (cell: unknown) => (cell === null ? "" : typeof cell === "object" ? "a list or object" : String(cell));
-  return { place, cells: new Map([...fields].map(([name, cell]) => [name, text(cell).trim()])) };
+  return { place, cells: new Map([...fields].map(([name, value]) => [name, asCell(value)])) };
+}
+
+function asCell(value: unknown): string {
+  if (value === null) return "";
+  return typeof value === "object" ? "a list or object" : String(value).trim();
 }
 
 /** The rows under the first line that names the columns, whichever separator it uses. */
@@ -70,16 +74,13 @@ function rowsUnder(text: string, delimiter: string, placeOf: (line: number) => s
   const names = header?.cells.map(columnName) ?? [];
   const twice = READ_COLUMNS.find((name) => names.indexOf(name) !== names.lastIndexOf(name));
   if (twice) throw new Refusal(`${placeOf(1)} has two columns that mean ${twice}. Remove or rename one.`);
+  const wanted = [...READ_COLUMNS, ...STEP_COLUMNS].filter((name) => names.includes(name));
   return rows.map(({ cells, place }) => {
     if (cells.slice(names.length).some((cell) => cell !== "")) {
       throw new Refusal(`${place} has more cells than the header. Quote any value that holds the separator.`);
     }
-    return { place, cells: new Map([...READ_COLUMNS, ...STEP_COLUMNS].flatMap((name) => cellOf(name, cells, names))) };
+    return { place, cells: new Map(wanted.map((name) => [name, cells[names.indexOf(name)]?.trim() ?? ""])) };
   });
-}
-
-function cellOf(name: string, cells: string[], names: string[]): [string, string][] {
-  return names.includes(name) ? [[name, cells[names.indexOf(name)]?.trim() ?? ""]] : [];
 }
 
 export function outcomesOf(rows: readonly TableRow[], file: string): ImportedOutcome[] {
@@ -153,7 +154,7 @@ function amountOf({ cells }: TableRow): string {
   return (cells.get("cost") ?? "").replace(/^(US\$|\$|USD)|(\$|USD)$/i, "").trim();
 }
 
-/** 1,234 could be either; 0,34 in the same column settles it. */
+/** In 1,234 the comma may mark thousands or decimals. An amount such as 0,34 in the same column settles it. */
 function usesDecimalComma(rows: readonly TableRow[]): boolean {
   const amounts = rows.map(amountOf);
   const settles = (amount: string) => amount.includes(",") && !/^[1-9]\d{0,2},\d{3}$/.test(amount);

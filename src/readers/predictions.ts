@@ -40,19 +40,19 @@ export function withLastLineEnd(patch: string): string {
   return !patch.endsWith("\n") && /^(@@ |diff --git )/m.test(patch) ? `${patch}\n` : patch;
 }
 
-interface Found extends Pick<ImportedPatch, "cost" | "steps"> {
+interface AgentOutput extends Pick<ImportedPatch, "cost" | "steps"> {
   patch: unknown;
   /** The agent ended with an error. */
   failed?: boolean;
 }
 
-function plainPrediction(fields: Fields): Found | undefined {
+function plainPrediction(fields: Fields): AgentOutput | undefined {
   if (!fields.has("model_patch")) return undefined;
   const steps = count.parse(fields.get("steps") ?? fields.get("api_calls"));
   return { patch: fields.get("model_patch"), cost: cost.parse(fields.get("cost")), steps };
 }
 
-function openHandsOutput(fields: Fields): Found | undefined {
+function openHandsOutput(fields: Fields): AgentOutput | undefined {
   const result = fields.get("test_result");
   const patch = isObject(result) && "git_patch" in result ? result.git_patch : fields.get("git_patch");
   // A run that crashed has a result with no patch in it.
@@ -86,7 +86,7 @@ function agentTurns(history: unknown): number {
   return new Set(replies).size;
 }
 
-function miniTrajectory(fields: Fields): Found | undefined {
+function miniTrajectory(fields: Fields): AgentOutput | undefined {
   const info = fields.get("info");
   if (!isObject(info) || !("submission" in info || "model_stats" in info)) return undefined;
   const stats = MiniStats.parse(info.model_stats);

@@ -9,7 +9,7 @@ import { readText } from "../formats/input.ts";
 import { DATASET_FILE, isObject, type Row, readJson, readRows, rowsOfJson } from "../tasks/dataset-rows.ts";
 import { readFolder } from "./folder.ts";
 import { readIdLists } from "./id-lists.ts";
-import type { ImportedFile, ImportedPatch, Outcomes, Predictions } from "./imported.ts";
+import type { ImportedFile, ImportedPatch, Outcomes, Patches } from "./imported.ts";
 import { delimitedRows, outcomesOf, type TableRow, tableRow } from "./outcome-table.ts";
 import { patchIn, refuseDuplicates } from "./predictions.ts";
 import { recordsIn } from "./records.ts";
@@ -51,7 +51,7 @@ async function readFile(file: string): Promise<ImportedFile> {
 }
 
 /** Rows with a patch are predictions, whatever verdict they claim beside it. */
-function fromRows(rows: Iterable<Row>, file: string): Outcomes | Predictions {
+function fromRows(rows: Iterable<Row>, file: string): Outcomes | Patches {
   const patches: (ImportedPatch & { place: string })[] = [];
   const others: TableRow[] = [];
   for (const row of rows) {

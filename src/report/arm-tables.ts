@@ -3,7 +3,7 @@ import { type Block, type Column, table } from "./document.ts";
 import type { ArmReport, Report } from "./report.ts";
 
 /** A line of a table that has a column for each arm. */
-export type Line = Column<ArmReport>;
+export type ArmsLine = Column<ArmReport>;
 
 /** How many characters the arms of one table may take, unless the caller has more room. */
 export const PAGE_WIDTH = 110;
@@ -15,7 +15,7 @@ export function armsWithTrials(report: Report): ArmReport[] {
 }
 
 /** Many arms are spread over several tables, so that each fits a page. */
-export function tablesByArm(arms: readonly ArmReport[], corner: string, lines: Line[], width: number): Block[] {
+export function tablesByArm(arms: readonly ArmReport[], corner: string, lines: ArmsLine[], width: number): Block[] {
   const filled = lines.filter(([, cell]) => arms.some((arm) => cell(arm) !== null));
   const widthOf = (arm: ArmReport) =>
     filled.reduce(
@@ -31,7 +31,7 @@ export function tablesByArm(arms: readonly ArmReport[], corner: string, lines: L
   }
   return groups.flatMap((group) => {
     const shown = filled.filter(([, cell]) => group.some((arm) => cell(arm) !== null));
-    const columns = group.map((arm): Column<Line> => [armLabel(arm), ([, cell]) => cell(arm)]);
+    const columns = group.map((arm): Column<ArmsLine> => [armLabel(arm), ([, cell]) => cell(arm)]);
     return table(shown, [[corner, ([label]) => label]], columns).map((one): Block => ({ ...one, armsAcross: true }));
   });
 }

@@ -13,8 +13,8 @@ export function conclusionOf(compared: Compared): string {
   }
   const p = p_holm ?? p_value;
   const kind = look ? "repeated " : "";
-  const adjusted = p === p_value ? "" : look ? "adjusted " : "Holm-adjusted ";
-  const test = `${adjusted}${kind}p ${pValue(p).replace(/^<?/, (sign) => `${sign || "="} `)}`;
+  const correction = look ? "adjusted " : "Holm-adjusted ";
+  const test = `${p === p_value ? "" : correction}${kind}${statedP(p)}`;
   const direction = difference > 0 ? "more" : "fewer";
   const verb = standing === "registered" ? "resolves" : "appears to resolve";
   const finding =
@@ -24,6 +24,20 @@ export function conclusionOf(compared: Compared): string {
   const figures = `${points(difference)} points, ${kind}95% interval ${pointsRange(ci)}, ${test}`;
   const when = look ? ` at look ${look.number} of ${look.looks}, after ${counted(tasks, "task")}` : "";
   return `${PREFIX[standing]}${finding}${when} (${figures})${marginClause(compared)}.`;
+}
+
+/** A warning where only the t test shows non-inferiority, since that test errs too often on skewed differences. */
+export function skewNotices({ arm, baseline, non_inferior, p_margin_skewed }: Compared): string[] {
+  if (!non_inferior || p_margin_skewed === undefined || p_margin_skewed < ALPHA / 2) return [];
+  return [
+    `Weak evidence: ${arm} is non-inferior to ${baseline} by the t test, which says so too often when a few tasks ` +
+      `carry the loss. A test that allows for this does not confirm it (${statedP(p_margin_skewed)}; it needs 0.025).`,
+  ];
+}
+
+function statedP(p: number): string {
+  const shown = pValue(p);
+  return shown.startsWith("<") ? `p < ${shown.slice(1)}` : `p = ${shown}`;
 }
 
 function marginClause({ margin, non_inferior, p_margin, look }: Compared): string {

@@ -1,16 +1,9 @@
 import type { Rate } from "../analysis/rates.ts";
 import { describeSchedule, describeTable, LOOK_COLUMNS, lookLines } from "../ledger/design-words.ts";
-import * as show from "../text/figures.ts";
-import { type Block, type Column, paragraph, section, table } from "./document.ts";
+import { type Block, paragraph, section, table } from "./document.ts";
 import type { Report } from "./report.ts";
 
 // What the report says of strata from earlier outcomes and of planned looks. Each gives nothing for a plan without.
-
-/** For the main table, after the interval. */
-export const DESIGN_COLUMNS: Column<{ rate: Rate }>[] = [
-  ["Plain interval", ({ rate }) => (rate.ci_plain ? show.percentRange(rate.ci_plain) : null)],
-  ["Effective tasks", ({ rate }) => (rate.effective_tasks ? show.count(Math.round(rate.effective_tasks)) : null)],
-];
 
 export function stopLabel({ stopped }: Rate): string | false {
   return stopped !== undefined && `stopped early at look ${stopped.look} of ${stopped.looks}`;

@@ -3,7 +3,7 @@ import type { Costs } from "../analysis/costs.ts";
 import { CAUSES } from "../analysis/failures.ts";
 import * as show from "../text/figures.ts";
 import { describeImportRecord } from "../text/imports.ts";
-import { armsWithTrials, type Line, PAGE_WIDTH, tablesByArm } from "./arm-tables.ts";
+import { type ArmsLine, armsWithTrials, PAGE_WIDTH, tablesByArm } from "./arm-tables.ts";
 import { type Block, paragraph, section } from "./document.ts";
 import type { ArmReport, Report } from "./report.ts";
 
@@ -30,7 +30,8 @@ const COMPACTION: [label: string, field: keyof Compaction, format: (value: numbe
 /** `width` is how many characters the arms of one table may take. */
 export function details(report: Report, width = PAGE_WIDTH): Block[] {
   const arms = armsWithTrials(report);
-  const byArm = (name: string, corner: string, lines: Line[]) => section(name, tablesByArm(arms, corner, lines, width));
+  const byArm = (name: string, corner: string, lines: ArmsLine[]) =>
+    section(name, tablesByArm(arms, corner, lines, width));
   return [
     ...byArm("Cost", "US dollars", [
       ...costLines("Recorded", (arm) => arm),
@@ -67,7 +68,9 @@ export function whyTrialsFail(report: Report): Block[] {
   const arms = armsWithTrials(report).filter(({ missing, tasks, repeats }) => missing < tasks * repeats);
   const found = Object.entries(CAUSES).filter(([cause]) => arms.some(({ failures }) => failures[cause]));
   if (found.every(([cause]) => cause === "unknown")) return [];
-  const lines = found.map(([cause, { label }]): Line => [label, ({ failures }) => show.count(failures[cause] ?? 0)]);
+  const lines = found.map(
+    ([cause, { label }]): ArmsLine => [label, ({ failures }) => show.count(failures[cause] ?? 0)],
+  );
   return section("Why trials fail", [
     ...tablesByArm(arms, "Unresolved trials", lines, PAGE_WIDTH),
     paragraph("Each trial counts once, under the first cause that applies."),
@@ -80,12 +83,12 @@ function importLines({ name, import_files }: ArmReport): Block[] {
   return (import_files ?? []).map((file) => paragraph(`${name}: ${describeImportRecord(file)}`));
 }
 
-function lineIfAny(arms: ArmReport[], label: string, countOf: (arm: ArmReport) => number | null): Line[] {
+function lineIfAny(arms: ArmReport[], label: string, countOf: (arm: ArmReport) => number | null): ArmsLine[] {
   const cell = (arm: ArmReport) => (countOf(arm) === null ? null : show.count(countOf(arm) ?? 0));
   return arms.some(countOf) ? [[label, cell]] : [];
 }
 
-function costLines(kind: string, costsFor: (arm: ArmReport) => Costs | null): Line[] {
+function costLines(kind: string, costsFor: (arm: ArmReport) => Costs | null): ArmsLine[] {
   const amount = (field: Exclude<keyof Costs, "cost_ci">) => (arm: ArmReport) => {
     const value = costsFor(arm)?.[field] ?? null;
     return value === null ? null : show.dollars(value);
@@ -99,7 +102,7 @@ function costLines(kind: string, costsFor: (arm: ArmReport) => Costs | null): Li
   ];
 }
 
-function compactionLine([label, field, format]: (typeof COMPACTION)[number]): Line {
+function compactionLine([label, field, format]: (typeof COMPACTION)[number]): ArmsLine {
   return [
     label,
     ({ compaction }) => {
@@ -111,14 +114,14 @@ function compactionLine([label, field, format]: (typeof COMPACTION)[number]): Li
 
 function tallyLines(arms: ArmReport[], field: "exit_reasons" | "outcomes" | "code", label: (key: string) => string) {
   return [...new Set(arms.flatMap((arm) => Object.keys(arm[field])))].map(
-    (key): Line => [
+    (key): ArmsLine => [
       label(key),
       (arm) => (Object.keys(arm[field]).length > 0 ? show.count(arm[field][key] ?? 0) : null),
     ],
   );
 }
 
-function groupLines(arms: ArmReport[], field: "by_repo" | "by_difficulty"): Line[] {
+function groupLines(arms: ArmReport[], field: "by_repo" | "by_difficulty"): ArmsLine[] {
   const groups = new Map(arms.map((arm) => [arm, new Map(arm[field].map((group) => [group.name, group]))]));
   const names = new Set(arms.flatMap((arm) => arm[field].map(({ name }) => name)));
   if (names.size < 2) return [];

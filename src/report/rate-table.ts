@@ -1,14 +1,15 @@
+import type { Costs } from "../analysis/costs.ts";
 import type { Interval } from "../analysis/intervals.ts";
 import type { Rate } from "../analysis/rates.ts";
 import type { Rates } from "../formats/model.ts";
 import * as show from "../text/figures.ts";
-import { DESIGN_COLUMNS, designNotes, stopLabel } from "./designs.ts";
+import { designNotes, stopLabel } from "./designs.ts";
 import { type Block, type Column, paragraph, table } from "./document.ts";
 import type { ArmReport, Report } from "./report.ts";
-import type { Settings } from "./sources/source.ts";
+import type { ShownContext } from "./sources/source.ts";
 
 /** A line of the table: an arm or, under it, what its rate would be if some of its trials were counted otherwise. */
-interface Line {
+interface RateLine {
   name: string;
   arm?: ArmReport;
   rate?: Rate;
@@ -19,46 +20,58 @@ interface Line {
 export function rateTable(report: Report): Block[] {
   const { arms } = report;
   const models = [...new Set(arms.flatMap(({ model }) => model ?? []))];
-  const costed = arms.some((arm) => arm.cost_total !== null || arm.standing !== "imported");
-  const finished = (arm: ArmReport | undefined) => (arm?.missing === 0 ? arm : null);
-  const cost = (costs: ArmReport["repriced"]) => costs && show.dollars(costs.cost_per_task);
   return [
-    ...table(
-      arms.flatMap(linesOf),
-      [
-        ["Arm", ({ name }) => name],
-        ["Standing", ({ arm }) => (arm ? standingOf(arm) : null)],
-        ["Model", ({ arm }) => (models.length > 1 ? (arm?.model ?? null) : null)],
-        ["Agent", ({ arm }) => (arm?.agent ? show.shortened(arm.agent, 40) : null)],
-        ["Context", ({ arm }) => (arm && !arm.agent ? contextOf(arm) : null)],
-      ],
-      [
-        [
-          "Resolved",
-          ({ rate }) => (rate ? `${show.count(rate.resolved)}/${hasNoTotal(rate) ? "?" : rate.tasks}` : null),
-        ],
-        ["Missing", ({ rate }) => (rate?.missing ? show.count(rate.missing) : null)],
-        ["Rate", ({ rate }) => (rate ? (rate.missing > 0 ? "unfinished" : show.percent(rate.rate)) : null)],
-        ["95% interval", ({ rate }) => (rate?.ci ? show.percentRange(rate.ci) : null)],
-        ...DESIGN_COLUMNS.map(([header, cell]): Column<Line> => [header, ({ rate }) => (rate ? cell({ rate }) : null)]),
-        [
-          "Bounds",
-          ({ rate, bounds = rate?.missing ? rate.bounds : undefined }) => (bounds ? show.percentRange(bounds) : null),
-        ],
-        ["Cost a task", ({ arm }) => (costed ? cost(finished(arm)) : null)],
-        ["Repriced", ({ arm }) => cost(finished(arm)?.repriced ?? null)],
-      ],
-    ),
+    ...table(arms.flatMap(linesOf), labelColumns(models.length > 1), figureColumns(arms)),
     ...(models.length === 1 ? [paragraph(`Model: ${models[0]}.`)] : []),
     ...[...contextLegend(arms), ...legend(arms), ...designNotes(report), ...pricesLegend(report)].map(paragraph),
   ];
+}
+
+function labelColumns(severalModels: boolean): Column<RateLine>[] {
+  return [
+    ["Arm", ({ name }) => name],
+    ["Standing", ofArm(standingOf)],
+    ["Model", ofArm(({ model }) => (severalModels ? model : null))],
+    ["Agent", ofArm(({ agent }) => agent && show.shortened(agent, 40))],
+    ["Context", ofArm(contextOf)],
+  ];
+}
+
+function figureColumns(arms: readonly ArmReport[]): Column<RateLine>[] {
+  const costed = arms.some((arm) => arm.cost_total !== null || arm.standing !== "imported");
+  const cost = ({ missing }: ArmReport, costs: Costs | null) =>
+    missing === 0 && costs ? show.dollars(costs.cost_per_task) : null;
+  return [
+    ["Resolved", ofRate((rate) => `${show.count(rate.resolved)}/${hasNoTotal(rate) ? "?" : rate.tasks}`)],
+    ["Missing", ofRate(({ missing }) => (missing > 0 ? show.count(missing) : null))],
+    ["Rate", ofRate(({ missing, rate }) => (missing > 0 ? "unfinished" : show.percent(rate)))],
+    ["95% interval", ofRate(({ ci }) => ci && show.percentRange(ci))],
+    ["Plain interval", ofRate(({ ci_plain }) => (ci_plain ? show.percentRange(ci_plain) : null))],
+    ["Effective tasks", ofRate(({ effective_tasks: tasks }) => (tasks ? show.count(Math.round(tasks)) : null))],
+    ["Bounds", boundsCell],
+    ["Cost a task", ofArm((arm) => (costed ? cost(arm, arm) : null))],
+    ["Repriced", ofArm((arm) => cost(arm, arm.repriced))],
+  ];
+}
+
+function ofArm(cell: (arm: ArmReport) => string | null) {
+  return ({ arm }: RateLine) => (arm ? cell(arm) : null);
+}
+
+function ofRate(cell: (rate: Rate) => string | null) {
+  return ({ rate }: RateLine) => (rate ? cell(rate) : null);
+}
+
+function boundsCell({ rate, bounds }: RateLine): string | null {
+  if (bounds) return show.percentRange(bounds);
+  return rate?.missing ? show.percentRange(rate.bounds) : null;
 }
 
 function hasNoTotal({ rate, missing }: Rate): boolean {
   return rate === null && missing === 0;
 }
 
-function linesOf(arm: ArmReport): Line[] {
+function linesOf(arm: ArmReport): RateLine[] {
   const { name, without_flagged, without_restarted, restarted, refused_bounds, refused } = arm;
   return [
     { name, arm, rate: arm },
@@ -74,18 +87,16 @@ function standingOf(arm: ArmReport): string {
   return [show.words(standing), origin, stopLabel(arm), superseded && "since changed"].filter(Boolean).join(", ");
 }
 
-type Context = NonNullable<Settings["context"]>;
-
-/** A rerun's strategy is named only where it is another. */
-function contextOf({ context, on_overflow: rerun }: ArmReport): string | null {
-  if (!context) return null;
-  const described = (one: Context) => (one.strategy === "none" ? "none" : `${one.strategy} ${limitsOf(one)}`);
+/** A rerun's strategy is named only where it differs from the first run's. */
+function contextOf({ agent, context, on_overflow: rerun }: ArmReport): string | null {
+  if (agent || !context) return null;
+  const described = (one: ShownContext) => (one.strategy === "none" ? "none" : `${one.strategy} ${limitsOf(one)}`);
   if (!rerun) return described(context);
   const sameStrategy = rerun.strategy === context.strategy && rerun.strategy !== "none";
   return `${described(context)}, then ${sameStrategy ? limitsOf(rerun) : described(rerun)}`;
 }
 
-function limitsOf({ limit, threshold }: Context): string {
+function limitsOf({ limit, threshold }: ShownContext): string {
   return limit && threshold ? `${show.thousands(limit)}/${show.thousands(threshold)}` : "at the window";
 }
 

@@ -5,6 +5,7 @@ import { type Compaction, compactionOf } from "../analysis/compaction.ts";
 import { type Compared, compare } from "../analysis/comparisons.ts";
 import { type Costs, costsOf, NO_COSTS, recordedCost, repricedCost } from "../analysis/costs.ts";
 import { type Cause, causeOf } from "../analysis/failures.ts";
+import { sum } from "../analysis/intervals.ts";
 import { passAtK } from "../analysis/pass-at-k.ts";
 import { type Rate, rateOf, rateOfCount, ratesBy, rateWithoutFlagged } from "../analysis/rates.ts";
 import { type Sensitivity, sensitivityOf } from "../analysis/sensitivity.ts";
@@ -17,38 +18,45 @@ import { costOf } from "../formats/spend.ts";
 import { readFailingTests } from "../results/failing-tests.ts";
 import { counted } from "../text/figures.ts";
 import { describeNoVerdicts } from "../text/imports.ts";
-import { conclusionOf } from "./conclusion.ts";
-import { type Differences, differencesOf } from "./differences.ts";
+import { conclusionOf, skewNotices } from "./conclusion.ts";
+import { type DifferingSettings, differingSettings } from "./differing-settings.ts";
 import { providerNotices, type ServingReport, servingReport } from "./serving.ts";
-import { NO_SETTINGS, type Provenance, type Row, type Settings, type Source, type Standing } from "./sources/source.ts";
+import {
+  NO_SETTINGS,
+  type Provenance,
+  type ReportSource,
+  type Row,
+  type RowSettings,
+  type Standing,
+} from "./sources/source.ts";
 
-type Tally = Record<string, number>;
+type Counts = Record<string, number>;
 
 export interface ArmReport
   extends Rate,
     Costs,
     Sensitivity,
     ServingReport,
-    Omit<Settings, "trial_config">,
+    Omit<RowSettings, "trial_config">,
     Partial<ReturnType<typeof passAtK>> {
   name: string;
   standing: Standing;
   /** An outside agent, in a few words. Null for the built-in one. */
   agent: string | null;
   /** Null where its settings are unknown, as for an import. */
-  differences: Differences | null;
+  differences: DifferingSettings | null;
   repeats: number;
   reruns: number;
   repriced: Costs | null;
   without_flagged: ReturnType<typeof rateWithoutFlagged>;
   by_repo: ReturnType<typeof ratesBy>;
   by_difficulty: ReturnType<typeof ratesBy>;
-  exit_reasons: Tally;
-  outcomes: Tally;
+  exit_reasons: Counts;
+  outcomes: Counts;
   /** The unresolved trials, by cause. */
-  failures: Tally;
+  failures: Counts;
   /** How many runs each version of the worker's code ended. */
-  code: Tally;
+  code: Counts;
   compaction: Compaction | null;
 }
 
@@ -76,10 +84,10 @@ export function isScripted(model: string | null): boolean {
   return model?.startsWith("scripted") ?? false;
 }
 
-export function reportOf(source: Source): Report {
+export function reportOf(source: ReportSource): Report {
   const { title, question, rows, prices, provenance } = source;
   const model_prices = source.model_prices ? Object.fromEntries(source.model_prices) : null;
-  const differences = differencesOf(rows.map(({ settings }) => settings));
+  const differences = differingSettings(rows.map(({ settings }) => settings));
   const arms = rows.map((row, index) => ({
     ...armReport(row, pricesFor({ prices, model_prices }, row.settings.model), source.experiment),
     differences: differences[index] ?? null,
@@ -94,6 +102,7 @@ export function reportOf(source: Source): Report {
     arm: rowNamed(rows, one.arm),
     baseline: rowNamed(rows, one.baseline),
   }));
+  const compared = compare(pairings);
   return {
     version: 1,
     title,
@@ -104,11 +113,12 @@ export function reportOf(source: Source): Report {
       ...(unfinished.length > 0 ? [unfinishedNotice(unfinished)] : []),
       ...(scripted ? [SCRIPTED_NOTICE] : []),
       ...source.notices,
+      ...compared.flatMap(skewNotices),
       ...rows.flatMap(providerNotices),
       ...new Set(rows.flatMap(importNotices)),
     ],
     arms: [...arms, ...references],
-    comparisons: compare(pairings).map((one) => ({ ...one, conclusion: conclusionOf(one) })),
+    comparisons: compared.map((one) => ({ ...one, conclusion: conclusionOf(one) })),
     prices,
     model_prices,
     provenance,
@@ -136,7 +146,7 @@ export function failureOf(trial: FinishedTrial, experiment: Experiment | undefin
 
 function importNotices({ name, standing, settings, repeats }: Row): string[] {
   const files = (settings.import_files ?? []).filter(({ repeat = 1 }) => repeat <= repeats);
-  const added = files.reduce((sum, { after_start, trials }) => sum + (after_start ? trials : 0), 0);
+  const added = sum(files.filter(({ after_start }) => after_start).map(({ trials }) => trials));
   return [
     ...files.flatMap((file) => describeNoVerdicts(file.counted_unresolved, 3)).map((line) => `${name}: ${line}`),
     ...(standing === "imported" && added > 0
@@ -181,7 +191,7 @@ function armReport(row: Row, prices: Rates | null, experiment?: Experiment): Arm
   };
 }
 
-function referenceReport(reference: Source["references"][number], prices: Rates | null): ArmReport {
+function referenceReport(reference: ReportSource["references"][number], prices: Rates | null): ArmReport {
   const { name, source, tasks, resolved, cost_per_task, usage } = reference;
   const costs = (each: number | null) => ({ ...NO_COSTS, cost_per_task: each, cost_total: each && each * tasks });
   const settings = { ...(reference.settings ?? NO_SETTINGS), source };
@@ -193,7 +203,7 @@ function referenceReport(reference: Source["references"][number], prices: Rates 
   };
 }
 
-function tally(trials: readonly FinishedTrial[], keyFor: (trial: FinishedTrial) => string | null): Tally {
+function tally(trials: readonly FinishedTrial[], keyFor: (trial: FinishedTrial) => string | null): Counts {
   const groups = [...groupBy(trials, keyFor)];
   return Object.fromEntries(groups.flatMap(([value, group]) => (value === null ? [] : [[value, group.length]])));
 }

@@ -7,7 +7,7 @@ import { counted, dollars } from "../text/figures.ts";
 /** A gateway rounds each charge. */
 const CHARGE_TOLERANCE = 0.01;
 
-/** Who answered a row's calls, by the replies' own words. `charged` is what a gateway stated, in US dollars. */
+/** Who answered a row's calls, as the replies stated it. `charged` is what a gateway billed, in US dollars. */
 export interface ServingReport {
   served: { models: string[]; hosts: string[]; tiers: string[]; charged: number | null };
 }

@@ -1,9 +1,9 @@
 import { describeChange } from "../ledger/difference.ts";
 import { AMENDMENT_CLASSES, type Amendment } from "../ledger/history.ts";
 import * as show from "../text/figures.ts";
-import { armsWithTrials, type Line, PAGE_WIDTH, tablesByArm } from "./arm-tables.ts";
+import { type ArmsLine, armsWithTrials, PAGE_WIDTH, tablesByArm } from "./arm-tables.ts";
 import { pLabels, plannedLooks } from "./designs.ts";
-import { differingKeys, settingCells } from "./differences.ts";
+import { differingKeys, settingCells } from "./differing-settings.ts";
 import { type Block, listing, notice, paragraph, section, table, title } from "./document.ts";
 import { rateTable } from "./rate-table.ts";
 import type { ArmReport, Report } from "./report.ts";
@@ -26,7 +26,7 @@ export function headline(report: Report, width = PAGE_WIDTH): Block[] {
 }
 
 function whatDiffers(arms: ArmReport[], width: number): Block[] {
-  const lines = differingKeys(arms).map((key): Line => {
+  const lines = differingKeys(arms).map((key): ArmsLine => {
     const cells = settingCells(arms, key);
     return [key, (arm) => arm.differences && (cells[arms.indexOf(arm)] ?? "not set")];
   });
@@ -38,7 +38,7 @@ function overRepeats(arms: ArmReport[], width: number): Block[] {
   const repeated = arms.filter(({ pass_at_k }) => pass_at_k);
   if (repeated.length === 0) return [];
   const ks = [...new Set([...SHOWN_K, ...repeated.map(({ repeats }) => repeats)])].sort((a, b) => a - b);
-  const line = (label: string, field: "pass_at_k" | "pass_all_k", k: number): Line => [
+  const line = (label: string, field: "pass_at_k" | "pass_all_k", k: number): ArmsLine => [
     label,
     (arm) => (arm[field]?.[k] === undefined ? null : show.percent(arm[field][k])),
   ];

@@ -2,11 +2,11 @@ import { readFileSync } from "node:fs";
 import { sha256 } from "../formats/hash.ts";
 import { packagePath } from "../formats/installation.ts";
 import { plainLine } from "../text/terminal-text.ts";
-import type { Start } from "./data/page.ts";
+import type { PageStart } from "./data/page.ts";
 import { escaped } from "./figures/svg.ts";
 
 /** The page. `packs` are elements to put after its script, where they do not hold up the first screen. */
-export function pageMarkup(start: Start, packs = ""): string {
+export function pageMarkup(start: PageStart, packs = ""): string {
   const bundled = (file: string) => readFileSync(packagePath("dist/src/viewer/bundle", file), "utf8");
   const script = bundled("main.js");
   const hash = `'sha256-${Buffer.from(sha256(script), "hex").toString("base64")}'`;

@@ -5,7 +5,7 @@ import { type ArmReport, failureOf, type Report } from "../report/report.ts";
 import type { Row } from "../report/sources/source.ts";
 import { comparisons, headline, record } from "../report/summary.ts";
 import { trialPath } from "../results/folders.ts";
-import type { Column, FigureData, PageData, Run } from "./data/page.ts";
+import type { FigureData, GridColumn, GridRun, PageData } from "./data/page.ts";
 
 export function pageData(report: Report): PageData {
   const tasks = [...new Set(report.rows.flatMap((row) => row.tasks))].sort();
@@ -44,13 +44,13 @@ export function labelOf(arm: ArmReport): string {
   return [arm.name, arm.standing === "post_hoc" && "post hoc", stopLabel(arm)].filter(Boolean).join(", ");
 }
 
-function columnOf({ experiment, arms }: Report, { name, repeats, ...row }: Row, tasks: string[]): Column {
+function columnOf({ experiment, arms }: Report, { name, repeats, ...row }: Row, tasks: string[]): GridColumn {
   const planned = new Set(row.tasks);
   const byTask = groupBy(
     row.trials.toSorted((a, b) => a.repeat - b.repeat),
     ({ task }) => task,
   );
-  const runOf = (run: FinishedTrial, counted: FinishedTrial): Run => ({
+  const runOf = (run: FinishedTrial, counted: FinishedTrial): GridRun => ({
     repeat: run.repeat,
     cause: failureOf(run, experiment) ?? undefined,
     path: run.id ? trialPath(run.id) : undefined,

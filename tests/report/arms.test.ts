@@ -5,7 +5,7 @@ import { trialOf } from "../../src/analysis/trials.ts";
 import { exportArm } from "../../src/api/export.ts";
 import { renderReport } from "../../src/api/render-report.ts";
 import { report } from "../../src/api/report.ts";
-import { differencesOf, settingCells } from "../../src/report/differences.ts";
+import { differingSettings, settingCells } from "../../src/report/differing-settings.ts";
 import { reportOf } from "../../src/report/report.ts";
 import { NO_SETTINGS } from "../../src/report/sources/source.ts";
 import { FORMAL, STRUCTURED, storedExperiment } from "./stored-experiment.ts";
@@ -59,9 +59,11 @@ test("settings that the report has never heard of are shown too, and long texts 
     { prompts: { system: `${preamble}Always run tests.` }, model: {}, agent: { files: files(2) }, later: { key: [1] } },
     null,
   ];
-  const arms = differencesOf(configs.map((trial_config) => ({ ...NO_SETTINGS, trial_config }))).map((differences) => ({
-    differences,
-  }));
+  const arms = differingSettings(configs.map((trial_config) => ({ ...NO_SETTINGS, trial_config }))).map(
+    (differences) => ({
+      differences,
+    }),
+  );
   expect(Object.keys(arms[0].differences)).toEqual([
     "prompts.system",
     "model.extra_body.top_p",
@@ -79,7 +81,7 @@ test("settings that the report has never heard of are shown too, and long texts 
 test("a tool that only some arms have is one difference", () => {
   const tool = (script) => ({ description: "Does it.", interpreter: "bash", script });
   const configs = [{}, { tools: { a: tool("x"), b: tool("y") } }, { tools: { a: tool("x"), b: tool("z") } }];
-  const [first] = differencesOf(configs.map((trial_config) => ({ ...NO_SETTINGS, trial_config })));
+  const [first] = differingSettings(configs.map((trial_config) => ({ ...NO_SETTINGS, trial_config })));
   expect(first).toEqual({ "tools.a": null, "tools.b.script": null });
 });
 
@@ -89,8 +91,9 @@ test("--prices never gives two models one price", async () => {
   });
   await study.begin();
   for (const arm of ["a", "b"]) study.finish(arm, () => ({ resolved: true }));
-  await expect(report("study", { prices: [{ input: 1, output: 1 }] })).rejects.toThrow("--prices scripted:8b:input=");
-  await expect(report("study", { prices: [{ model: "typo" }] })).rejects.toThrow("which no arm uses");
+  const ones = { input: 1, cached_input: 1, cache_write: 1, output: 1 };
+  await expect(report("study", { prices: [ones] })).rejects.toThrow("--prices scripted:8b:input=");
+  await expect(report("study", { prices: [{ ...ones, model: "typo" }] })).rejects.toThrow("which no arm uses");
   const { arms } = await study.report("--prices", "scripted:8b:input=1,output=10");
   expect(arms.map(({ repriced }) => repriced?.cost_per_task)).toEqual([undefined, near(0.006)]);
   const both = await study.report(

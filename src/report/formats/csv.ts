@@ -2,7 +2,7 @@ import { stringify } from "csv-stringify/sync";
 import { recordedCost, repricedCost } from "../../analysis/costs.ts";
 import { sum } from "../../analysis/intervals.ts";
 import { countOverRuns } from "../../analysis/sensitivity.ts";
-import { type FinishedTrial, keyOf, known, runsOf } from "../../analysis/trials.ts";
+import { type FinishedTrial, known, runsOf, slotKey } from "../../analysis/trials.ts";
 import { Refusal } from "../../formats/errors.ts";
 import type { Experiment } from "../../formats/experiment.ts";
 import { sinceRestart } from "../../formats/journal.ts";
@@ -11,7 +11,7 @@ import { slotsOf } from "../../formats/plan.ts";
 import { workingSeconds } from "../../formats/working-time.ts";
 import { readTrialEvents } from "../../results/trial-events.ts";
 import { plainLine } from "../../text/terminal-text.ts";
-import { differingKeys, settingCells } from "../differences.ts";
+import { differingKeys, settingCells } from "../differing-settings.ts";
 import { type ArmReport, failureOf, isScripted, pricesFor, type Report } from "../report.ts";
 
 const COLUMNS = `arm instance_id repeat status resolved cost repriced_cost standing split model scripted imported source
@@ -36,10 +36,10 @@ export function toCsv(report: Report): string {
     cells: settingCells(report.arms, key, SETTING_LENGTH),
   }));
   const lines = report.rows.flatMap((row, index) => {
-    const trials = new Map(row.trials.map((trial) => [keyOf(trial), trial]));
+    const trials = new Map(row.trials.map((trial) => [slotKey(trial), trial]));
     const ofRow = { ...settingsOf(report.arms[index] as ArmReport), split: report.provenance?.split };
     return slotsOf(row.tasks, row.repeats).map(({ task, repeat }) => {
-      const trial = trials.get(keyOf({ task, repeat }));
+      const trial = trials.get(slotKey({ task, repeat }));
       const facts = trial && factsOf(trial, pricesFor(report, row.settings.model), report.experiment);
       const line: Record<string, unknown> = {
         ...ofRow,
@@ -47,7 +47,7 @@ export function toCsv(report: Report): string {
         repeat,
         status: trial ? "finished" : "unfinished",
         ...facts,
-        // Those of an outside agent are its own affair, and are not counted.
+        // An outside agent compacts where we cannot see it.
         ...(ofRow.agent && { compactions: null }),
       };
       return [...COLUMNS.map((column) => line[column]), ...settings.map(({ cells }) => cells[index])];

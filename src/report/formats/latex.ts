@@ -21,11 +21,7 @@ export function toLatex(blocks: readonly Block[]): string {
 
 function render(block: Block): string {
   if (block.kind === "table") return tabular(block);
-  if (block.kind === "listing")
-    return block.text
-      .split("\n")
-      .map((line) => render(paragraph(line)))
-      .join("\n\n");
+  if (block.kind === "listing") return block.text.split("\n").map(paragraph).map(render).join("\n\n");
   // A hash is one long word, which must be able to break.
   const text = escaped(block.text).replace(/[0-9a-f]{32}(?=[0-9a-f])/g, "$&\\allowbreak{}");
   if (block.kind === "title") return `\\subsection*{${text}}`;

@@ -7,12 +7,10 @@ export function toMarkdown(blocks: readonly Block[]): string {
 }
 
 function render(block: Block): string {
-  if (block.kind === "table")
-    return markdownTable(
-      block.header.map(plainLine),
-      block.rows.map((row) => row.map(plainLine)),
-      block.labels,
-    );
+  if (block.kind === "table") {
+    const rows = block.rows.map((row) => row.map(plainLine));
+    return markdownTable(block.header.map(plainLine), rows, block.labels);
+  }
   if (block.kind === "listing") return block.text.replace(/[^\n]+/g, (line) => `- ${escaped(line)}`);
   const text = escaped(block.text);
   if (block.kind === "title") return `# ${text}`;

@@ -23,8 +23,9 @@ function render(block: Block): string {
   // The bar keeps a command's output from passing for a part of the page.
   if (block.kind === "listing") return plain(block.text).trimEnd().replace(/^/gm, "  │ ");
   const text = plainLine(block.text);
-  const rule = block.kind === "title" ? "=" : block.kind === "heading" ? "-" : "";
-  return rule ? `${text}\n${rule.repeat(Math.min(100, stringWidth(text)))}` : text;
+  if (block.kind !== "title" && block.kind !== "heading") return text;
+  const rule = block.kind === "title" ? "=" : "-";
+  return `${text}\n${rule.repeat(Math.min(100, stringWidth(text)))}`;
 }
 
 function aligned({ header, rows, labels }: Table): string {

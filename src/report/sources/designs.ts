@@ -35,7 +35,10 @@ export class Designs {
     };
   }
 
-  /** A stopped arm has its look's tasks under every plan. Those are not drawn by strata, and nor is a list. */
+  /**
+   * A stopped arm keeps only the tasks of its last look, under every plan. Any other row gets credit for the strata,
+   * unless the plan listed its tasks and did not draw them.
+   */
   row(row: UnnamedRow, plan: Plan): UnnamedRow {
     const looks = this.#looks;
     const stop = looks?.stoppedAt(row.folder);

@@ -1,13 +1,12 @@
-import type { FinishedTrial } from "../../analysis/trials.ts";
-import { runsOf } from "../../analysis/trials.ts";
+import type { Pairing } from "../../analysis/comparisons.ts";
+import { type FinishedTrial, runsOf } from "../../analysis/trials.ts";
 import type { TrialConfig } from "../../formats/config.ts";
 import type { AgentConfigFile } from "../../formats/config-file.ts";
 import { Refusal } from "../../formats/errors.ts";
 import type { Experiment } from "../../formats/experiment.ts";
 import { agentCode } from "../../formats/fingerprint.ts";
 import { type Entry, latest } from "../../formats/ledger-entry.ts";
-import type { Arm } from "../../formats/plan.ts";
-import { type Plan, type Split, tasksOf } from "../../formats/plan.ts";
+import { type Arm, type Plan, type Split, tasksOf } from "../../formats/plan.ts";
 import { describeChange, difference } from "../../ledger/difference.ts";
 import { amendments, laterPlans, registeredPlan } from "../../ledger/history.ts";
 import { tuningPlan } from "../../ledger/tuning-plan.ts";
@@ -17,11 +16,10 @@ import { listConfigs, readConfigFile, trialPath } from "../../results/folders.ts
 import { ResultStore } from "../../results/result-store.ts";
 import { Designs } from "./designs.ts";
 import { formalNotices, regradeNote, tuningNotices } from "./notices.ts";
-import type { Provenance, Source, Standing } from "./source.ts";
-import type { StoredRow, UnnamedRow } from "./stored-rows.ts";
-import { RowReader } from "./stored-rows.ts";
+import type { Provenance, ReportSource, Standing } from "./source.ts";
+import { RowReader, type StoredRow, type UnnamedRow } from "./stored-rows.ts";
 
-export interface ExperimentSource extends Source {
+export interface ExperimentSource extends ReportSource {
   experiment: Experiment;
   rows: StoredRow[];
   provenance: Provenance;
@@ -66,6 +64,7 @@ export function experimentSource(experiment: Experiment, wanted: Split | undefin
 /** The plan that the report leads with, and those that followed it. */
 type Plans = [Plan, ...Plan[]];
 
+/** The first plan's rows and comparisons, and then, as post hoc ones, each that a later plan adds or changes. */
 function rowsOf(plans: Plans, store: ResultStore, ledger: readonly Entry[], split: Split, designs: Designs) {
   const byPlan = plans.map((plan) => ({
     plan,
@@ -73,7 +72,7 @@ function rowsOf(plans: Plans, store: ResultStore, ledger: readonly Entry[], spli
   }));
   const current = byPlan.at(-1)?.ofPlan ?? [];
   const rows = new Map<string, StoredRow>();
-  const comparisons = new Map<string, Source["comparisons"][number]>();
+  const comparisons = new Map<string, ReportSource["comparisons"][number]>();
   for (const { plan, ofPlan } of byPlan) {
     const later = plan !== plans[0];
     const upToPlan = ledger.slice(0, ledger.findIndex((one) => one.plan === plan) + 1);
@@ -81,14 +80,13 @@ function rowsOf(plans: Plans, store: ResultStore, ledger: readonly Entry[], spli
     for (const row of ofPlan) {
       const now = current.find(({ key }) => key === row.key);
       if (rows.has(row.key) || (later && !now && row.trials.length === 0)) continue;
-      const own: Standing = row.settings.imported ? "imported" : split === "formal" ? "registered" : "tuning";
       const arm = current.find(({ lineage }) => lineage === row.lineage)?.arm ?? row.arm;
       const notes = [arm !== row.arm && `it was named ${row.arm}`, regradeNote(row)].filter(Boolean);
       rows.set(row.key, {
         ...row,
         arm,
         name: nameFor({ ...row, arm }, [...rows.values()], amendment),
-        standing: later ? "post_hoc" : own,
+        standing: later ? "post_hoc" : standingOf(row, split),
         settings: { ...row.settings, superseded: !now, note: notes.join("; ") || null },
       });
     }
@@ -97,9 +95,7 @@ function rowsOf(plans: Plans, store: ResultStore, ledger: readonly Entry[], spli
       const [arm, baseline] = [rowOf(names.arm), rowOf(names.baseline)];
       const key = JSON.stringify([arm?.name, baseline?.name, margin]);
       if (!arm || !baseline || comparisons.has(key)) continue;
-      // Two imported arms' results were both known before they could be named in a comparison.
-      const planned = split === "formal" && !(arm.settings.imported && baseline.settings.imported);
-      const standing = later ? "post_hoc" : planned ? "registered" : "exploratory";
+      const standing = later ? "post_hoc" : standingOfPair(arm, baseline, split);
       comparisons.set(key, {
         arm: arm.name,
         baseline: baseline.name,
@@ -112,6 +108,17 @@ function rowsOf(plans: Plans, store: ResultStore, ledger: readonly Entry[], spli
   return { rows: [...rows.values()], comparisons: [...comparisons.values()] };
 }
 
+function standingOf({ settings }: UnnamedRow, split: Split): Standing {
+  if (settings.imported) return "imported";
+  return split === "formal" ? "registered" : "tuning";
+}
+
+function standingOfPair(arm: StoredRow, baseline: StoredRow, split: Split): Pairing["standing"] {
+  // Two imported arms' results were both known before anyone could plan to compare them.
+  const bothImported = arm.settings.imported && baseline.settings.imported;
+  return split === "formal" && !bothImported ? "registered" : "exploratory";
+}
+
 /** An arm's first row bears its plain name. The others say what sets them apart. */
 function nameFor(row: UnnamedRow, earlier: readonly StoredRow[], amendment: number): string {
   const ofArm = earlier.filter(({ arm }) => arm === row.arm);
@@ -119,14 +126,12 @@ function nameFor(row: UnnamedRow, earlier: readonly StoredRow[], amendment: numb
   const firstRuns = ({ configs, tasks, repeats, regraded }: UnnamedRow) =>
     JSON.stringify([configs[0], tasks, repeats, regraded]);
   const twin = ofArm.find((other) => firstRuns(other) === firstRuns(row));
-  const candidates = [
-    twin &&
-      twin.configs.length !== row.configs.length &&
-      `${twin.name} (${row.settings.on_overflow ? "with reruns" : "first runs"})`,
-    `${row.arm} (amendment ${amendment})`,
-  ];
-  const free = candidates.find((name) => name && !earlier.some((other) => other.name === name));
-  return free || `${row.arm} (amendment ${amendment}, row ${ofArm.length + 1})`;
+  const candidates = [`${row.arm} (amendment ${amendment})`];
+  if (twin && twin.configs.length !== row.configs.length) {
+    candidates.unshift(`${twin.name} (${row.settings.on_overflow ? "with reruns" : "first runs"})`);
+  }
+  const free = candidates.find((name) => !earlier.some((other) => other.name === name));
+  return free ?? `${row.arm} (amendment ${amendment}, row ${ofArm.length + 1})`;
 }
 
 /** Every tuning configuration with results that the experiment file no longer describes. */

@@ -1,7 +1,6 @@
 import { missingOf, runsOf } from "../../analysis/trials.ts";
 import { hashValue } from "../../formats/hash.ts";
-import type { Entry } from "../../formats/ledger-entry.ts";
-import { latest } from "../../formats/ledger-entry.ts";
+import { type Entry, latest } from "../../formats/ledger-entry.ts";
 import type { Plan } from "../../formats/plan.ts";
 import { controlsGap, controlsWaived } from "../../ledger/controls.ts";
 import { registeredPlan, seenElsewhereNotices, upToStart } from "../../ledger/history.ts";
@@ -55,16 +54,15 @@ function repricingNotices(rows: readonly StoredRow[]): string[] {
   });
 }
 
-/** Two versions of the code are one here if they differ only in parts that the plan does not run. */
+/** Two versions of the code count as one if they differ only in parts that the plan does not run. */
 function codeNotice(rows: readonly StoredRow[], ledger: readonly Entry[]): string | false {
   const registered = registeredPlan(ledger).fingerprint;
   const behaviourOf = (code: string) => {
     const { parts } = ledger.find(({ plan }) => plan.fingerprint.code === code)?.plan.fingerprint ?? {};
+    if (!parts) return code;
     const asRegistered =
-      parts &&
-      registered.parts &&
-      Object.entries(registered.parts).every(([part, hash]) => (parts[part] ?? hash) === hash);
-    return asRegistered ? registered.code : parts ? hashValue(parts) : code;
+      registered.parts && Object.entries(registered.parts).every(([part, hash]) => (parts[part] ?? hash) === hash);
+    return asRegistered ? registered.code : hashValue(parts);
   };
   const behaviours = new Set(rows.flatMap(codesOf).map(behaviourOf));
   if (behaviours.size > 1) return `The trials ran under ${behaviours.size} versions of the code: see Settings.`;

@@ -1,11 +1,12 @@
 import { parse, resolve } from "node:path";
-import { type FinishedTrial, groupBy, trialOf } from "../../analysis/trials.ts";
+import { sum } from "../../analysis/intervals.ts";
+import { type FinishedTrial, groupBy, slotKey, trialOf } from "../../analysis/trials.ts";
 import { Refusal } from "../../formats/errors.ts";
 import { mostRepeats, slotsOf } from "../../formats/plan.ts";
 import { byCause, type ImportedOutcome, type Outcomes, unresolved } from "../../readers/imported.ts";
 import { hashImport, readOutcomes } from "../../readers/read-import.ts";
 import { counted } from "../../text/figures.ts";
-import { NO_SETTINGS, type Row, type Source } from "./source.ts";
+import { NO_SETTINGS, type ReportSource, type Row } from "./source.ts";
 
 const MAX_ARMS = 500;
 const MAX_TRIALS = 2_000_000;
@@ -14,7 +15,7 @@ const MAX_TRIALS = 2_000_000;
  * With no plan, every task that the file names is in every arm's denominator. `total` is how many were run: those
  * beyond the named count as unresolved.
  */
-export async function outcomesSource(path: string, total?: number): Promise<Source> {
+export async function outcomesSource(path: string, total?: number): Promise<ReportSource> {
   const read = await readOutcomes(path);
   const { base, name: fileName } = parse(resolve(path));
   const named = [...new Set(read.outcomes.map(({ task }) => task))].sort();
@@ -26,16 +27,16 @@ export async function outcomesSource(path: string, total?: number): Promise<Sour
   const tasks = [...named, ...unnamed];
   if (tasks.length === 0) throw new Refusal(`${path} names no task. Say how many were run with --tasks.`);
   const byArm = groupBy(read.outcomes, ({ arm }) => arm ?? fileName);
-  const arms = byArm.size > 0 ? [...byArm] : [[fileName, []] as [string, ImportedOutcome[]]];
-  if (
-    arms.length > MAX_ARMS ||
-    arms.reduce((sum, [, ofArm]) => sum + mostRepeats(ofArm) * tasks.length, 0) > MAX_TRIALS
-  ) {
+  if (byArm.size === 0) byArm.set(fileName, []);
+  const planned = sum([...byArm.values()].map(mostRepeats)) * tasks.length;
+  if (byArm.size > MAX_ARMS || planned > MAX_TRIALS) {
     throw new Refusal(`${path} implies more than ${MAX_ARMS} arms or ${MAX_TRIALS} trials. Split it up.`);
   }
 
   const sha256 = hashImport(read, path);
-  const rows = arms.map(([name, ofArm]): Row => {
+  const totalUnknown = read.omits?.which === "failed" && size === undefined;
+  const allNamed = unnamed.length === 0 && !totalUnknown;
+  const rows = [...byArm].map(([name, ofArm]): Row => {
     const repeats = mostRepeats(ofArm);
     const leftOut = size === undefined ? [] : failuresLeftOut(ofArm, tasks, repeats);
     const record = { sha256, trials: ofArm.length, counted_unresolved: byCause(ofArm), after_start: false };
@@ -45,10 +46,8 @@ export async function outcomesSource(path: string, total?: number): Promise<Sour
       settings: { ...NO_SETTINGS, imported: "outcomes", import_files: [record] },
       tasks,
       repeats,
-      trials: [...ofArm, ...leftOut].map((outcome) =>
-        asTrial(outcome, unnamed.length === 0 && !isOpenEnded(read, size)),
-      ),
-      totalUnknown: isOpenEnded(read, size),
+      trials: [...ofArm, ...leftOut].map((outcome) => asTrial(outcome, allNamed)),
+      totalUnknown,
     };
   });
   const notices = denominatorNotices(read, base, named.length, size);
@@ -64,14 +63,10 @@ export async function outcomesSource(path: string, total?: number): Promise<Sour
   };
 }
 
-function isOpenEnded({ omits }: Outcomes, size: number | undefined): boolean {
-  return omits?.which === "failed" && size === undefined;
-}
-
 function failuresLeftOut(outcomes: readonly ImportedOutcome[], tasks: string[], repeats: number): ImportedOutcome[] {
-  const given = new Set(outcomes.map(({ task, repeat }) => `${repeat}/${task}`));
+  const given = new Set(outcomes.map(slotKey));
   return slotsOf(tasks, repeats)
-    .filter(({ task, repeat }) => !given.has(`${repeat}/${task}`))
+    .filter((slot) => !given.has(slotKey(slot)))
     .map((slot) => ({ ...unresolved(slot.task), ...slot }));
 }
 

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { z } from "zod";
-import { trialOf, withReruns } from "../../analysis/trials.ts";
+import { trialOf, withOverflowReruns } from "../../analysis/trials.ts";
 import { Usage } from "../../formats/calls.ts";
 import { Strategy } from "../../formats/context.ts";
 import { packagePath } from "../../formats/installation.ts";
@@ -8,24 +8,26 @@ import { Measures } from "../../formats/measures.ts";
 import { Rates } from "../../formats/model.ts";
 import { Result } from "../../formats/result.ts";
 import { costOf } from "../../formats/spend.ts";
-import { NO_SETTINGS, type Row, type Source } from "./source.ts";
+import { NO_SETTINGS, type ReportSource, type Row } from "./source.ts";
 
-const Context = z.object({
+const PublishedContext = z.object({
   strategy: Strategy,
   limit: z.int().nullable(),
   threshold: z.int().nullable(),
   output_cap: z.int().nullable(),
 });
 
-const Table = z.object({
+const PublishedTable = z.object({
   version: z.literal(1),
   title: z.string(),
   model: z.string(),
   prices: Rates,
-  study: z.object({ source: z.string(), context: Context, on_overflow: Context }),
+  study: z.object({ source: z.string(), context: PublishedContext, on_overflow: PublishedContext }),
   paper: z.object({
     source: z.string(),
-    rows: z.array(z.object({ name: z.string(), context: Context, tasks: z.int(), resolved: z.int(), usage: Usage })),
+    rows: z.array(
+      z.object({ name: z.string(), context: PublishedContext, tasks: z.int(), resolved: z.int(), usage: Usage }),
+    ),
   }),
 });
 
@@ -42,12 +44,13 @@ const StudyTrial = Result.pick({ task: true, resolved: true, exit_reason: true, 
 });
 
 /** The study's trials and the paper's token totals, as they ship with the package. */
-export function publishedSource(): Source {
+export function publishedSource(): ReportSource {
   const read = (name: string) => readFileSync(packagePath("published", name), "utf8");
-  const { title, model, prices, study, paper } = Table.parse(JSON.parse(read("table.json")));
+  const { title, model, prices, study, paper } = PublishedTable.parse(JSON.parse(read("table.json")));
   const lines = read("trials.jsonl").trim().split("\n");
   const trials = lines.map((line) => StudyTrial.parse(JSON.parse(line)));
-  const under = ({ limit }: z.infer<typeof Context>) => trials.filter((trial) => trial.limit === limit).map(trialOf);
+  const under = ({ limit }: z.infer<typeof PublishedContext>) =>
+    trials.filter((trial) => trial.limit === limit).map(trialOf);
   const first = under(study.context);
   const registered: Row = {
     name: "study structured",
@@ -62,7 +65,7 @@ export function publishedSource(): Source {
     name: "study structured (with reruns)",
     standing: "post_hoc",
     settings: { ...registered.settings, on_overflow: study.on_overflow },
-    trials: withReruns(first, under(study.on_overflow)),
+    trials: withOverflowReruns(first, under(study.on_overflow)),
   };
   return {
     title,

@@ -1,5 +1,6 @@
-// What a report is computed from. An experiment, a file of outcomes and the published figures each become a `Source`.
+// What a report is computed from. An experiment, a file of outcomes and the published figures each become a `ReportSource`.
 
+import type { Pairing } from "../../analysis/comparisons.ts";
 import type { PlannedLook } from "../../analysis/looks.ts";
 import type { Sample } from "../../analysis/trials.ts";
 import type { Usage } from "../../formats/calls.ts";
@@ -14,19 +15,20 @@ import type { Amendment } from "../../ledger/history.ts";
 import type { DesignRecord } from "./designs.ts";
 
 /** Whether a row was planned before the formal data existed; `reference` is a figure from elsewhere. */
-export type Standing = "registered" | "post_hoc" | "tuning" | "imported" | "reference";
+export type Standing = "registered" | "post_hoc" | "tuning" | "tried" | "imported" | "reference";
 
-type Context = Omit<ContextConfig, "output_cap"> & { output_cap: number | null };
+/** The published figures do not give every cap. */
+export type ShownContext = Omit<ContextConfig, "output_cap"> & { output_cap: number | null };
 
 /** How a row was run. Each field is null where it is unknown or does not apply. */
-export interface Settings {
+export interface RowSettings {
   model: string | null;
   /** The hash of its configuration. */
   config: string | null;
   /** That configuration in full, from which reports work out what differs between arms. */
   trial_config: TrialConfig | null;
-  context: Context | null;
-  on_overflow: Context | null;
+  context: ShownContext | null;
+  on_overflow: ShownContext | null;
   imported: "predictions" | "outcomes" | null;
   /** The files that an imported row came from. */
   import_files: (ImportRecord & { after_start: boolean })[] | null;
@@ -38,7 +40,7 @@ export interface Settings {
   note: string | null;
 }
 
-export const NO_SETTINGS: Settings = {
+export const NO_SETTINGS: RowSettings = {
   model: null,
   config: null,
   trial_config: null,
@@ -55,7 +57,7 @@ export const NO_SETTINGS: Settings = {
 export interface Row extends Sample {
   name: string;
   standing: Standing;
-  settings: Settings;
+  settings: RowSettings;
   /** More tasks were run than `tasks` names, and nobody says how many, so the row has no rate. */
   totalUnknown?: boolean;
 }
@@ -72,8 +74,7 @@ export interface Provenance extends DesignRecord {
   spend: Spend;
 }
 
-/** What a report is computed from, be it an experiment, a table of outcomes or the published figures. */
-export interface Source {
+export interface ReportSource {
   /** Where the trials' journals are, if they have any. */
   experiment?: Experiment;
   title: string;
@@ -81,12 +82,12 @@ export interface Source {
   /** What a reader must know before reading any figure. */
   notices: string[];
   rows: Row[];
-  references: (Reference & { settings?: Settings; usage?: Usage })[];
+  references: (Reference & { settings?: RowSettings; usage?: Usage })[];
   /** Between rows, by name. */
-  comparisons: (Comparison & { standing: "registered" | "post_hoc" | "exploratory"; look?: PlannedLook })[];
+  comparisons: (Comparison & { standing: Pairing["standing"]; look?: PlannedLook })[];
   /** The price table under which every row's tokens are priced again. */
   prices: Rates | null;
-  /** In its place where the rows have several models. A model that it does not name is not priced again. */
+  /** Replaces `prices` where the rows have several models. A model that it does not name is not priced again. */
   model_prices?: ReadonlyMap<string, Rates>;
   provenance: Provenance | null;
 }

@@ -1,5 +1,4 @@
-import type { FinishedTrial } from "../../analysis/trials.ts";
-import { withReruns } from "../../analysis/trials.ts";
+import { type FinishedTrial, withOverflowReruns } from "../../analysis/trials.ts";
 import type { TrialConfig } from "../../formats/config.ts";
 import { hashValue } from "../../formats/hash.ts";
 import type { Entry } from "../../formats/ledger-entry.ts";
@@ -12,12 +11,11 @@ import type { ConfigId } from "../../results/folders.ts";
 import type { PricedResult } from "../../results/repricing.ts";
 import type { Finished, Series } from "../../results/trial-finder.ts";
 import { TrialFinder } from "../../results/trial-finder.ts";
-import type { Row, Settings } from "./source.ts";
-import { NO_SETTINGS } from "./source.ts";
+import { NO_SETTINGS, type Row, type RowSettings } from "./source.ts";
 
 /** An arm as one plan has it, with its finished trials. */
 export interface StoredRow extends Row {
-  /** The same for plans that agree on all that decides the row. */
+  /** Identifies the row. Two plans that ask the same of an arm give it the same key. */
   key: string;
   /** The arm's latest name. */
   arm: string;
@@ -47,7 +45,7 @@ export class RowReader {
     this.#split = split;
   }
 
-  /** An arm with reruns comes as planned, and then without them. */
+  /** An arm with reruns gives two rows: as planned, and with its first runs only. */
   rows(ledger: readonly Entry[]): UnnamedRow[] {
     const arms = this.#finder.arms.flatMap((arm) => (arm.on_overflow ? [arm, { ...arm, on_overflow: null }] : [arm]));
     const imports = this.#plan.imports.filter(({ split }) => split === this.#split);
@@ -113,12 +111,12 @@ export class RowReader {
       idsOf: (task: string, repeat: number) => series.map((one) => one.trial(task, repeat).id),
       tasks,
       repeats,
-      trials: reruns ? withReruns(first, reruns) : first,
+      trials: reruns ? withOverflowReruns(first, reruns) : first,
     };
   }
 }
 
-function settingsOf({ config, on_overflow }: Arm, hash: string): Settings {
+export function settingsOf({ config, on_overflow }: Arm, hash: string): RowSettings {
   return {
     ...NO_SETTINGS,
     model: config.model.name,
@@ -130,7 +128,7 @@ function settingsOf({ config, on_overflow }: Arm, hash: string): Settings {
 }
 
 /** A run that an upgrade resumed counts under both versions of the code, not under the last alone. */
-function asTrial(result: PricedResult): FinishedTrial {
+export function asTrial(result: PricedResult): FinishedTrial {
   const code = result.earlier_code ? [...result.earlier_code, result.code].join(" then ") : result.code;
   const measures = result.measures ?? (result.steps === undefined ? null : { steps: result.steps });
   return { ...result, code, measures, id: TrialId.parse(result) as FinishedTrial["id"] };

@@ -40,13 +40,13 @@ export function linkTo({ task = "", trials = [], sections = [], ...filters }: Pa
   return `#${String(new URLSearchParams(pairs)).replaceAll("%2F", "/") || "report"}`;
 }
 
-/** Back undoes it. */
-export function go(changes: Partial<Address>): void {
+/** Adds to the browser's history, so Back undoes it. */
+export function navigate(changes: Partial<Address>): void {
   location.hash = linkTo({ ...currentAddress(), ...changes });
 }
 
-/** For typing and scrolling, which would fill the history. */
-export function amend(changes: Partial<Address>): void {
+/** Adds nothing to the history, which typing and scrolling would soon fill. */
+export function replaceAddress(changes: Partial<Address>): void {
   history.replaceState(null, "", linkTo({ ...currentAddress(), ...changes }));
   dispatchEvent(new Event("hashchange"));
 }

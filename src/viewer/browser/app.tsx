@@ -1,6 +1,6 @@
 import { useLayoutEffect, useMemo } from "preact/hooks";
 import { plainLine } from "../../text/terminal-text.ts";
-import type { Start } from "../data/page.ts";
+import type { PageStart } from "../data/page.ts";
 import { filtersOf, useAddress } from "./address.ts";
 import { LiveContext, useLive } from "./live.tsx";
 import { Report } from "./report.tsx";
@@ -8,7 +8,7 @@ import type { Stories } from "./stories.ts";
 import { TaskView } from "./task-view.tsx";
 
 /** The report, and over it the task that is open. The report stays in place beneath, so it is as it was left. */
-export function App({ start, stories }: { start: Start; stories: Stories }) {
+export function App({ start, stories }: { start: PageStart; stories: Stories }) {
   const address = useAddress();
   const { data, live } = useLive(start);
   const filters = filtersOf(address);

@@ -2,8 +2,8 @@ import { useContext, useState } from "preact/hooks";
 import { CAUSES } from "../../analysis/failures.ts";
 import { count, counted, dollars } from "../../text/figures.ts";
 import { plainLine } from "../../text/terminal-text.ts";
-import type { Column, PageData, Run } from "../data/page.ts";
-import { amend, type Filters, go, linkTo, NO_FILTERS } from "./address.ts";
+import type { GridColumn, GridRun, PageData } from "../data/page.ts";
+import { type Filters, linkTo, NO_FILTERS, navigate, replaceAddress } from "./address.ts";
 import { inPieces, Printing } from "./printing.ts";
 import { Select } from "./select.tsx";
 import { SortHeader } from "./table.tsx";
@@ -74,7 +74,7 @@ function Controls({ data, filters }: Props) {
         placeholder="Find a task"
         aria-label="Find a task"
         value={filters.find}
-        onInput={({ currentTarget }) => amend({ find: currentTarget.value })}
+        onInput={({ currentTarget }) => replaceAddress({ find: currentTarget.value })}
       />
       {arms.length > 1 && (
         <>
@@ -82,20 +82,20 @@ function Controls({ data, filters }: Props) {
             label="Arm"
             value={filters.arm}
             options={[["", "All arms"], ...arms]}
-            onChoose={(arm) => go({ arm })}
+            onChoose={(arm) => navigate({ arm })}
           />
           <Select
             label="Against"
             value={filters.baseline}
             options={[["", "Against…"], ...arms]}
-            onChoose={(baseline) => go({ baseline })}
+            onChoose={(baseline) => navigate({ baseline })}
           />
         </>
       )}
       <Select
         label="Result"
         value={filters.result}
-        onChoose={(result) => go({ result })}
+        onChoose={(result) => navigate({ result })}
         options={[["", "Any result"], ...Object.entries(OTHER_RESULTS), ...causes]}
       />
       {(columns.length > 1 || filters.differ) && (
@@ -103,7 +103,7 @@ function Controls({ data, filters }: Props) {
           <input
             type="checkbox"
             checked={filters.differ !== ""}
-            onChange={({ currentTarget }) => go({ differ: currentTarget.checked ? "1" : "" })}
+            onChange={({ currentTarget }) => navigate({ differ: currentTarget.checked ? "1" : "" })}
           />
           Only disagreements ({count(differing)})
         </label>
@@ -113,7 +113,7 @@ function Controls({ data, filters }: Props) {
   );
 }
 
-function summaryOf(data: PageData, columns: Column[], tasks: number[], { result, find, differ }: Filters): string {
+function summaryOf(data: PageData, columns: GridColumn[], tasks: number[], { result, find, differ }: Filters): string {
   const runs = tasks.flatMap((task) => columns.flatMap(({ cells }) => cells[task] ?? []));
   const matching = new Set(runs.filter((run) => hasResult(run, result)).map((run) => run.path ?? run));
   const chosen = [
@@ -125,14 +125,17 @@ function summaryOf(data: PageData, columns: Column[], tasks: number[], { result,
   const shown = chosen.length > 0 ? `${count(tasks.length)} of ${all}, ${chosen.join(", ")}.` : `${all}.`;
   const [first, second, third] = columns;
   if (!first || !second || third) return shown;
-  const wins = (a: Column, b: Column) => {
-    const ahead = tasks.filter((task) => (shareResolved(a, task) ?? -1) > (shareResolved(b, task) ?? 2));
+  const wins = (a: GridColumn, b: GridColumn) => {
+    const ahead = tasks.filter((task) => {
+      const [own, other] = [shareResolved(a, task), shareResolved(b, task)];
+      return own !== undefined && other !== undefined && own > other;
+    });
     return `${nameOf(a)} does better on ${count(ahead.length)}`;
   };
   return `${shown} ${wins(first, second)}, and ${wins(second, first)}.`;
 }
 
-function Marks({ data, filters, columns, tasks }: Props & { columns: Column[]; tasks: number[] }) {
+function Marks({ data, filters, columns, tasks }: Props & { columns: GridColumn[]; tasks: number[] }) {
   const marksInRow = columns.reduce((sum, { repeats }) => sum + repeats, 0);
   const [rows, setRows] = useState(
     Math.min(FIRST.mostRows, Math.max(FIRST.leastRows, Math.ceil(FIRST.marks / marksInRow))),
@@ -141,7 +144,7 @@ function Marks({ data, filters, columns, tasks }: Props & { columns: Column[]; t
   const sort = sortOf(filters.sort);
   const header = (name: string, label: string) => {
     const direction = sort.name === name ? sort.direction : undefined;
-    const onSort = () => amend({ sort: `${direction === "ascending" ? "down" : "up"}:${name}` });
+    const onSort = () => replaceAddress({ sort: `${direction === "ascending" ? "down" : "up"}:${name}` });
     return (
       <SortHeader key={name} {...{ direction, onSort }}>
         {label}
@@ -187,7 +190,7 @@ function Marks({ data, filters, columns, tasks }: Props & { columns: Column[]; t
   );
 }
 
-function marksOf(task: string, column: Column, runs: Run[] | null | undefined, filters: Filters) {
+function marksOf(task: string, column: GridColumn, runs: GridRun[] | null | undefined, filters: Filters) {
   if (!runs) return null;
   const missing = column.repeats - runs.filter(({ replaced }) => !replaced).length;
   const finished = runs.map((run) => {
@@ -200,12 +203,13 @@ function marksOf(task: string, column: Column, runs: Run[] | null | undefined, f
     ];
     const attributes = { class: `mark ${classes.filter(Boolean).join(" ")}`, title: name, "aria-label": name };
     const sign = `${run.cause ? "✗" : "✓"}${run.flagged ? "⚑" : ""}`;
-    if (!run.path)
+    if (!run.path) {
       return (
         <span role="img" {...attributes}>
           {sign}
         </span>
       );
+    }
     return (
       <a href={linkTo({ ...filters, task, trials: [run.path] })} {...attributes}>
         {sign}

@@ -3,7 +3,7 @@ import { useContext, useEffect, useState } from "preact/hooks";
 import { messageOf } from "../../formats/errors.ts";
 import { count, counted, dollars } from "../../text/figures.ts";
 import { plainLine } from "../../text/terminal-text.ts";
-import type { Live, PageData, Start } from "../data/page.ts";
+import type { Live, PageData, PageStart } from "../data/page.ts";
 import { type Filters, linkTo } from "./address.ts";
 import { fetchJson } from "./stories.ts";
 import { Table } from "./table.tsx";
@@ -15,7 +15,7 @@ const MAX_LISTED = 50;
 /** Null in the offline file. */
 export const LiveContext = createContext<Live | null>(null);
 
-export function useLive(start: Start): { data: PageData; live: Live | null } {
+export function useLive(start: PageStart): { data: PageData; live: Live | null } {
   const [state, setState] = useState({ data: start.data, live: "live" in start ? start.live : null });
   useEffect(() => {
     if (!("live" in start)) return;

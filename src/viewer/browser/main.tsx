@@ -1,7 +1,7 @@
 /*! This page includes Preact: MIT licence, copyright Jason Miller. */
 // The page, as it runs in a browser. Text enters it only as text: nothing here sets `innerHTML`.
 import { render } from "preact";
-import type { Start } from "../data/page.ts";
+import type { PageStart } from "../data/page.ts";
 import { App } from "./app.tsx";
 import { Printing } from "./printing.ts";
 import { packedStories, servedStories } from "./stories.ts";
@@ -12,7 +12,7 @@ import "./styles/report.css";
 import "./styles/task.css";
 import "./styles/print.css";
 
-const start: Start = JSON.parse(document.getElementById("start")?.textContent ?? "");
+const start: PageStart = JSON.parse(document.getElementById("start")?.textContent ?? "");
 const stories = "live" in start ? servedStories : packedStories(start.packs);
 
 function show(printing: boolean): void {

@@ -3,7 +3,7 @@ import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { messageOf } from "../../formats/errors.ts";
 import { plainLine } from "../../text/terminal-text.ts";
 import type { TrialStory } from "../data/trial.ts";
-import { amend, currentAddress } from "./address.ts";
+import { currentAddress, replaceAddress } from "./address.ts";
 import { Select } from "./select.tsx";
 import type { Stories } from "./stories.ts";
 import { Story } from "./story.tsx";
@@ -49,7 +49,9 @@ export function Pane({ path, name, side, section, search, events, stories, child
     const top = box.current.getBoundingClientRect().top + NEAR_PIXELS;
     const index = elements().findLastIndex((element) => element.getBoundingClientRect().top <= top);
     reached.set(path, index);
-    amend({ sections: trials.map((one, at) => (at === side ? index : (sections[at] ?? reached.get(one) ?? TOP))) });
+    replaceAddress({
+      sections: trials.map((one, at) => (at === side ? index : (sections[at] ?? reached.get(one) ?? TOP))),
+    });
   };
   const onScroll = ({ currentTarget: { scrollTop, clientHeight, scrollHeight } }: { currentTarget: HTMLElement }) => {
     clearTimeout(scrolling.current.timer);

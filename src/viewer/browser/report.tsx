@@ -2,7 +2,7 @@ import { useLayoutEffect } from "preact/hooks";
 import { CAUSES, type Cause } from "../../analysis/failures.ts";
 import { count } from "../../text/figures.ts";
 import { plainLine } from "../../text/terminal-text.ts";
-import type { PageData, Run } from "../data/page.ts";
+import type { GridRun, PageData } from "../data/page.ts";
 import { costFigure } from "../figures/cost.ts";
 import { differencesFigure, ratesFigure } from "../figures/intervals.ts";
 import { type Filters, linkTo } from "./address.ts";
@@ -22,7 +22,8 @@ export function Report({ data, filters, stories }: { data: PageData; filters: Fi
   const { headline, comparisons, details, figures, columns } = data;
   // The run goes before the main table, and the figures after it and its notes.
   const firstTable = headline.findIndex(({ kind }) => kind === "table");
-  const [firstHeading = headline.length] = headline.flatMap(({ kind }, index) => (kind === "heading" ? index : []));
+  const heading = headline.findIndex(({ kind }) => kind === "heading");
+  const firstHeading = heading < 0 ? headline.length : heading;
   const runs = columns.flatMap(({ cells }) => cells.flatMap((cell) => cell ?? []));
   const explained = runs.some(({ cause }) => cause && cause !== "unknown");
   const searchable = runs.some(({ path }) => path);
@@ -127,7 +128,7 @@ function Failures({ data: { columns } }: { data: PageData }) {
   const lines = addsUp ? [...arms, { arm: "", label: "All arms", runs: all }] : arms;
   const causes = (Object.keys(CAUSES) as Cause[]).filter((cause) => all.some((run) => run.cause === cause));
   const results = ["unresolved", ...causes];
-  const countOf = (runs: Run[], result: string) => count(runs.filter((run) => hasResult(run, result)).length);
+  const countOf = (runs: GridRun[], result: string) => count(runs.filter((run) => hasResult(run, result)).length);
   const rows = lines.map(({ label, runs }) => [label, ...results.map((result) => countOf(runs, result))]);
   const link = (row: number, column: number) =>
     column > 0 && rows[row]?.[column] !== "0"

@@ -3,15 +3,15 @@ import { messageOf } from "../../formats/errors.ts";
 import { count, counted } from "../../text/figures.ts";
 import { plainLine } from "../../text/terminal-text.ts";
 import type { PageData } from "../data/page.ts";
-import { type Found, MAX_QUERY_LENGTH } from "../data/search.ts";
-import { amend, type Filters, linkTo } from "./address.ts";
+import { MAX_QUERY_LENGTH, type SearchProgress } from "../data/search.ts";
+import { type Filters, linkTo, replaceAddress } from "./address.ts";
 import type { Stories } from "./stories.ts";
 import { runName, verdictOf } from "./tasks.ts";
 
 const TYPING_MS = 120;
 const PAGE_OF_MATCHES = 30;
 
-type Progress = Found & { query: string; problem?: string };
+type SearchState = SearchProgress & { query: string; problem?: string };
 
 /** Looks through the commands and outputs of every finished trial. */
 export function Search({ data, filters, stories }: { data: PageData; filters: Filters; stories: Stories }) {
@@ -29,7 +29,7 @@ export function Search({ data, filters, stories }: { data: PageData; filters: Fi
         value={filters.search}
         aria-label="Search commands and outputs"
         placeholder="Search commands and outputs, in every trial"
-        onInput={({ currentTarget }) => amend({ search: currentTarget.value })}
+        onInput={({ currentTarget }) => replaceAddress({ search: currentTarget.value })}
       />
       <p role="status">{progress && statusOf(progress)}</p>
       {progress?.problem && <p class="notice">{plainLine(progress.problem)}</p>}
@@ -58,15 +58,15 @@ export function Search({ data, filters, stories }: { data: PageData; filters: Fi
   );
 }
 
-function useSearch(stories: Stories, query: string): Progress | null {
-  const [progress, setProgress] = useState<Progress | null>(null);
+function useSearch(stories: Stories, query: string): SearchState | null {
+  const [progress, setProgress] = useState<SearchState | null>(null);
   useEffect(() => {
     if (query.trim() === "") return;
     let wanted = true;
-    const search = async (sofar: Progress): Promise<void> => {
+    const search = async (sofar: SearchState): Promise<void> => {
       const next = await stories.search(query, sofar.searched).then(
-        (found): Progress => ({ ...found, query, matches: [...sofar.matches, ...found.matches] }),
-        (error): Progress => ({ ...sofar, problem: messageOf(error) }),
+        (found): SearchState => ({ ...found, query, matches: [...sofar.matches, ...found.matches] }),
+        (error): SearchState => ({ ...sofar, problem: messageOf(error) }),
       );
       if (!wanted) return;
       setProgress(next);
@@ -81,7 +81,7 @@ function useSearch(stories: Stories, query: string): Progress | null {
   return progress?.query === query ? progress : null;
 }
 
-function statusOf({ matches, searched, total, problem }: Progress): string {
+function statusOf({ matches, searched, total, problem }: SearchState): string {
   const found = `Found in ${count(matches.length)} of ${counted(searched, "trial")}`;
   if (problem) return `${found}; the others could not be searched.`;
   return searched < total ? `${found} so far, of ${count(total)}…` : `${found}.`;

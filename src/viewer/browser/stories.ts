@@ -1,12 +1,12 @@
 import type { Pack } from "../data/page.ts";
-import { type Found, matchIn, patternOf, patternOfJson } from "../data/search.ts";
+import { matchIn, patternOf, patternOfJson, type SearchProgress } from "../data/search.ts";
 import type { TrialStory } from "../data/trial.ts";
 
 /** Where the page gets its trials: from its own file, or from `view`. */
 export interface Stories {
   read(path: string): Promise<TrialStory>;
   /** Goes on from the trial at `from`, and stops after a moment, so that results come as they are found. */
-  search(query: string, from: number): Promise<Found>;
+  search(query: string, from: number): Promise<SearchProgress>;
 }
 
 export async function fetchJson<Value>(path: string, query: Record<string, string> = {}): Promise<Value> {

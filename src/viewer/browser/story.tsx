@@ -27,9 +27,11 @@ export function Story({ story, search }: { story: TrialStory; search: string }) 
           {plainLine(warning)}
         </p>
       ))}
-      <p class={`verdict ${resolved === null ? "missing" : resolved ? "resolved" : "unresolved"}`}>
-        {resolved === null ? "not finished" : verdictOf(cause)}
-      </p>
+      {resolved === null ? (
+        <p class="verdict missing">not finished</p>
+      ) : (
+        <p class={`verdict ${resolved ? "resolved" : "unresolved"}`}>{verdictOf(cause)}</p>
+      )}
       {summary.map((line) => (
         <p key={line}>{plainLine(line)}</p>
       ))}
@@ -44,14 +46,10 @@ export function Story({ story, search }: { story: TrialStory; search: string }) 
   );
 }
 
-function SectionView({
-  section: { kind, title, figures, parts },
-  pattern,
-}: {
-  section: Section;
-  pattern: RegExp | null;
-}) {
-  const lines = useContext(Printing) ? LINES.printed : kind === "step" ? LINES.step : LINES.other;
+function SectionView({ section, pattern }: { section: Section; pattern: RegExp | null }) {
+  const { kind, title, figures, parts } = section;
+  const onScreen = kind === "step" ? LINES.step : LINES.other;
+  const lines = useContext(Printing) ? LINES.printed : onScreen;
   return (
     <section class={`section ${kind}`}>
       <h3>
@@ -131,7 +129,7 @@ function marked(text: string, pattern: RegExp | null) {
 
 function colouredLines(text: string, kind: "diff" | "state") {
   return text.split(/^/m).map((line, at) => (
-    <span key={at} class={kind === "diff" ? diffClass(line) : line.includes("[stale]") ? "stale" : undefined}>
+    <span key={at} class={kind === "diff" ? diffClass(line) : stateClass(line)}>
       {line}
     </span>
   ));
@@ -139,5 +137,10 @@ function colouredLines(text: string, kind: "diff" | "state") {
 
 function diffClass(line: string): string | undefined {
   if (/^(diff --git |@@|--- [a/"]|\+\+\+ [b/"])/.test(line)) return "heading";
-  return line.startsWith("+") ? "added" : line.startsWith("-") ? "removed" : undefined;
+  if (line.startsWith("+")) return "added";
+  return line.startsWith("-") ? "removed" : undefined;
+}
+
+function stateClass(line: string): string | undefined {
+  return line.includes("[stale]") ? "stale" : undefined;
 }

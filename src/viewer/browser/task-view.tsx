@@ -2,7 +2,7 @@ import { useContext, useLayoutEffect, useRef } from "preact/hooks";
 import { dollars } from "../../text/figures.ts";
 import { plainLine } from "../../text/terminal-text.ts";
 import type { PageData } from "../data/page.ts";
-import { type Address, CLOSED, filtersOf, go, linkTo } from "./address.ts";
+import { type Address, CLOSED, filtersOf, linkTo, navigate } from "./address.ts";
 import { LiveContext } from "./live.tsx";
 import { Pane } from "./pane.tsx";
 import { Select } from "./select.tsx";
@@ -31,7 +31,7 @@ export function TaskView({ data, address, stories }: { data: PageData; address: 
     return [path, `${name} (${run ? describeRun({ ...run, replaced: undefined }) : "unfinished"})`];
   });
   const others = options.filter(([path]) => !trials.includes(path));
-  const open = (paths: string[]) => go({ trials: paths, sections: [] });
+  const open = (paths: string[]) => navigate({ trials: paths, sections: [] });
 
   const listed = chosenTasks(data, filters);
   const neighbour = (label: string, offset: number) => {
@@ -107,7 +107,7 @@ function useFocusAndEscape() {
   const heading = useRef<HTMLHeadingElement>(null);
   useLayoutEffect(() => {
     const opener = document.activeElement as HTMLElement | null;
-    const onKey = ({ key }: KeyboardEvent) => key === "Escape" && go(CLOSED);
+    const onKey = ({ key }: KeyboardEvent) => key === "Escape" && navigate(CLOSED);
     heading.current?.focus();
     addEventListener("keydown", onKey);
     return () => {

@@ -1,6 +1,7 @@
 // This folder has the data that the page is given: here its first screen, and beside it a trial's story and the search.
 
 import type { Cause } from "../../analysis/failures.ts";
+import type { Interval } from "../../analysis/intervals.ts";
 import type { Block } from "../../report/document.ts";
 
 /** All that the page needs for its first screen. Trials are loaded one by one. */
@@ -12,10 +13,8 @@ export interface PageData {
   details: Block[];
   figures: FigureData;
   tasks: string[];
-  columns: Column[];
+  columns: GridColumn[];
 }
-
-type Interval = readonly [number, number];
 
 /** The part of a report that its figures draw. */
 export interface FigureData {
@@ -44,7 +43,7 @@ export interface FigureData {
 }
 
 /** One row of the report, as a column of the grid. */
-export interface Column {
+export interface GridColumn {
   name: string;
   /** Its name, and what a reader must not miss, such as "post hoc". */
   label: string;
@@ -52,11 +51,11 @@ export interface Column {
   isVersion: boolean;
   repeats: number;
   /** In the order of `tasks`; null where the task is not planned for this row. */
-  cells: (Run[] | null)[];
+  cells: (GridRun[] | null)[];
 }
 
 /** One finished run. A key that does not apply is absent, since a table may have a great many runs. */
-export interface Run {
+export interface GridRun {
   repeat: number;
   /** Absent where the run resolved its task. */
   cause?: Cause;
@@ -86,10 +85,10 @@ export interface Live {
   active: boolean | null;
   spend: string;
   workers: { id: string; concurrency: number; doing: string[]; notices: string[] }[];
-  trials: UnfinishedTrial[];
+  trials: LiveTrial[];
 }
 
-export interface UnfinishedTrial {
+export interface LiveTrial {
   path: string;
   task: string;
   /** Its arm, with its split and repeat where those need saying. */
@@ -102,4 +101,4 @@ export interface UnfinishedTrial {
 }
 
 /** What the page is opened with: by `view`, or as a file. */
-export type Start = { data: PageData } & ({ live: Live } | { packs: Pack[] });
+export type PageStart = { data: PageData } & ({ live: Live } | { packs: Pack[] });

@@ -15,7 +15,7 @@ export interface Match {
 }
 
 /** One stretch of a search, which is done once `searched` reaches `total`. Both count trials. */
-export interface Found {
+export interface SearchProgress {
   matches: Match[];
   searched: number;
   total: number;

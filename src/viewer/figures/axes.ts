@@ -24,9 +24,11 @@ export function linearAxis(title: string, values: readonly number[], label: Axis
   const rough = Math.max((most - least) / 5, leastStep) || Math.abs(most) / 5 || 1;
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = power * ([1, 2, 5].find((factor) => factor * power >= rough * 0.999) ?? 10);
-  const first = Math.floor(least / step + 1e-9);
-  const last = Math.ceil(most / step - 1e-9);
-  const [from, to] = first < last ? [first, last] : first > 0 ? [first - 1, last] : [first, last + 1];
+  let from = Math.floor(least / step + 1e-9);
+  let to = Math.ceil(most / step - 1e-9);
+  // Values that all lie on one tick still need an axis of some length.
+  if (from >= to && from > 0) from -= 1;
+  else if (from >= to) to += 1;
   const ticks = Array.from({ length: to - from + 1 }, (_, index) => Number(((from + index) * step).toPrecision(12)));
   return { title, ticks, label, share: (value) => (value / step - from) / (to - from) };
 }

@@ -69,6 +69,7 @@ function medians(trials: readonly ContextSizes[]): number[] {
   const steps = trials.reduce((most, { tokens }) => Math.max(most, tokens.length), 0);
   return Array.from({ length: steps }, (_, step) => {
     const sorted = trials.flatMap(({ tokens }) => tokens[step] ?? []).sort((a, b) => a - b);
-    return ((sorted[(sorted.length - 1) >> 1] ?? 0) + (sorted[sorted.length >> 1] ?? 0)) / 2;
+    const middle = (sorted.length - 1) / 2;
+    return ((sorted[Math.floor(middle)] ?? 0) + (sorted[Math.ceil(middle)] ?? 0)) / 2;
   });
 }

@@ -2,7 +2,7 @@ import { counted, dollars, percent } from "../../text/figures.ts";
 import type { FigureData } from "../data/page.ts";
 import { type Box, drawFrame, linearAxis, logAxis } from "./axes.ts";
 import { Drawing, FONT_SIZE, LINE_HEIGHT, PADDING, type Paper, type Point, type Stroke } from "./drawing.ts";
-import { keyOf, markerOf, rateAxis } from "./standings.ts";
+import { markerOf, rateAxis, standingsKey } from "./standings.ts";
 
 /** Costs that differ by more than this factor would crowd at one end of a linear axis. */
 const LOG_SCALE_FROM = 20;
@@ -51,7 +51,7 @@ export function costFigure({ arms, caveats }: FigureData, paper: Paper): Drawing
   }
   const leftOut = arms.length - rows.length;
   const notes = leftOut > 0 ? [`Left out: ${counted(leftOut, "row")} with no final rate or no known cost.`] : [];
-  const key = [...keyOf(rows), ...(withIntervals ? [{ label: "95% interval", stroke: INTERVAL }] : [])];
+  const key = [...standingsKey(rows), ...(withIntervals ? [{ label: "95% interval", stroke: INTERVAL }] : [])];
   return drawing.finish(key, notes);
 }
 

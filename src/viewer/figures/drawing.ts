@@ -1,8 +1,6 @@
-// Each figure is drawn once, as plain shapes, which the page, an SVG file and a PDF then render.
-/**
- * Figures, drawn once for the page, for SVG and for PDF. Nothing here needs Node or a browser.
- * Lengths are in points, and whatever colour tells apart, shape or dashes do too.
- */
+// Each figure is drawn once, as plain shapes, which the page, an SVG file and a PDF then render. Only pdf.ts needs Node.
+// Lengths are in points. Whatever colour tells apart, shape or dashes do too, so a figure also reads in grey.
+
 import { plainLine } from "../../text/terminal-text.ts";
 
 /** One column of a two-column paper: 3.3 inches. */
@@ -129,12 +127,12 @@ export class Drawing {
 
   /** Breaks after a space, or else after punctuation, or else anywhere, so that nothing is cut off. */
   #wrapped(text: string, width: number): string[] {
-    const split = (at: RegExp | "") => (piece: string) =>
-      this.measure(piece) <= width ? [piece] : at === "" ? [...piece] : piece.split(at);
+    const ifTooWide = (split: (piece: string) => string[]) => (piece: string) =>
+      this.measure(piece) <= width ? [piece] : split(piece);
     const pieces = [text]
-      .flatMap(split(/(?<= )/))
-      .flatMap(split(/(?<=[-_/,])/))
-      .flatMap(split(""));
+      .flatMap(ifTooWide((piece) => piece.split(/(?<= )/)))
+      .flatMap(ifTooWide((piece) => piece.split(/(?<=[-_/,])/)))
+      .flatMap(ifTooWide((piece) => [...piece]));
     const lines: string[] = [];
     for (const piece of pieces) {
       const last = lines.at(-1);

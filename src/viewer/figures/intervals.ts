@@ -2,7 +2,7 @@ import { count, percent, points } from "../../text/figures.ts";
 import type { FigureData } from "../data/page.ts";
 import { type Axis, drawBottomAxis, GRID, linearAxis, placeOn } from "./axes.ts";
 import { across, Drawing, down, type KeyEntry, PADDING, type Paper, type Stroke } from "./drawing.ts";
-import { keyOf, markerOf, rateAxis } from "./standings.ts";
+import { markerOf, rateAxis, standingsKey } from "./standings.ts";
 
 /** Labels stand beside their lines if they leave them this share of the width, and otherwise above them. */
 const LEAST_PLOT_SHARE = 0.36;
@@ -10,7 +10,7 @@ const BOUNDS_DASHES = "2 1.5";
 const MARGIN: Stroke = { ink: "ink", width: 1, dashes: "1.5 1" };
 const INTERVAL: KeyEntry = { label: "95% interval", stroke: { ink: "muted" } };
 
-interface Line {
+interface IntervalLine {
   label: string;
   standing: string;
   /** Null while trials are missing. */
@@ -40,7 +40,7 @@ export function ratesFigure({ arms, caveats }: FigureData, paper: Paper): Drawin
     label: "if all missing trials fail, or resolve",
     stroke: { ink: "muted", dashes: BOUNDS_DASHES },
   };
-  const key = [...keyOf(finished), ...(finished.length > 0 ? [INTERVAL] : [])];
+  const key = [...standingsKey(finished), ...(finished.length > 0 ? [INTERVAL] : [])];
   const sizes = [...new Set(arms.map(({ tasks }) => count(tasks)))];
   const notes = [`Tasks in each row: ${sizes.join(" or ")}.`];
   return drawing.finish(finished.length < arms.length ? [...key, bounds] : key, notes);
@@ -58,7 +58,7 @@ export function differencesFigure({ comparisons, caveats }: FigureData, paper: P
     margin: margin === null ? null : -margin,
   }));
   const values = lines.flatMap(({ range, margin }) => [...(range ?? []), margin ?? 0]);
-  const label = (tick: number) => `${tick > 0 ? "+" : tick < 0 ? "−" : ""}${count(Math.abs(tick) * 100)}`;
+  const label = (tick: number) => `${tick > 0 ? "+" : ""}${count(tick * 100).replace("-", "−")}`;
   const axis = linearAxis("Difference in tasks resolved (percentage points)", [-0.01, 0.01, ...values], label);
   drawLines(drawing, lines, axis, 0);
   const margins = lines.some(({ margin }) => margin) ? [{ label: "non-inferiority margin", stroke: MARGIN }] : [];
@@ -66,11 +66,11 @@ export function differencesFigure({ comparisons, caveats }: FigureData, paper: P
     ? ["At a planned look, the interval is a repeated one."]
     : [];
   const notes = ["Right of zero, the first arm resolves more.", ...looks];
-  return drawing.finish([...keyOf(comparisons), INTERVAL, ...margins], notes);
+  return drawing.finish([...standingsKey(comparisons), INTERVAL, ...margins], notes);
 }
 
 /** A line for each row: its label, its interval and its figure. The tick at `stressed` is drawn darker. */
-function drawLines(drawing: Drawing, lines: readonly Line[], axis: Axis, stressed?: number): void {
+function drawLines(drawing: Drawing, lines: readonly IntervalLine[], axis: Axis, stressed?: number): void {
   const widest = (field: "label" | "figure") => Math.max(...lines.map((line) => drawing.measure(line[field])));
   const right = drawing.width - PADDING - widest("figure") - 7;
   const beside = right - widest("label") - 12 >= drawing.width * LEAST_PLOT_SHARE;
@@ -82,8 +82,9 @@ function drawLines(drawing: Drawing, lines: readonly Line[], axis: Axis, stresse
     const [top, bottom] = [drawing.height, drawing.height + (beside ? 13 : 8)];
     const y = (top + bottom) / 2;
     const marker = markerOf(standing);
-    for (const tick of axis.ticks)
+    for (const tick of axis.ticks) {
       drawing.line(down(x(tick), top, bottom), tick === stressed ? { ink: "faint" } : GRID);
+    }
     if (beside) drawing.text([left - 8, y], label, "end");
     if (margin) drawing.line(down(x(margin), top + 0.5, bottom - 0.5), MARGIN);
     if (range) {

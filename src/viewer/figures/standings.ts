@@ -14,7 +14,7 @@ export function markerOf(standing: string): Marker {
   return MARKERS[standing] ?? PLANNED;
 }
 
-export function keyOf(rows: readonly { standing: string }[]): KeyEntry[] {
+export function standingsKey(rows: readonly { standing: string }[]): KeyEntry[] {
   const standings = new Set(rows.map(({ standing }) => standing));
   return [...standings].map((standing) => ({ label: words(standing), marker: markerOf(standing) }));
 }

@@ -1,7 +1,7 @@
 import type { Experiment } from "../../formats/experiment.ts";
 import { trialPath } from "../../results/folders.ts";
 import { journalEdits } from "../trial/stories.ts";
-import type { Snapshot } from "./snapshot.ts";
+import type { PageSnapshot } from "./snapshot.ts";
 
 /** How long one turn holds up the next snapshot. */
 const TURN_MS = 100;
@@ -12,7 +12,7 @@ export class Audit {
   readonly altered: string[] = [];
   readonly #checked = new Set<string>();
 
-  takeTurn(experiment: Experiment, { finished, hashes }: Snapshot): void {
+  takeTurn(experiment: Experiment, { finished, hashes }: PageSnapshot): void {
     const until = Date.now() + TURN_MS;
     for (const { id } of finished) {
       const path = trialPath(id);

@@ -20,7 +20,7 @@ const HEADERS = {
   "X-Content-Type-Options": "nosniff",
 };
 
-type Answer = [status: number, type: string, body: string];
+type HttpReply = [status: number, type: string, body: string];
 
 /** Serves the page and what it asks for. Without a `port`, it takes the usual one or else any that is free. */
 export async function serve(watch: Watch, port: number | undefined): Promise<Server> {
@@ -37,7 +37,7 @@ export async function serve(watch: Watch, port: number | undefined): Promise<Ser
   return server;
 }
 
-async function answer(watch: Watch, request: IncomingMessage): Promise<Answer> {
+async function answer(watch: Watch, request: IncomingMessage): Promise<HttpReply> {
   if (!isOwnPage(request)) return refusal(403, "Only this viewer's own page may ask it for anything.");
   if (request.method !== "GET" && request.method !== "HEAD") return refusal(405, "The viewer only reads.");
   const [path, parameters] = (request.url ?? "").split("?");
@@ -75,10 +75,10 @@ function isOwnPage({ headers, url }: IncomingMessage): boolean {
   return OWN_HOST.test(host) && origin === `http://${host}` && (site === "none" || site === "same-origin" || isLink);
 }
 
-function json(value: unknown): Answer {
+function json(value: unknown): HttpReply {
   return [200, "application/json", JSON.stringify(value)];
 }
 
-function refusal(status: number, message: string): Answer {
+function refusal(status: number, message: string): HttpReply {
   return [status, "text/plain", message];
 }

@@ -1,9 +1,8 @@
 import { statSync } from "node:fs";
 import type { Experiment } from "../../formats/experiment.ts";
-import { latest } from "../../formats/ledger-entry.ts";
 import { slotsOf } from "../../formats/plan.ts";
 import { NO_SPEND, type Spend } from "../../formats/spend.ts";
-import { planFile, readLedger } from "../../ledger/ledger.ts";
+import { planFile, readEntries } from "../../ledger/ledger.ts";
 import { isLocked } from "../../ledger/lock.ts";
 import type { Report } from "../../report/report.ts";
 import type { StoredRow } from "../../report/sources/stored-rows.ts";
@@ -22,14 +21,14 @@ import {
 } from "../trial/stories.ts";
 
 /** All that is slow to work out, as it stood when the last trial finished. */
-export interface Snapshot {
+export interface PageSnapshot {
   data: PageData;
   split: string | undefined;
   finished: StoredTrial[];
   /** The trials whose journals may grow: those that have begun, in any split, and those that the rows still lack. */
   unfinished: StoredTrial[];
   finishedSpend: Spend;
-  /** By path. A journal that grows overtakes this, and one that was lost does not. */
+  /** By path. It stands until the journal itself shows more, which a lost journal never will. */
   unfinishedSpends: ReadonlyMap<string, Spend>;
   budget: number | null;
   hashes: JournalHashes;
@@ -38,20 +37,15 @@ export interface Snapshot {
 export async function takeSnapshot(
   experiment: Experiment | null,
   makeReport: () => Promise<Report>,
-): Promise<Snapshot> {
-  // First, so that a trial that finishes meanwhile is in both lists and not in neither.
+): Promise<PageSnapshot> {
+  // Read before the report. A trial that finishes in between is then listed twice, where it would otherwise be missed.
   const store = experiment && new ResultStore(experiment);
   const report = await makeReport();
   const shown = { data: pageData(report), split: report.provenance?.split, finished: finishedIn(report.rows) };
-  if (!store)
-    return {
-      ...shown,
-      unfinished: [],
-      finishedSpend: NO_SPEND,
-      unfinishedSpends: new Map(),
-      budget: null,
-      hashes: new Map(),
-    };
+  if (!store) {
+    const noRun = { unfinished: [], finishedSpend: NO_SPEND, unfinishedSpends: new Map(), budget: null };
+    return { ...shown, ...noRun, hashes: new Map() };
+  }
   const planned = (report.rows as StoredRow[]).flatMap((row) =>
     slotsOf(row.tasks, row.repeats).flatMap(({ task, repeat }) => row.idsOf(task, repeat).map((id) => inRow(row, id))),
   );
@@ -61,7 +55,7 @@ export async function takeSnapshot(
     unfinished: all.filter(({ id }) => !store.results.has(trialPath(id))),
     finishedSpend: store.finishedSpend,
     unfinishedSpends: store.unfinishedSpends(),
-    budget: latest(readLedger(experiment)).plan.budget,
+    budget: readEntries(experiment).at(-1)?.plan.budget ?? null,
     hashes: readJournalHashes(experiment),
   };
 }

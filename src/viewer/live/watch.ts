@@ -10,10 +10,10 @@ import { trialFile, trialPath } from "../../results/folders.ts";
 import { dollars } from "../../text/figures.ts";
 import { describeSpend } from "../../text/spend.ts";
 import type { Live } from "../data/page.ts";
-import { type Found, matchIn, patternOf, patternOfJson } from "../data/search.ts";
+import { matchIn, patternOf, patternOfJson, type SearchProgress } from "../data/search.ts";
 import type { TrialStory } from "../data/trial.ts";
 import { readStory, runOf } from "../trial/stories.ts";
-import type { Snapshot } from "./snapshot.ts";
+import type { PageSnapshot } from "./snapshot.ts";
 import { NOT_BEGUN, readOn, type Tail } from "./tail.ts";
 
 /** How long a search holds up everything else. */
@@ -22,7 +22,7 @@ const WORKERS_MS = 1000;
 
 /** What an open page asks for: the last snapshot, and what has happened since. It only reads. */
 export class Watch {
-  snapshot: Snapshot;
+  snapshot: PageSnapshot;
   readonly #experiment: Experiment | null;
   readonly #fleet: string | undefined;
   /** A time, so that a page left open notices a `view` that was started again. */
@@ -31,14 +31,14 @@ export class Watch {
   #tails = new Map<string, Tail>();
   #workers = { list: [] as Live["workers"], problem: null as string | null, due: 0 };
 
-  constructor(experiment: Experiment | null, fleet: string | undefined, first: Snapshot) {
+  constructor(experiment: Experiment | null, fleet: string | undefined, first: PageSnapshot) {
     this.#experiment = experiment;
     this.#fleet = fleet;
     this.snapshot = first;
   }
 
   /** Takes the next snapshot, or why there is none. */
-  update(next: Snapshot | string): void {
+  update(next: PageSnapshot | string): void {
     this.#problem = typeof next === "string" ? next : null;
     if (typeof next === "string") return;
     this.snapshot = next;
@@ -84,9 +84,9 @@ export class Watch {
     return trial && this.#experiment ? (await readStory(this.#experiment, trial, hashes)).story : undefined;
   }
 
-  async search(query: string, from: number): Promise<Found> {
+  async search(query: string, from: number): Promise<SearchProgress> {
     const [experiment, { finished }] = [this.#experiment, this.snapshot];
-    const found: Found = { matches: [], searched: from, total: finished.length };
+    const found: SearchProgress = { matches: [], searched: from, total: finished.length };
     const until = Date.now() + SEARCH_MS;
     for (const trial of finished.slice(from)) {
       if (!experiment || Date.now() > until) break;

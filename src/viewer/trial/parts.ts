@@ -10,7 +10,7 @@ export function quoted(kind: Part["kind"], text: string, more: Pick<Part, "label
 }
 
 /** Keeps both ends, and says where the rest is. */
-export function shortened(text: string, most: number, file: string): string {
+export function bothEnds(text: string, most: number, file: string): string {
   if (text.length <= most) return text;
   const gap = `[swetrial left out ${count(text.length - most)} characters here; they are in ${file}]`;
   return [text.slice(0, most / 2), gap, text.slice(-most / 2)].join("\n");

@@ -4,6 +4,7 @@ import { runsOf } from "../../analysis/trials.ts";
 import type { TrialConfig } from "../../formats/config.ts";
 import { messageOf, Refusal } from "../../formats/errors.ts";
 import type { Experiment } from "../../formats/experiment.ts";
+import { byCodePoint } from "../../formats/hash.ts";
 import { eventsOf, type JournalEvent } from "../../formats/journal.ts";
 import { hashTextFile } from "../../formats/jsonl.ts";
 import type { Prices } from "../../formats/model.ts";
@@ -18,7 +19,7 @@ import { someOf } from "../../text/lists.ts";
 import type { TrialStory } from "../data/trial.ts";
 import { storyOf } from "./story.ts";
 
-/** A trial to tell of, with its row's arm and prices, which may have been renamed or corrected since it ran. */
+/** A trial to show, with its row's arm and prices, which may have been renamed or corrected since it ran. */
 export interface StoredTrial {
   id: TrialId;
   arm?: string;
@@ -36,10 +37,10 @@ export function inRow({ arm, settings }: Row & { arm?: string }, id: TrialId): S
   return { id, arm, prices: settings.trial_config?.model.prices };
 }
 
-/** Once each, though rows may share a trial, and with a task's trials together. */
+/** Rows may share a trial. This gives each one once, sorted by task. */
 export function distinct(trials: readonly StoredTrial[]): StoredTrial[] {
   const byPath = new Map(trials.map((trial) => [trialPath(trial.id), trial]));
-  return [...byPath.values()].sort((a, b) => (a.id.task < b.id.task ? -1 : Number(a.id.task > b.id.task)));
+  return [...byPath.values()].sort((a, b) => byCodePoint(a.id.task, b.id.task));
 }
 
 /** The rows' finished runs that have a journal. */
@@ -47,7 +48,7 @@ export function finishedIn(rows: readonly Row[]): StoredTrial[] {
   return distinct(rows.flatMap((row) => row.trials.flatMap(runsOf).flatMap(({ id }) => (id ? inRow(row, id) : []))));
 }
 
-/** A journal that was edited or cannot be read is still told of, under a warning, and is not `intact`. */
+/** A journal that was edited or cannot be read still gives a story, with a warning, and `intact` is false. */
 export async function readStory(
   experiment: Experiment,
   { id, arm = id.arm, prices }: StoredTrial,
@@ -93,7 +94,7 @@ export function withEditsNoted(report: Report, altered: readonly string[]): Repo
   return { ...report, notices: [notice, ...report.notices] };
 }
 
-/** Of the trial's own journal and, where it is a later grading, of its run's. */
+/** Warnings where the trial's journal no longer matches the index or, for a regrade, the journal of its run does not. */
 export function journalEdits(experiment: Experiment, id: TrialId, hashes: JournalHashes): string[] {
   const own = editsOf(experiment, id, hashes);
   if (own.length > 0) return own;
@@ -105,9 +106,10 @@ function editsOf(experiment: Experiment, id: TrialId, hashes: JournalHashes): st
   const [file, due] = [trialFile(experiment, id, "journal.jsonl"), hashes.get(trialPath(id))];
   // A tuning trial may be deleted and run again, and until it ends the index has the earlier run's hash.
   if (due === undefined || !existsSync(trialFile(experiment, id, "result.json"))) return [];
-  const problem = existsSync(file) ? hashTextFile(file) !== due && "was edited" : "is missing";
+  if (existsSync(file) && hashTextFile(file) === due) return [];
+  const problem = existsSync(file) ? "was edited" : "is missing";
   const advice = `It does not match the index, so do not trust what follows. Run: swetrial verify ${experiment}`;
-  return problem ? [`The journal of ${trialPath(id)} ${problem}. ${advice}`] : [];
+  return [`The journal of ${trialPath(id)} ${problem}. ${advice}`];
 }
 
 /** Version 1 did not record clipped outputs or malformed replies. Its strategies were all built in, so a replay is safe. */

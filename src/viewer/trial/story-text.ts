@@ -2,7 +2,7 @@ import { type Block, heading, listing, notice, paragraph, section, title } from 
 import { toTerminal } from "../../report/formats/terminal.ts";
 import { count } from "../../text/figures.ts";
 import type { ContextSizes, Part, Section, TrialStory } from "../data/trial.ts";
-import { shortened } from "./parts.ts";
+import { bothEnds } from "./parts.ts";
 
 const MAX_CHARACTERS = 20_000;
 const BARS = "▁▂▃▄▅▆▇█";
@@ -17,9 +17,14 @@ export function storyText(story: TrialStory): string {
 export function follower(): (story: TrialStory) => string {
   const told = new Set<string>();
   return (story) => {
-    const isNew = (...key: unknown[]) => told.size < told.add(JSON.stringify([story.path, key])).size;
+    const isNew = (...parts: unknown[]) => {
+      const key = JSON.stringify([story.path, parts]);
+      const wasTold = told.has(key);
+      told.add(key);
+      return !wasTold;
+    };
     const steps = story.timeline.flatMap((one, index) => {
-      // A command is known by its place, since its text may be put more exactly once it has run.
+      // A command is known by its place, since its text can change once it has run.
       const commands = one.parts.filter(({ kind }) => kind === "command");
       const keyOf = (part: Part) =>
         part.kind === "command" ? commands.indexOf(part) : [part.label, part.text.slice(0, 200)];
@@ -48,7 +53,7 @@ function partBlocks({ kind, text, label, folded, shown }: Part): Block[] {
   if (folded) return [];
   if (kind === "note") return [paragraph(text)];
   if (kind === "warning") return [notice(text)];
-  const body = kind === "diff" ? text : shortened(shown ?? text, MAX_CHARACTERS, "the trial's folder");
+  const body = kind === "diff" ? text : bothEnds(shown ?? text, MAX_CHARACTERS, "the trial's folder");
   const quote = body === "" ? [] : [listing(kind === "command" ? `$ ${body}` : body)];
   return label ? [paragraph(label), ...quote] : quote;
 }

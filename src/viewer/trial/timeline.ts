@@ -1,3 +1,5 @@
+import { sum } from "../../analysis/intervals.ts";
+import { known } from "../../analysis/trials.ts";
 import { withReruns } from "../../formats/actions.ts";
 import type { ToolCall } from "../../formats/calls.ts";
 import { type EventOf, eventsOf, type JournalEvent } from "../../formats/journal.ts";
@@ -5,18 +7,20 @@ import { parseJson } from "../../formats/jsonl.ts";
 import { count, counted, dollars } from "../../text/figures.ts";
 import { someOf } from "../../text/lists.ts";
 import type { Part, Section } from "../data/trial.ts";
-import { note, quoted, shortened, warning } from "./parts.ts";
+import { bothEnds, note, quoted, warning } from "./parts.ts";
 import { stateLines } from "./state-lines.ts";
 
 const MAX_OUTPUT_CHARACTERS = 100_000;
 
-type Call = EventOf<"call">;
-type Action = EventOf<"action">;
+type CallEvent = EventOf<"call">;
+type ActionEvent = EventOf<"action">;
 
 /** The prompts, steps and compactions of a journal. A run that was given up comes before the one that counts. */
 export function timelineOf(events: readonly JournalEvent[]): Section[] {
   const restarts = events.flatMap(({ type }, index) => (type === "restart" ? index : []));
-  return [0, ...restarts].flatMap((start, run) => new Run(withReruns(events.slice(start, restarts[run]))).sections);
+  return [0, ...restarts].flatMap(
+    (start, run) => new RunTimeline(withReruns(events.slice(start, restarts[run]))).sections,
+  );
 }
 
 /** A shell call as its command line, and any other as its name and arguments. */
@@ -26,21 +30,21 @@ export function commandOf({ name, arguments: input }: ToolCall): string {
 }
 
 /** Null where any call has no price. */
-export function costOfCalls(calls: readonly Call[]): number | null {
-  return calls.reduce<number | null>((sum, { cost }) => (sum === null || cost === null ? null : sum + cost), 0);
+export function costOfCalls(calls: readonly CallEvent[]): number | null {
+  return known(sum(calls.map(({ cost }) => cost ?? Number.NaN)));
 }
 
-/** One run of the agent, from its start to its end or its restart. */
-class Run {
+/** Makes the sections of one run of the agent, from its start to its end or its restart. */
+class RunTimeline {
   readonly sections: Section[] = [];
   readonly #steps: Section[] = [];
-  readonly #actions: Action[] = [];
+  readonly #actions: ActionEvent[] = [];
   /** From each tool call that has not run yet to where its command stands. */
   readonly #awaited = new Map<string, { step: Section; command: Part }>();
   /** These two are journalled after their action, and shown with it. */
   readonly #changes: Map<number, string[]>;
   readonly #shown: Map<number, string>;
-  #compactionCalls: Call[] = [];
+  #compactionCalls: CallEvent[] = [];
 
   constructor(events: readonly JournalEvent[]) {
     const paths = ({ changes }: EventOf<"files">) => changes.map(({ path }) => path);
@@ -99,7 +103,7 @@ class Run {
     return section;
   }
 
-  #onStep(call: Call): void {
+  #onStep(call: CallEvent): void {
     const { reasoning, text, tool_calls, cut_off } = call.reply;
     const parts = [
       ...quoted("prose", reasoning, { label: "Reasoning" }),
@@ -116,12 +120,11 @@ class Run {
     }
   }
 
-  #onAction(action: Action): void {
-    const { id, tool, tool_call, output, exit_code, timed_out } = action;
+  #onAction(action: ActionEvent): void {
+    const { id, tool, tool_call, output } = action;
     const awaited = this.#awaited.get(tool_call);
     const parts = (awaited?.step ?? this.#steps.at(-1) ?? this.#add("event", `Action ${id}`, [])).parts;
     const command: Part = awaited?.command ?? { kind: "command", text: tool };
-    const ending = timed_out ? ", timed out" : exit_code === null ? "" : `, exit code ${exit_code}`;
     const changed = this.#changes.get(id) ?? [];
     const shown = this.#shown.get(id);
     command.text = action.command ?? command.text;
@@ -129,8 +132,8 @@ class Run {
     const results: Part[] = [
       {
         kind: "output",
-        label: `Action ${id}: ${tool}${ending}`,
-        text: shortened(output, MAX_OUTPUT_CHARACTERS, "journal.jsonl"),
+        label: `Action ${id}: ${tool}${endingOf(action)}`,
+        text: bothEnds(output, MAX_OUTPUT_CHARACTERS, "journal.jsonl"),
         shown,
       },
       ...(shown === undefined ? [] : [warning(partlyShown(action, shown))]),
@@ -180,13 +183,18 @@ class Run {
   }
 }
 
-function partlyShown({ id, output }: Action, shown: string): string {
+function endingOf({ timed_out, exit_code }: ActionEvent): string {
+  if (timed_out) return ", timed out";
+  return exit_code === null ? "" : `, exit code ${exit_code}`;
+}
+
+function partlyShown({ id, output }: ActionEvent, shown: string): string {
   const sizes = `it was shown ${counted(shown.length, "character")}, and the output has ${count(output.length)}`;
   return `The model saw only part of action ${id}'s output: ${sizes}.`;
 }
 
-function figuresOf(calls: readonly Call[]): string {
-  const tokens = (side: "input" | "output") => count(calls.reduce((sum, { usage }) => sum + (usage?.[side] ?? 0), 0));
+function figuresOf(calls: readonly CallEvent[]): string {
+  const tokens = (side: "input" | "output") => count(sum(calls.map(({ usage }) => usage?.[side] ?? 0)));
   const cost = costOfCalls(calls);
   const used = calls.every(({ usage }) => usage)
     ? `${tokens("input")} tokens in, ${tokens("output")} out`

@@ -1,19 +1,20 @@
 import { hashValue } from "../formats/hash.ts";
+import { isObject } from "../tasks/dataset-rows.ts";
 import { counted, shortened } from "../text/figures.ts";
-import type { Settings } from "./sources/source.ts";
+import type { RowSettings } from "./sources/source.ts";
 
 /** An arm's value for each setting that is not the same in all arms, by dotted key. Null is a setting that it lacks. */
-export type Differences = Record<string, unknown>;
+export type DifferingSettings = Record<string, unknown>;
 
-/** As in `tools.outline.parameters`: what lies deeper is one value. */
+/** A key has at most this many parts, as in `tools.outline.parameters`. Anything deeper is shown as one value. */
 const KEY_DEPTH = 3;
 /** A group with more differences than this, such as an agent's files, is one value too. */
 const MOST_IN_A_GROUP = 8;
-/** Of a long text, how many characters are shown before the place where the arms' texts part. */
+/** In a long text, this many characters are shown before the first place where the arms differ. */
 const LEAD = 20;
 
-/** For each row. It walks the whole configuration, so a setting that is added later needs no line here. */
-export function differencesOf(rows: readonly Settings[]): (Differences | null)[] {
+/** One for each row. It walks the whole configuration, so a setting that is added later needs no line here. */
+export function differingSettings(rows: readonly RowSettings[]): (DifferingSettings | null)[] {
   const configs = rows.map(
     // An outside agent manages its own context, whatever its configuration holds there.
     ({ trial_config: config, on_overflow }) =>
@@ -30,10 +31,10 @@ export function differencesOf(rows: readonly Settings[]): (Differences | null)[]
 
 function differingPaths(values: readonly unknown[], path: string[]): string[][] {
   if (new Set(values.map((value) => hashValue(value))).size < 2) return [];
-  if (path.length === KEY_DEPTH || !values.every((value) => value === null || isGroup(value))) return [path];
+  if (path.length === KEY_DEPTH || !values.every((value) => value === null || isObject(value))) return [path];
   if (path[0] === "tools" && path.length === 2 && values.includes(null)) {
     // A tool that some arms lack is one difference, unless those that have it differ too.
-    const within = differingPaths(values.filter(isGroup), path);
+    const within = differingPaths(values.filter(isObject), path);
     return within.length > 0 ? within : [path];
   }
   const keys = new Set(values.flatMap((value) => Object.keys(value ?? {})));
@@ -46,15 +47,11 @@ function differingPaths(values: readonly unknown[], path: string[]): string[][] 
   return path.length === KEY_DEPTH - 1 && below.length > MOST_IN_A_GROUP ? [path] : below;
 }
 
-function isGroup(value: unknown): value is Record<string, unknown> {
-  return value !== null && typeof value === "object" && !Array.isArray(value);
-}
-
 function child(value: unknown, key: string): unknown {
-  return isGroup(value) && Object.hasOwn(value, key) ? (value[key] ?? null) : null;
+  return isObject(value) && Object.hasOwn(value, key) ? (value[key] ?? null) : null;
 }
 
-export function differingKeys(arms: readonly { differences: Differences | null }[]): string[] {
+export function differingKeys(arms: readonly { differences: DifferingSettings | null }[]): string[] {
   return Object.keys(arms.find(({ differences }) => differences)?.differences ?? {});
 }
 
@@ -63,7 +60,7 @@ export function differingKeys(arms: readonly { differences: Differences | null }
  * texts part, with its size and hash, so that two different values never look alike.
  */
 export function settingCells(
-  arms: readonly { differences: Differences | null }[],
+  arms: readonly { differences: DifferingSettings | null }[],
   key: string,
   length = 70,
 ): (string | null)[] {
@@ -81,7 +78,7 @@ function textOf(value: unknown): string | null {
   return value === null || typeof value === "string" ? value : JSON.stringify(value);
 }
 
-/** The start of the word in which the texts first differ, or 0 where a cell reaches that anyway. */
+/** Where to start showing the texts: at a word shortly before they first differ, or at 0 if that is near the start. */
 function partingPoint([first = "", ...others]: string[]): number {
   if (others.length === 0) return 0;
   let at = 0;
