@@ -2,7 +2,7 @@ import type { ToolCall } from "../formats/calls.ts";
 
 // The scripted server's own reading of the three APIs' requests. It shares no code with the clients that it tests.
 
-export interface Message {
+export interface SentMessage {
   role: "system" | "user" | "assistant" | "tool";
   text: string;
   tool_calls: ToolCall[];
@@ -11,7 +11,7 @@ export interface Message {
 /** A request, whichever API carried it. */
 export interface Conversation {
   model: string;
-  messages: Message[];
+  messages: SentMessage[];
   /** The tools' names. */
   tools: string[];
   tool_choice: string;
@@ -30,16 +30,16 @@ export interface Conversation {
   thinking: { thinking?: string; signature?: string }[];
 }
 
-interface Tool {
+interface OfferedTool {
   name?: string;
   function?: { name: string };
-  tools?: Tool[];
+  tools?: OfferedTool[];
 }
 
-type Content = string | Item[] | null | undefined;
+type Content = string | InputItem[] | null | undefined;
 
 /** A message, an item of Responses or a block of Messages. */
-interface Item {
+interface InputItem {
   type?: string;
   role?: string;
   content?: Content;
@@ -50,7 +50,7 @@ interface Item {
   thinking?: string;
   signature?: string;
   tool_calls?: { id: string; function: Omit<ToolCall, "id"> }[];
-  tools?: Tool[];
+  tools?: OfferedTool[];
   id?: string;
   call_id?: string;
   name?: string;
@@ -59,13 +59,13 @@ interface Item {
   output?: Content;
 }
 
-interface Body {
+interface RequestJson {
   model: string;
   system?: Content;
   instructions?: string;
-  messages?: Item[];
-  input?: string | Item[];
-  tools?: Tool[];
+  messages?: InputItem[];
+  input?: string | InputItem[];
+  tools?: OfferedTool[];
   tool_choice?: string | { type: string };
   prompt_cache_key?: string;
   cache_control?: unknown;
@@ -79,17 +79,17 @@ interface Body {
 }
 
 export function readConversation(json: string, inBlocks: boolean): Conversation {
-  const body: Body = JSON.parse(json);
+  const body: RequestJson = JSON.parse(json);
   const system = body.system ?? body.instructions;
   const input = typeof body.input === "string" ? [{ role: "user", content: body.input }] : body.input;
   const sent = body.messages ?? input ?? [];
-  const items: Item[] = [
+  const items: InputItem[] = [
     ...(system ? [{ role: "system", content: system }] : []),
     ...(inBlocks ? sent.flatMap(blocksOf) : sent),
   ];
   const tools = [...(body.tools ?? []), ...items.flatMap((item) => item.tools ?? [])];
   const schema = body.text?.format?.name ?? body.response_format?.json_schema?.name ?? null;
-  const messages: Message[] = [];
+  const messages: SentMessage[] = [];
   // A reply's schema comes before the messages, as it does at OpenAI.
   const pieces = [JSON.stringify(tools) + (schema ?? "")];
   const marks: number[] = [];
@@ -122,19 +122,19 @@ export function readConversation(json: string, inBlocks: boolean): Conversation 
   };
 }
 
-export function textOf(message: Pick<Message, "text" | "tool_calls">): string {
+export function textOf(message: Pick<SentMessage, "text" | "tool_calls">): string {
   return message.text + message.tool_calls.map((call) => call.name + call.arguments).join("");
 }
 
-function blocksOf({ role, content }: Item): Item[] {
+function blocksOf({ role, content }: InputItem): InputItem[] {
   return Array.isArray(content) ? content.map((block) => ({ ...block, role })) : [{ role, content }];
 }
 
-function isMarked(item: Pick<Item, "cache_control" | "content">): boolean {
+function isMarked(item: Pick<InputItem, "cache_control" | "content">): boolean {
   return Boolean(item.cache_control) || (Array.isArray(item.content) && item.content.some(isMarked));
 }
 
-function readItem(item: Item): Message {
+function readItem(item: InputItem): SentMessage {
   const { type = "", role = "assistant", tool_calls = [] } = item;
   const text = item.text ?? plainText(item.output ?? item.content);
   if (type === "tool_result" || type.endsWith("_call_output")) return { role: "tool", text, tool_calls: [] };
@@ -144,7 +144,7 @@ function readItem(item: Item): Message {
     return { role: "assistant", text: "", tool_calls: [call] };
   }
   return {
-    role: role === "developer" ? "system" : (role as Message["role"]),
+    role: role === "developer" ? "system" : (role as SentMessage["role"]),
     text,
     tool_calls: (tool_calls ?? []).map((call) => ({ id: call.id, ...call.function })),
   };

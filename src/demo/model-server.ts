@@ -11,6 +11,10 @@ import { promptCache } from "./model-server-cache.ts";
 import { framesOf, signatureOf, WRITERS } from "./model-server-replies.ts";
 import { type Conversation, readConversation, textOf } from "./model-server-requests.ts";
 
+// The scripted model, which the demo, the tests and the benchmarks use in place of a real one. A script decides each
+// reply. model-server-requests.ts reads the three APIs, -replies.ts writes them, -cache.ts imitates their prompt caches,
+// and -script.ts has the usual script.
+
 export interface ModelRequest extends Conversation {
   api: ApiName;
   body: string;
@@ -80,7 +84,7 @@ const APIS: Record<string, ApiName> = {
 const MOST_CACHE_MARKS = 4;
 
 /** Null closes the connection. */
-type Sent = ScriptedError | { frames: string[]; stops: ScriptedReply["stream"] } | null;
+type HttpAnswer = ScriptedError | { frames: string[]; stops: ScriptedReply["stream"] } | null;
 
 /** Serves a scripted model over real HTTP, on Responses, Chat and Messages, streamed or not. */
 export async function startModelServer(script: Script, options: ModelServerOptions = {}): Promise<ModelServer> {
@@ -98,7 +102,7 @@ export async function startModelServer(script: Script, options: ModelServerOptio
   };
   const countInput = promptCache(count);
 
-  async function complete(api: ApiName, body: string, headers: IncomingHttpHeaders): Promise<Sent> {
+  async function complete(api: ApiName, body: string, headers: IncomingHttpHeaders): Promise<HttpAnswer> {
     totals.requests++;
     const conversation = readConversation(body, api === "messages");
     const flaw = flawOf(conversation);
@@ -128,7 +132,7 @@ export async function startModelServer(script: Script, options: ModelServerOptio
     return conversation.stream ? { frames: framesOf(events()), stops: answer.stream } : { status: 200, body: whole };
   }
 
-  async function route(request: IncomingMessage): Promise<Sent> {
+  async function route(request: IncomingMessage): Promise<HttpAnswer> {
     const body = await readText(request);
     const sent = request.headers["x-api-key"] ?? request.headers.authorization?.replace("Bearer ", "");
     if (options.key && sent !== options.key) return failure(401, "invalid_api_key", `Incorrect API key: ${sent}`);
@@ -165,7 +169,7 @@ function flawOf({ model, thinking, marks }: Conversation): string | undefined {
   return isForged ? "A thinking block has an invalid signature." : undefined;
 }
 
-function send(response: ServerResponse, answer: Sent) {
+function send(response: ServerResponse, answer: HttpAnswer) {
   if (answer === null) return void response.destroy();
   if ("frames" in answer) {
     const { frames, stops } = answer;

@@ -1,3 +1,4 @@
+import fc from "fast-check";
 import { expect, test } from "vitest";
 import { bundledStrategy } from "../../rig/bundled-strategy.ts";
 import { isCompaction, playCommands } from "../../src/demo/model-server-script.ts";
@@ -5,6 +6,7 @@ import { Pause } from "../../src/formats/errors.ts";
 import { measure } from "../../src/formats/measures.ts";
 import { counterFor } from "../../worker/agents/builtin/meter.ts";
 import { withWhatWasShown } from "../../worker/agents/builtin/replay.ts";
+import { loadStrategy } from "../../worker/agents/builtin/strategies/strategies.ts";
 import { solve } from "../../worker/agents/solve.ts";
 import { bash, KEY, memoryTrial, patchFor, run, serve } from "./support.ts";
 
@@ -59,7 +61,8 @@ test("a trial cut after any event sends the same bytes, though its strategy keep
         replies.length ? { summary: replies[0].text + noise() + JSON.stringify(earlier.at(-1)?.memory), memory: [noise()] } : { ask: noise() },
       keep: ({ steps }) => steps.slice(-1).map((step) => ({ ...step, calls: [{ ...step.calls[0], output: noise() }] })),
     };`;
-  await using server = await serve(playing, { count });
+  const commands = ["write a.py 1", "print prose 12000", "print code 9000"];
+  await using server = await serve((request) => playCommands(request, commands), { count });
   const whole = memoryTrial(fromFile(source));
   await solve(whole);
   const expected = bodies(server);
@@ -70,7 +73,7 @@ test("a trial cut after any event sends the same bytes, though its strategy keep
     const resumed = memoryTrial({ ...fromFile(source), events: events.slice(0, cut) });
     await solve(resumed);
     expect(bodies(server)).toEqual(expected.slice(events.slice(0, cut).filter(({ type }) => type === "call").length));
-    expect(resumed.of("shown").map(({ action }) => action)).toEqual(COMMANDS.map((_, index) => index + 1));
+    expect(resumed.of("shown").map(({ action }) => action)).toEqual([1, 2, 3]);
   }
 });
 
@@ -146,6 +149,48 @@ test.each([
 ])("a strategy that cannot work at all is found before any call: %#", async (source, message) => {
   const trial = await run(playing, fromFile(source));
   expect([trial.error.message, trial.requests]).toEqual([expect.stringMatching(message), []]);
+});
+
+const load = (source) => loadStrategy({ strategy: "mine.ts", source }, "seed");
+
+function expectPauseAtALine(error) {
+  expect(error).toBeInstanceOf(Pause);
+  expect(error.message).toMatch(/^mine\.ts:[1-9]\d*: The strategy failed [^\p{Control}]*$/u);
+}
+
+test("a damaged file either loads, or pauses the run at a line", async () => {
+  const source = `import type { Strategy } from "swetrial";
+    const label = (action: number): string => \`[\${action}]\`;
+    export default { tools: ["hist"], show: ({ action, text }) => label(action) + text } satisfies Strategy;`;
+  const noise = fc.oneof(fc.string({ unit: "binary", maxLength: 3 }), fc.constantFrom("}", "`", "/*", "\0", "await "));
+  const property = fc.asyncProperty(fc.nat(source.length), fc.nat(9), noise, async (at, length, inserted) => {
+    await load(source.slice(0, at) + inserted + source.slice(at + length)).catch(expectPauseAtALine);
+  });
+  await fc.assert(property, { seed: 1, numRuns: 40 });
+});
+
+test("whatever a file's methods return is either a sound answer, or pauses the run at a line", async () => {
+  const echo = "({ given }) => given";
+  const strategy = await load(`export default { show: ${echo}, compact: ${echo}, keep: ${echo} }`);
+  const steps = [{ id: 1, text: "", calls: [{ action: 1, tool: "bash", arguments: "{}", output: "x" }] }];
+  const value = fc.oneof(fc.jsonValue({ maxDepth: 2 }), fc.constantFrom("half \ud83d", "failed", steps));
+  const keyed = (...keys) => fc.dictionary(fc.constantFrom(...keys), value, { minKeys: 1, maxKeys: 2 });
+  const answers = fc.oneof(value, keyed("summary", "ask", "detail", "memory", "notes"), fc.array(keyed("id", "calls")));
+  const isSound = {
+    show: (text) => text.isWellFormed(),
+    compact: (next) => next === "failed" || (next.summary ?? next.ask).isWellFormed(),
+    keep: (kept) => kept.every((step) => step.id === 1 && step.calls.length === 1),
+  };
+  const property = fc.property(fc.constantFrom(...Object.keys(isSound)), answers, (method, given) => {
+    let answer: unknown;
+    try {
+      answer = strategy[method]({ given, steps, actions: [], replies: [] });
+    } catch (error) {
+      return expectPauseAtALine(error);
+    }
+    expect(answer).toSatisfy(isSound[method]);
+  });
+  fc.assert(property, { seed: 1, numRuns: 200 });
 });
 
 test("the journal says what the model was shown, and a replay of one that does not says the same", async () => {

@@ -1,6 +1,9 @@
+import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { measure } from "../../src/formats/measures.ts";
 import { costOf } from "../../src/formats/spend.ts";
+import { Toolbox } from "../../worker/agents/builtin/tools.ts";
+import { whyNoCall } from "../../worker/model/unread-calls.ts";
 import { bash, memorySandbox, OVERFLOW, PRICES, run, submit } from "./support.ts";
 
 const lastText = (request) => request.messages.at(-1).text;
@@ -51,6 +54,60 @@ test.each([
   const trial = await run((request) => (request.messages.length === 2 ? bash("write a.py 1") : later), { limits });
   expect(trial.exit).toMatchObject({ reason, patch: "a.py=1" });
   expect(trial.requests).toHaveLength(requests);
+});
+
+describe("a reply's tool calls", () => {
+  const parameters = { type: "object", properties: { path: { type: "string", pattern: "^(\\w+/?)+$" } } };
+  const toolbox = new Toolbox(["hist"], { outline: { description: "", parameters } });
+  const replyOf = (fields) => ({ text: "", reasoning: "", tool_calls: [], cut_off: false, ...fields });
+
+  test("are all read or all refused, whatever they hold", () => {
+    const keys = fc.constantFrom("command", "paths", "pattern", "action", "path", "__proto__");
+    const input = fc.dictionary(keys, fc.oneof(fc.constant("ls"), fc.jsonValue({ maxDepth: 2 })), { maxKeys: 2 });
+    const call = fc.record({
+      id: fc.uuid(),
+      name: fc.constantFrom("bash", "submit", "hist", "outline", "constructor", ""),
+      arguments: fc.oneof(
+        { weight: 4, arbitrary: input.map((value) => JSON.stringify(value)) },
+        fc.json(),
+        fc.string(),
+      ),
+    });
+    const kinds = new Set();
+    const property = fc.property(fc.array(call, { maxLength: 2 }), (tool_calls) => {
+      const read = toolbox.read(replyOf({ tool_calls }));
+      kinds.add(typeof read);
+      if (typeof read === "string") return;
+      expect(read.map(({ id }) => id)).toEqual(tool_calls.map(({ id }) => id));
+      for (const use of read) if (use.kind === "command") expect(use.command).toEqual(expect.any(String));
+    });
+    fc.assert(property, { seed: 1, numRuns: 300 });
+    expect(kinds.size).toBe(2);
+  });
+
+  test("are never run when written as text, and the server's parser is named in a short message", () => {
+    const markup = fc.constantFrom(
+      "<tool_call>",
+      "<|python_tag|>",
+      "<function=bash>",
+      "[TOOL_CALLS]",
+      '{"name": "bash"',
+    );
+    const words = fc.string({ unit: "binary", maxLength: 500, size: "max" });
+    const property = fc.property(fc.tuple(words, markup, words), (parts) => {
+      const reply = replyOf({ text: parts.join("") });
+      expect(toolbox.read(reply)).toBe("your reply called no tool.");
+      expect(whyNoCall({ reply })).toMatch(/^The server left the call as text.*\nThe reply: .{1,200}$/);
+    });
+    fc.assert(property, { seed: 1 });
+  });
+
+  test("are refused where a tool's own pattern would never finish on them", () => {
+    const read = (path) =>
+      toolbox.read(replyOf({ tool_calls: [{ name: "outline", arguments: JSON.stringify({ path }) }] }));
+    expect(read("src/a")).toMatchObject([{ command: 'outline {"path":"src/a"}' }]);
+    expect(read(`${"a".repeat(80)}.py`)).toContain("must be JSON that matches");
+  });
 });
 
 test("only malformed replies in a row count", async () => {

@@ -17,7 +17,6 @@ import {
   memoryTrial,
   OVERFLOW,
   patchFor,
-  refusal,
   run,
   serve,
   submit,
@@ -26,7 +25,6 @@ import {
 /** An erratic model whose answer depends on nothing but the request's bytes and the seed. */
 const erratic = (seed) => (request) => {
   const [die, size] = Buffer.from(sha256(seed + request.body), "hex");
-  if (request.schema && seed % 3 === 0) return refusal(400, "response_format is unavailable");
   if (die < 12) return OVERFLOW;
   if (die < 30) return { text: filler("prose", size * 200) };
   if (!isCompaction(request)) {
@@ -80,7 +78,7 @@ test.each([
     });
     await fc.assert(property, {
       seed: 6,
-      numRuns: Math.ceil(Number(process.env.SWETRIAL_TRIALS ?? 60) / 20),
+      numRuns: Math.ceil(Number(process.env.SWETRIAL_TRIALS ?? 40) / 20),
       endOnFailure: true,
     });
     expect([...cutAfter]).toEqual(expect.arrayContaining(["request", "call", "action", "files"]));

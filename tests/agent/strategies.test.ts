@@ -200,7 +200,7 @@ describe("structured", () => {
     [{ pattern: "None" }, /^(action 1, line \d+: .{1,200}\n){50}There are more/],
     [{ action: 1 }, /^Lines 1-100 of \d+:(\n.*){100}$/],
     [{ action: 1, from_line: 7, lines: 2, pattern: null }, /^Lines 7-8 of \d+:\n.*\n.*$/],
-    [{ action: 2, from_line: 7 }, /only 2 lines/],
+    [{ action: 2, from_line: 7 }, /^Action 2 has only 2 lines/],
     [{ action: 9 }, /no such/],
     [{ pattern: "(" }, /Invalid regular expression/],
     [{ pattern: "^(=+)+x" }, /took too long/],

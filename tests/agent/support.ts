@@ -5,6 +5,17 @@ import { eventsOf, JournalEvent } from "../../src/formats/journal.ts";
 import { solve } from "../../worker/agents/solve.ts";
 import { memorySandbox as inMemory } from "../sandbox/memory-sandbox.ts";
 
+// These tests count the same texts over and over, so the real tokenizer's counts are remembered.
+vi.mock("gpt-tokenizer/encoding/o200k_base", async (load) => {
+  const { countTokens } = await load();
+  const counts = new Map();
+  function remembered(text, options) {
+    if (!counts.has(text)) counts.set(text, countTokens(text, options));
+    return counts.get(text);
+  }
+  return { countTokens: remembered };
+});
+
 export const KEY = "sk-test-0123456789abcdef";
 export const PRICES = { input: 4, cached_input: 0.4, cache_write: 5, output: 20 };
 export const TIGHT = { limit: 16_000, threshold: 12_000 };
@@ -118,5 +129,4 @@ export function patchFor(request, ...operations) {
   return { text: JSON.stringify({ base_version, operations: [...needed, ...operations] }) };
 }
 
-export { isCompaction } from "../../src/demo/model-server-script.ts";
 export const asksForPatch = (request) => request.messages.at(-1).text.includes('"base_version": ');

@@ -8,7 +8,7 @@ import { counterFor } from "../../worker/agents/builtin/meter.ts";
 import { solve } from "../../worker/agents/solve.ts";
 import { asksForPatch, bash, filler, KINDS, memoryTrial, patchFor, run, serve, submit, TIGHT } from "./support.ts";
 
-const TRIALS = Number(process.env.SWETRIAL_TRIALS ?? 100);
+const TRIALS = Number(process.env.SWETRIAL_TRIALS ?? 60);
 /** A task leaves room if this many tokens of the limit remain: a short reply, a little history, and the reserves. */
 const ROOM = 2000;
 

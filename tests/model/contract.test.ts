@@ -205,13 +205,13 @@ describe.each(APIS)("%s", (api) => {
 test.each(["", "/", "/v1", "/v1/"])("Anthropic's address may end in %j, and it gets no other key", async (end) => {
   await using server = await serve([], { key: KEY });
   vi.stubEnv("ANTHROPIC_API_KEY", KEY);
-  vi.stubEnv("OPENAI_CUSTOM_HEADERS", "X-Token: for OpenAI alone");
+  vi.stubEnv("OPENAI_CUSTOM_HEADERS", "X.Token: for OpenAI alone");
   vi.stubEnv("ANTHROPIC_AUTH_TOKEN", "someone-else's");
   vi.stubEnv("ANTHROPIC_BASE_URL", server.url.replace("/v1", end));
   for (const api of ["messages", "chat"]) await solve(memoryTrial({ model: { provider: "anthropic", api } }));
   const [{ headers }, chat] = server.requests;
   expect([headers["x-api-key"], headers.authorization]).toEqual([KEY, `Bearer ${KEY}`]);
-  expect([chat.api, chat.headers["x-token"]]).toEqual(["chat", undefined]);
+  expect([chat.api, chat.headers["x.token"]]).toEqual(["chat", undefined]);
 });
 
 test("Claude's compaction forbids tools only once it has called one, since that loses the cache", async () => {
@@ -229,6 +229,13 @@ test("Claude's compaction forbids tools only once it has called one, since that 
       .slice(0, 3),
   ).toEqual(["auto", "none", "none"]);
   expect(trial.commands).toEqual(READS);
+});
+
+test("a model that the SDK holds to be deprecated prints no warning at each call", async () => {
+  using warn = vi.spyOn(console, "warn");
+  const { DEPRECATED_MODELS } = await import("../../node_modules/@anthropic-ai/sdk/internal/data.mjs");
+  const trial = await run([], { model: { api: "messages", name: Object.keys(DEPRECATED_MODELS)[0] } });
+  expect([trial.exit.reason, warn.mock.calls]).toEqual(["submitted", []]);
 });
 
 test("a budget for thinking stays below an output cap that the window has lowered", async () => {

@@ -3,6 +3,7 @@ import { afterEach, describe, expect, test, vi } from "vitest";
 import { Pause } from "../../src/formats/errors.ts";
 import { solve } from "../../worker/agents/solve.ts";
 import { discoverWindow } from "../../worker/model/discovery.ts";
+import { brokenConnection, classify } from "../../worker/model/failure.ts";
 import { KEY, memoryTrial, run, serve } from "../agent/support.ts";
 import { serveHttp } from "./support.ts";
 
@@ -38,6 +39,12 @@ describe("the environment", () => {
     await expect(solve(trial)).rejects.toSatisfy((error) => error instanceof Pause && /be reached/.test(error.message));
     expect(trial.of("call_failed").map((failure) => failure.possibly_billed)).toEqual(Array(6).fill(false));
   });
+
+  test("a host whose addresses all have no route is unreachable too", () => {
+    const noRoute = Object.assign(new Error("connect ENETUNREACH ::1:443"), { code: "ENETUNREACH" });
+    const ofNode = Object.assign(new AggregateError([noRoute, noRoute]), { code: noRoute.code });
+    expect(classify(brokenConnection(ofNode))).toMatchObject({ kind: "unreachable", possibly_billed: false });
+  });
 });
 
 describe("discovery", () => {
@@ -72,6 +79,16 @@ describe("discovery", () => {
   test("a passing fault is not taken for a server with no window", async () => {
     await using _ = await pages({ "/v1/models": 503 });
     await expect(discoverWindow(model)).rejects.toThrow("503");
+  });
+
+  test("nor is a list that breaks off, though a page that is not JSON is", async () => {
+    let breaks = true;
+    await using _ = await serveHttp((_, response) =>
+      response.write('{"data": [', () => (breaks ? response.destroy() : response.end())),
+    );
+    await expect(discoverWindow(model)).rejects.toThrow("no usable answer");
+    breaks = false;
+    expect(await discoverWindow(model)).toBe(null);
   });
 
   test("a rate limit on the list of models is a fault, and no pause", async () => {

@@ -1,9 +1,10 @@
 import fc from "fast-check";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { framesOf, WRITERS } from "../../src/demo/model-server-replies.ts";
+import { JournalEvent } from "../../src/formats/journal.ts";
 import { costOf, worstCostOf } from "../../src/formats/spend.ts";
 import { solve } from "../../worker/agents/solve.ts";
-import { APIS as CLIENTS } from "../../worker/model/apis.ts";
+import { APIS as CLIENTS } from "../../worker/model/encode.ts";
 import { receive } from "../../worker/model/receive.ts";
 import { bash, memoryTrial, PRICES, run } from "../agent/support.ts";
 import { APIS, CHAT, caseOf, chatReply, LS, raw, sent, serveHttp, stream } from "./support.ts";
@@ -185,15 +186,62 @@ test("Claude behind an alias is known by its usage, and is cached from then on",
   expect(trial.requests.map(({ marks }) => marks.length > 0)).toEqual([false, true]);
 });
 
-test("a reply over 16 MiB is refused, and one of 16,000 fragments is not", async () => {
-  const trial = await run(
-    [raw({ padding: "x".repeat(17 * 2 ** 20) }), { ...bash("ls"), text: "x".repeat(16_000) }],
-    CHAT,
-    { fragment: 1 },
-  );
-  expect(trial.of("call_failed")).toMatchObject([{ message: expect.stringContaining("16 MiB") }]);
+test.each([
+  ["a reply", 200, '{"padding": "', "16 MiB"],
+  ["an event", 200, 'data: {"padding": "', "16 MiB"],
+  ["an error", 500, "Sorry: ", "Sorry"],
+])("%s that goes on past its limit is dropped there", async (_, status, opening, words) => {
+  let requests = 0;
+  await using _server = await serveHttp((_, response) => {
+    if (requests++ > 0) response.writeHead(402).end();
+    else response.writeHead(status).write(opening + "x".repeat(status === 200 ? 17 * 2 ** 20 : 70_000));
+  });
+  const trial = memoryTrial(CHAT);
+  await expect(solve(trial)).rejects.toThrow("quota");
+  expect(trial.of("call_failed")[0].message).toContain(words);
+});
+
+test("a reply may come in 16,000 fragments", async () => {
+  const trial = await run([{ ...bash("ls"), text: "x".repeat(16_000) }], CHAT, { fragment: 1 });
   expect(trial.of("call")[0].reply.text).toHaveLength(16_000);
 });
+
+test.each(APIS)(
+  "a stream of %s with damaged events either fails, or gives a reply that can be journalled",
+  async (api) => {
+    const usage = { input: 90, cached_input: 40, cache_write: 10, output: 7, reasoning: 2 };
+    const said = { text: "Look.", reasoning: "Hmm.", tool_calls: [{ id: "c", ...LS.function }], cut_off: false };
+    const sound = WRITERS[api]({ ...said, id: "1", model: "m", usage, fragment: 9 }).events();
+    const key = fc.constantFrom("__proto__", "constructor", "content", "tool_calls", "index", "type");
+    const junk = fc.oneof(
+      fc.jsonValue({ maxDepth: 1 }),
+      fc.dictionary(key, fc.jsonValue({ maxDepth: 1 }), { maxKeys: 2 }),
+    );
+    /** Puts `value` in place of the value at the `position` in the JSON of `event`. */
+    function damaged(event, position, value) {
+      let values = 0;
+      JSON.stringify(event, (_, inner) => ++values && inner);
+      let left = position % values;
+      return JSON.stringify(event, (_, inner) => (left-- === 0 ? value : inner));
+    }
+    const endings = new Set();
+    const damages = fc.array(fc.tuple(fc.nat(sound.length - 1), fc.nat(), junk), { minLength: 1, maxLength: 3 });
+    const property = fc.asyncProperty(damages, async (list) => {
+      const events = [...sound];
+      for (const [at, position, value] of list) events[at] = damaged(sound[at], position, value);
+      const decoded = await receive(new Response(stream(...events).body), CLIENTS[api].assemble(), String)
+        .then(({ whole }) => CLIENTS[api].decode(whole))
+        .catch(() => undefined);
+      endings.add(typeof decoded);
+      if (!decoded) return;
+      const { reply, ...rest } = decoded;
+      const event = { type: "call", at: 0, purpose: "agent", cost: 0, estimate: 0, ms: 0, ...rest };
+      JournalEvent.parse({ ...event, reply: { ...reply, cut_off: false } });
+    });
+    await fc.assert(property, { seed: 1, numRuns: 300 });
+    expect([endings.size, Object.keys(Object.prototype)]).toEqual([2, []]);
+  },
+);
 
 test.each(APIS)("a stream of %s reads the same however it is split, and not at all if it is cut short", async (api) => {
   const words = fc.string({ unit: "grapheme", maxLength: 30 });

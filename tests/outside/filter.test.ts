@@ -56,6 +56,9 @@ test.for([
   ["another payer", { billing_policy: { type: "billing_policy", bill_to: "user_profile" } }],
   ["a dearer cache", saying({ type: "text", text: "", cache_control: { type: "ephemeral", ttl: "1h" } })],
   ["too deep a request", JSON.parse(`${'{"a":'.repeat(5000)}1${"}".repeat(5000)}`)],
+  ["too deep a schema", { tools: [{ type: "function", parameters: JSON.parse("[".repeat(9000) + "]".repeat(9000)) }] }],
+  ["too many values", { stop: Array(200_000).fill("") }],
+  ["too long a key", { messages: [{ ["_".repeat(1_000_000)]: "" }] }],
 ])("%s is refused", ([, body]) => {
   expect(objectionTo(body)).toEqual(expect.any(String));
 });
@@ -106,7 +109,7 @@ test("a message's own effort gives way to the plan's, where the plan has one", (
   expect(planned("messages", at("max")).messages).toEqual(at("max").messages);
 });
 
-test("a text is journalled when it is first sent, and again only as a request's news", () => {
+test("a text is journalled when it is first sent, and again only as a request's last", () => {
   const transcript = new Transcript();
   const read = (...texts) => transcript.read(texts.map((text) => ({ role: "user", text }))).map(({ text }) => text);
   expect(read("task")).toEqual(["task"]);
@@ -115,6 +118,17 @@ test("a text is journalled when it is first sent, and again only as a request's 
   expect(read("task", "ok", "ok")).toEqual(["ok"]);
   expect(read("side question")).toEqual(["side question"]);
   expect(read("task", "summary", "ok")).toEqual(["summary\n\nok"]);
+});
+
+test("a provider's tool or an address is found, whatever it stands in", () => {
+  const forbidden = fc.constantFrom({ type: "web_search" }, { image_url: ADDRESS }, { file_id: "f" }, { tools: ["x"] });
+  const key = fc.constantFrom("messages", "input", "content", "output", "source", "tools", "anything");
+  const layer = fc.tuple(key, fc.boolean(), fc.dictionary(key, fc.jsonValue({ maxDepth: 1 }), { maxKeys: 2 }));
+  const isFound = fc.property(forbidden, fc.array(layer, { minLength: 1, maxLength: 8 }), (inner, layers) => {
+    const wrap = (value, [name, inList, beside]) => ({ ...beside, [name]: inList ? [value] : value });
+    expect(objectionTo(layers.reduce(wrap, inner))).toEqual(expect.any(String));
+  });
+  fc.assert(isFound, { seed: 1, numRuns: 300 });
 });
 
 test("no JSON breaks the readers of a request", () => {

@@ -49,27 +49,50 @@ test("no bytes from the container break the worker's end of the tunnel", () => {
   fc.assert(survives, { seed: 1 });
 });
 
+/** Serves the relay on loopback, and gives a function that posts to it. */
+async function relayWith(forward) {
+  const { http } = new RelayServer({ model: { name: "m", api: "chat" }, forward });
+  await once(http.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void http.close().closeAllConnections());
+  const url = `http://127.0.0.1:${http.address().port}/v1/chat/completions`;
+  return { http, post: (body, signal) => fetch(url, { method: "POST", body: JSON.stringify(body), signal }) };
+}
+
+const ASKED = { messages: [{ role: "user", content: "Hello." }], stream: true, metadata: { attempt: 1 } };
+
+test.for([
+  ["other metadata and another cap", { ...ASKED, metadata: { attempt: 2 }, max_tokens: 9 }, "data: 1\n\n"],
+  ["keys in another order", { stream: true, messages: [{ content: "Hello.", role: "user" }] }, "data: 1\n\n"],
+  ["no stream", { ...ASKED, stream: false }, '{"call":1}'],
+  ["another question", { ...ASKED, messages: [{ role: "user", content: "Bye." }] }, "data: 2\n\n"],
+])("after a hang-up, a request with %s is paid for only if it asks something new", async ([, retry, expected]) => {
+  const hangUp = new AbortController();
+  let calls = 0;
+  const { http, post } = await relayWith(() => {
+    const call = ++calls;
+    hangUp.abort();
+    return { answer: hungUp.then(() => ({ status: 200, body: `data: ${call}\n\n`, whole: { call } })) };
+  });
+  const hungUp = once(http, "request").then(([, response]) => once(response, "close"));
+  await Promise.all([post(ASKED, hangUp.signal).catch(() => {}), hungUp]);
+  expect(await (await post(retry)).text()).toBe(expected);
+});
+
 test.for([
   [true, "data: {}\n\n", ": waiting\n\ndata: {}\n\n"],
   [false, "{}", " {}"],
 ])("a call that is held is kept alive with what readers skip (streamed: %s)", async ([stream, body, expected]) => {
   vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"] });
   onTestFinished(() => void vi.useRealTimers());
-  const { http } = new RelayServer({
-    model: { name: "m", api: "chat" },
-    forward: () => ({
-      answer: new Promise((resolve) =>
-        setTimeout(() => {
-          vi.advanceTimersByTime(20_000);
-          resolve({ status: 200, body });
-        }),
-      ),
-    }),
-  });
-  await once(http.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => void http.close().closeAllConnections());
-  const url = `http://127.0.0.1:${http.address().port}/v1/chat/completions`;
-  const response = await fetch(url, { method: "POST", body: JSON.stringify({ stream }) });
+  const { post } = await relayWith(() => ({
+    answer: new Promise((resolve) =>
+      setTimeout(() => {
+        vi.advanceTimersByTime(20_000);
+        resolve({ status: 200, body });
+      }),
+    ),
+  }));
+  const response = await post({ stream });
   expect(await text(response.body)).toBe(expected);
 });
 

@@ -21,7 +21,7 @@ test("an agent that fails before its first call pauses the run, with its words, 
   const engine = { docker: connectDocker(), image: x.rows[0].image, signal: new AbortController().signal };
   await expect(checkAgent(engine, config.agent, config)).rejects.toThrow(/No such setting.*model\.api to messages/s);
   const mended = { ...config, model: { ...config.model, api: "messages" } };
-  expect(await checkAgent(engine, config.agent, mended)).toBe("main.mjs is installed, and makes its first request");
+  expect(await checkAgent(engine, config.agent, mended)).toBe("broken.mjs is installed, and makes its first request");
 });
 
 test("a spent budget cuts the trial, which starts again on record, with its spend kept", async () => {
@@ -43,22 +43,19 @@ test("a spent budget cuts the trial, which starts again on record, with its spen
   expect(trial.events("call").reduce((sum, { cost }) => sum + cost, 0)).toBeCloseTo(x.billed(), 9);
 });
 
-test("an agent that gives up during the provider's fault is not scored for it", async () => {
+test("an agent that gives up during the provider's fault is not scored, and one whose container dies twice is", async () => {
   let runs = 0;
-  function meddle({ messages }) {
+  function meddle({ model, messages }) {
+    if (model !== "hasty") return undefined;
     if (messages.at(-1).text === "one") return { text: ++runs === 1 ? "Hurry." : "Wait." };
-    return runs === 1 ? { status: 429, headers: { "retry-after-ms": "300" } } : undefined;
+    if (runs > 1) return undefined;
+    return { status: 429, headers: { "retry-after-ms": "300" } };
   }
-  const program = `const hurry = (await say("one")).text.includes("Hurry.");
+  const hasty = `const hurry = (await say("one")).text.includes("Hurry.");
     await say("two", { signal: hurry ? AbortSignal.timeout(2000) : null });`;
-  await using x = await agents({ mine: program }, { meddle });
+  await using x = await agents({ hasty, killer: `await say("one"); bash("mv /usr/bin /usr/gone");` }, { meddle });
   await x.ok(...RUN);
-  expect(trialOf(x, "mine")).toMatchObject({ exit_reason: "submitted", restarts: 1, measures: { steps: 2 } });
-  expect(x.server.totals.calls).toBe(3);
-});
-
-test("a container that dies twice at the same step is scored, and once is not", async () => {
-  await using x = await agents({ mine: `await say("one"); bash("mv /usr/bin /usr/gone");` });
-  await x.ok(...RUN);
-  expect(trialOf(x, "mine")).toMatchObject({ exit_reason: "container_killed", outcome: "empty_patch", restarts: 1 });
+  expect(trialOf(x, "hasty")).toMatchObject({ exit_reason: "submitted", restarts: 1, measures: { steps: 2 } });
+  expect(trialOf(x, "killer")).toMatchObject({ exit_reason: "container_killed", outcome: "empty_patch", restarts: 1 });
+  expect(x.server.totals.calls).toBe(3 + 2);
 });

@@ -20,12 +20,12 @@ export const report = (value) => console.log("REPORT " + JSON.stringify(value));
  * A program is a module's text, or `{ program, ...keys }` with more keys of the arm.
  */
 export function agents(programs, settings = {}) {
-  const files = {};
+  // The agents share one folder, so that only one volume is filled.
+  const files = { "agents/client.mjs": CLIENT };
   const arms = Object.entries(programs).map(([name, given]) => {
     const { program = "", ...arm } = typeof given === "string" ? { program: given } : given;
-    files[`${name}/client.mjs`] = CLIENT;
-    files[`${name}/main.mjs`] = `import { task, first, bash, post, say, report } from "./client.mjs";\n${program}`;
-    const agent = { command: "$SWETRIAL_NODE $SWETRIAL_AGENT_DIR/main.mjs", files: name, ...arm.agent };
+    files[`agents/${name}.mjs`] = `import { task, first, bash, post, say, report } from "./client.mjs";\n${program}`;
+    const agent = { command: `$SWETRIAL_NODE $SWETRIAL_AGENT_DIR/${name}.mjs`, files: "agents", ...arm.agent };
     return [name, { ...arm, agent, model: { name, prices: PRICES, api: "chat", ...arm.model } }];
   });
   return experiment({ ...settings, files, arms: Object.fromEntries(arms) });

@@ -22,7 +22,10 @@ export function assembleChat(): Assembler {
     add(event) {
       const chunk = event as Chunk;
       const choice = chunk.choices?.[0];
-      for (const key in chunk) if (key !== "usage" && (chunk[key] || !(key in top))) top[key] = chunk[key];
+      for (const key in chunk) {
+        // An empty value, such as the `model` of Azure's first chunk, never replaces an earlier one.
+        if (key !== "usage" && (chunk[key] || !(key in top))) top[key] = chunk[key];
+      }
       // The latest count holds, unless it is a gateway's row of zeros.
       const usage = chunk.usage ?? choice?.usage ?? chunk.x_groq?.usage;
       if (!top.usage || usageOf(usage)?.input) top.usage = usage;
@@ -54,10 +57,12 @@ function addDelta(whole: Body, delta: Body): void {
 
 function addItems(whole: Body, key: string, parts: unknown[]): void {
   const own = whole[key];
-  const items = (Array.isArray(own) ? own : own ? [{ type: "text", text: own }] : []) as Body[];
+  // `content` may begin as text, and go on as a list of parts.
+  const earlierText = own ? [{ type: "text", text: own }] : [];
+  const items: Body[] = Array.isArray(own) ? own : earlierText;
   if (parts.length > 0) whole[key] = items;
   for (const part of parts as Body[]) {
-    const item = CONTINUED[key]?.(items, part);
+    const item = continuedItem(key, items, part);
     // LiteLLM's last fragment of a thinking block repeats all of its text, beside the signature.
     if (item && part.signature && part.thinking === item.thinking) item.signature = part.signature;
     else if (item) addDelta(item, part);
@@ -65,17 +70,20 @@ function addItems(whole: Body, key: string, parts: unknown[]): void {
   }
 }
 
-/** The item that a part goes on with, by list. A part of any other list is an item of its own. */
-const CONTINUED: Record<string, (items: Body[], part: Body) => Body | undefined> = {
-  // Some servers give every call the index 0, or none, and some give every call the same id.
-  tool_calls(calls, part) {
-    const call = calls.findLast(({ index }) => index === part.index || part.index === undefined);
-    const isAnother = part.id && call?.id && part.id !== call.id && nameOf(part);
-    return isAnother || (nameOf(part) && call && hasWholeArguments(call) && argumentsOf(part)) ? undefined : call;
-  },
-  reasoning_details: lastIfOpen,
-  thinking_blocks: lastIfOpen,
-};
+/** The item that `part` is a fragment of, or undefined where it starts an item of its own. */
+function continuedItem(list: string, items: Body[], part: Body): Body | undefined {
+  if (list === "tool_calls") return continuedCall(items, part);
+  return list === "reasoning_details" || list === "thinking_blocks" ? lastIfOpen(items, part) : undefined;
+}
+
+/** Some servers give every call the index 0, or none, and some give every call the same id. */
+function continuedCall(calls: Body[], part: Body): Body | undefined {
+  const call = calls.findLast(({ index }) => index === part.index || part.index === undefined);
+  if (!call || !nameOf(part)) return call;
+  const hasAnotherId = part.id && call.id && part.id !== call.id;
+  const startsOver = argumentsOf(part) && hasWholeArguments(call);
+  return hasAnotherId || startsOver ? undefined : call;
+}
 
 /** A block of reasoning ends with its signature. One that is encrypted comes whole. */
 function lastIfOpen(blocks: Body[], part: Body): Body | undefined {

@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { type Body, CACHE_MARK, cachePoints, type Decoded, forbidsTools, type ModelApi, type Settings } from "./api.ts";
+import type { Message, NeutralRequest } from "./api.ts";
+import { type Body, CACHE_MARK, cachePoints, type Decoded, type Encoding, forbidsTools, type ModelApi } from "./api.ts";
 import { assembleChat } from "./chat-stream.ts";
-import type { Message, ModelRequest } from "./request.ts";
 import { servedOf, usageOf } from "./usage.ts";
 
 /** OpenAI's Chat Completions, as the compatible servers speak it. */
@@ -45,7 +45,7 @@ const Choice = z.object({
 });
 const Completion = z.object({ choices: z.tuple([Choice], z.unknown()), usage: anything });
 
-interface Replay {
+interface ChatReplay {
   /** The field in which the reasoning came. DeepSeek wants it back even when it is empty. */
   field?: "reasoning" | "reasoning_content";
   /** Signed reasoning, from OpenRouter and from LiteLLM. */
@@ -58,7 +58,7 @@ interface Replay {
 /** Stands between a tool's result and a user's message, for the servers that refuse one after the other. */
 const BRIDGE = { role: "assistant", content: "Done." };
 
-function encode(request: ModelRequest, settings: Settings): Body {
+function encode(request: NeutralRequest, settings: Encoding): Body {
   const { unsupported } = settings;
   const points = cachePoints(request, settings);
   const messages = request.messages.flatMap((message, index) => {
@@ -85,7 +85,7 @@ function write(message: Message, content: (words: string) => unknown): Body {
   if (message.role === "tool") return { role: "tool", tool_call_id: message.tool_call, content: content(message.text) };
   if (message.role !== "assistant") return { role: message.role, content: content(message.text) };
   const { reply } = message;
-  const { field, extra_content, ...signed } = (reply.replay ?? {}) as Replay;
+  const { field, extra_content, ...signed } = (reply.replay ?? {}) as ChatReplay;
   const calls = reply.tool_calls.map((call, index) => ({
     id: call.id,
     type: "function",
@@ -103,7 +103,7 @@ function decode(whole: unknown): Decoded {
   const { content } = message;
   const calls = message.tool_calls ?? [];
   const field = (["reasoning_content", "reasoning"] as const).find((name) => typeof message[name] === "string");
-  const replay: Replay = {
+  const replay: ChatReplay = {
     field,
     reasoning_details: message.reasoning_details ?? undefined,
     thinking_blocks: message.thinking_blocks ?? undefined,

@@ -1,13 +1,14 @@
 import { z } from "zod";
+import { isJson } from "../../src/formats/evidence.ts";
 import type { ModelConfig } from "../../src/formats/model.ts";
-import { type Endpoint, endpointOf } from "./endpoint.ts";
+import { asPage, type Endpoint, endpointOf, type SdkClient } from "./endpoint.ts";
 import { errorFor } from "./explain.ts";
 import { classify } from "./failure.ts";
 
 const size = z.int().positive().optional().catch(undefined);
 const part = <Shape extends z.ZodRawShape>(shape: Shape) => z.object(shape).optional().catch(undefined);
 
-const Listed = z.object({
+const ListedModel = z.object({
   id: z.string(),
   owned_by: z.unknown().optional(),
   max_model_len: size,
@@ -18,8 +19,8 @@ const Listed = z.object({
   top_provider: part({ context_length: size }),
   meta: part({ n_ctx: size }),
 });
-type Listed = z.infer<typeof Listed>;
-const Listing = z.object({ data: z.array(Listed) });
+type ListedModel = z.infer<typeof ListedModel>;
+const Listing = z.object({ data: z.array(ListedModel) });
 const LlamaProps = z.object({ default_generation_settings: part({ n_ctx: size }) });
 const LiteLlmInfo = z.object({
   data: z.array(z.object({ model_name: z.string(), model_info: part({ max_input_tokens: size }) })),
@@ -35,18 +36,18 @@ export async function describeModel(config: ModelConfig): Promise<{ names: strin
   const endpoint = endpointOf(config);
   const models = (await get(endpoint, config, "/models", Listing))?.data ?? [];
   // Anthropic's list has pages and no aliases, and it answers for one name.
-  const asked = () => get(endpoint, config, `/models/${encodeURIComponent(config.name)}`, Listed);
+  const asked = () => get(endpoint, config, `/models/${encodeURIComponent(config.name)}`, ListedModel);
   const model = find(models, config.name) ?? (config.api === "messages" ? await asked() : undefined);
   return { names: models.map(({ id }) => id), window: model ? await windowOf(endpoint, config, model) : null };
 }
 
 /** llama.cpp answers to any name. */
-function find(models: Listed[], name: string): Listed | undefined {
+function find(models: ListedModel[], name: string): ListedModel | undefined {
   const named = models.find(({ id }) => id === name || id === `models/${name}`);
   return named ?? (models.length === 1 && models[0]?.owned_by === "llamacpp" ? models[0] : undefined);
 }
 
-async function windowOf(endpoint: Endpoint, config: ModelConfig, model: Listed): Promise<number | null> {
+async function windowOf(endpoint: Endpoint, config: ModelConfig, model: ListedModel): Promise<number | null> {
   const { max_model_len, context_length, context_window, max_context_length, max_input_tokens } = model;
   const given =
     max_model_len ?? context_length ?? context_window ?? max_context_length ?? max_input_tokens ?? model.meta?.n_ctx;
@@ -59,23 +60,25 @@ async function windowOf(endpoint: Endpoint, config: ModelConfig, model: Listed):
   return info?.data.find((entry) => entry.model_name === config.name)?.model_info?.max_input_tokens ?? null;
 }
 
-/** Undefined where the server has no such page for this key. A passing fault throws, lest it be pinned as no window. */
+/** Undefined where the server has no such page for this key. A passing fault throws, or "no window" would be pinned. */
 async function get<Page>(endpoint: Endpoint, config: ModelConfig, path: string, page: z.ZodType<Page>) {
+  const client = await endpoint.client();
   try {
-    return page.safeParse(await endpoint.get(path)).data;
+    const text = await (await client.get(path)).text();
+    return isJson(text) ? page.safeParse(JSON.parse(text)).data : undefined;
   } catch (error) {
     const failure = classify(error);
-    const isNoPage = failure.status === 200 || failure.status === 501 || ["address", "refusal"].includes(failure.kind);
+    const isNoPage = failure.status === 501 || ["address", "refusal"].includes(failure.kind);
     if (isNoPage) return undefined;
-    if (failure.kind === "key" && (path !== "/models" || (await takesKey(endpoint)))) return undefined;
+    if (failure.kind === "key" && (path !== "/models" || (await takesKey(client)))) return undefined;
     // One 429 is no reason to pause a run: the trial's next attempt asks again.
     throw errorFor(failure.kind === "rate_limit" ? { ...failure, kind: "transient" } : failure, endpoint, config.name);
   }
 }
 
-/** Some servers refuse a good key for their list alone. A request with nothing in it costs nothing, and tells. */
-async function takesKey(endpoint: Endpoint): Promise<boolean> {
-  return endpoint.post({}, {}).then(
+/** Some servers refuse a good key for their list alone. An empty call costs nothing, and shows whether the key works. */
+async function takesKey(client: SdkClient): Promise<boolean> {
+  return client.post("{}", asPage().signal).then(
     (response) => response.text().then(() => true),
     (error) => classify(error).kind !== "key",
   );

@@ -1,17 +1,17 @@
 import { Pause } from "../../src/formats/errors.ts";
 import type { Endpoint } from "./endpoint.ts";
-import type { Failure } from "./failure.ts";
+import type { CallFailure } from "./failure.ts";
 
 const LONGEST_QUOTE = 400;
 
 /** The server's words, on one line and without the key. */
-export function quote({ status, body }: Pick<Failure, "status" | "body">, endpoint: Endpoint): string {
+export function quote({ status, body }: Pick<CallFailure, "status" | "body">, endpoint: Endpoint): string {
   const said = endpoint.redactError(body).replace(/\s+/g, " ");
   return (status === null ? said : `HTTP ${status}: ${said}`).slice(0, LONGEST_QUOTE);
 }
 
 /** The error for a failure that is not, or no longer, retried, and that is not one trial's own. */
-export function errorFor(failure: Failure, endpoint: Endpoint, model: string): Error {
+export function errorFor(failure: CallFailure, endpoint: Endpoint, model: string): Error {
   const { prefix, origin } = endpoint;
   const said = quote(failure, endpoint);
   const pause = (advice: string) => new Pause(`${advice}\n${said}`);

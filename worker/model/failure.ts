@@ -2,12 +2,11 @@ import type { Feature, Usage } from "../../src/formats/calls.ts";
 import { messageOf } from "../../src/formats/errors.ts";
 import type { Body } from "./api.ts";
 import { isUserAfterTool } from "./chat.ts";
-import { type Exchange, HttpFailure } from "./http.ts";
 
-// Sorts what went wrong with one request. Known words are only shortcuts: a refusal in any others is of the kind
-// `refusal`, which refusals.ts puts to the test, and no unknown failure is held against the model.
+// Sorts what went wrong with one request. Known wordings are only shortcuts. A refusal in other words is of the kind
+// `refusal`, which retries.ts puts to the test, so that no unknown failure is held against the model.
 
-export interface Failure {
+export interface CallFailure {
   kind:
     | "overflow"
     | "bad_tool_call"
@@ -17,7 +16,10 @@ export interface Failure {
     | "too_large"
     | "transient"
     | "unreachable"
-    | Blocker;
+    // Only a person can mend these three.
+    | "key"
+    | "quota"
+    | "address";
   /** What a refusal's words suggest. */
   hint?: "filter" | "size" | "key" | "setting";
   status: number | null;
@@ -28,8 +30,35 @@ export interface Failure {
   usage?: Usage;
 }
 
-/** What only a person can mend. */
-type Blocker = "key" | "quota" | "address";
+/** Characters. The rest of an error is dropped. */
+export const LONGEST_ERROR = 64 * 1024;
+
+/** A server's error, or a connection's. */
+interface HttpError {
+  /** Null where the connection failed; `body` then says how. */
+  status: number | null;
+  body: string;
+  headers: Record<string, unknown>;
+}
+
+/** Carries an error whole through the SDKs, which drop error bodies that are not in their makers' form. */
+export class HttpFailure extends Error {
+  readonly details: HttpError;
+
+  constructor(details: HttpError) {
+    // The SDKs drop an error whose message speaks of a timeout, so the server's words must not be in it.
+    super("The request failed.");
+    this.details = { ...details, body: details.body.slice(0, LONGEST_ERROR) };
+  }
+}
+
+export function brokenConnection(thrown: Error): HttpFailure {
+  // Where a host has several addresses and none answers, Node's error has no message, but one error for each.
+  const error: NodeJS.ErrnoException = thrown instanceof AggregateError ? thrown.errors[0] : thrown;
+  const stalled = /^UND_ERR_(BODY|HEADERS)_TIMEOUT$/.test(error.code ?? "");
+  const said = stalled ? "The server fell silent. If it is only slow, raise SWETRIAL_STALL_SECONDS." : error.message;
+  return new HttpFailure({ status: null, body: `${error.code ?? error.name} ${said}`, headers: {} });
+}
 
 export const OVERFLOW = anyOf(
   "context.?(length|window|size).?exceed",
@@ -48,7 +77,7 @@ export const BAD_TOOL_CALL = anyOf(
   "failed_generation",
   "schema_enforcement_failed",
   "malformed.(function|tool).call",
-  "(pars|decod)\\w* (the |an? )?(model.s |generated )?(tool|function).?call",
+  "(pars|decod)\\w{0,9} (the |an? )?(model.s |generated )?(tool|function).?call",
   "(tool|function).?call.{0,30}(pars(e|ing) (error|fail)|(could not|cannot) be (parsed|read))",
   "failed to parse input at pos",
 );
@@ -71,7 +100,7 @@ const SETTING = anyOf(
   "effort",
   "thinking",
   "temperature",
-  "max_\\w*tokens",
+  "max_\\w{0,20}tokens",
   "tool.choice",
   "unsupported",
   "not support",
@@ -79,19 +108,20 @@ const SETTING = anyOf(
   "(invalid|unknown|valid) model",
   "model .{0,80}not exist",
 );
+/** The characters at the start of an error, which are the server's own words and no quotation. */
 const OPENING = 200;
 const NEVER_CONNECTED =
-  /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT|ERR_SSL_WRONG|\w*CERT|UNABLE_TO)|connect E|Proxy (response|Auth)/;
+  /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT|ERR_SSL_WRONG|\w*CERT|UNABLE_TO)|connect E|before secure TLS|Proxy (response|Auth)/;
 /** The server itself says that it did no work. A gateway's 502 or 504 cannot know. */
 const UNBILLED_FAULTS = [500, 501, 503, 529];
 /** The server was busy, or did not finish, whatever it was doing at the time. */
 const PASSING_FAULTS = [408, 409, 421, 423, 424, 425, 498, 499, 503, 504, 529];
 
 /** Sorts an error of sending a request or of reading its reply. */
-export function classify(error: unknown): Failure {
+export function classify(error: unknown): CallFailure {
   const cause = error instanceof HttpFailure ? error : ((error as Error).cause ?? error);
   const unreadable = { status: 200, body: `The reply could not be read: ${messageOf(cause)}`, headers: {} };
-  const { status, body, headers } = cause instanceof HttpFailure ? cause.exchange : unreadable;
+  const { status, body, headers } = cause instanceof HttpFailure ? cause.details : unreadable;
   const meant = status === 200 ? statusMeant(body) : status;
   const kind = cause instanceof HttpFailure ? kindOf(meant, body) : "transient";
   return {
@@ -106,7 +136,7 @@ export function classify(error: unknown): Failure {
   };
 }
 
-/** The status of an error that came under 200, or in a stream. */
+/** The status that fits an error which came with status 200, or in a stream. */
 function statusMeant(body: string): number {
   if (body.trimStart().startsWith("<")) return 404;
   const code = /"(?:code|status|status_code)": ?"?([45]\d\d)\b/.exec(body)?.[1];
@@ -116,7 +146,7 @@ function statusMeant(body: string): number {
   return /invalid_(request|image)|bad.?request/i.test(body) || FILTER.test(body) ? 400 : 502;
 }
 
-function kindOf(status: number | null, body: string): Failure["kind"] {
+function kindOf(status: number | null, body: string): CallFailure["kind"] {
   if (status === null) return NEVER_CONNECTED.test(body) ? "unreachable" : "transient";
   if (status === 402 || (status < 500 && QUOTA.test(body))) return "quota";
   if (status === 429) return isAboveRateLimit(body) ? "too_large" : "rate_limit";
@@ -138,7 +168,7 @@ function isAboveRateLimit(body: string): boolean {
   return TOO_LARGE.test(body) || (/token|tpm/i.test(body) && figure("requested") > figure("limit"));
 }
 
-function hintOf(status: number | null, body: string): Failure["hint"] {
+function hintOf(status: number | null, body: string): CallFailure["hint"] {
   if (status === 413) return "size";
   if (FILTER.test(body)) return "filter";
   if (status === 403 || KEY.test(body)) return "key";
@@ -155,7 +185,7 @@ const UNSUPPORTED: [Feature, RegExp][] = [
 ];
 
 /** The optional parts of `sent` that may be why it was refused, likeliest first. */
-export function suspects({ kind, hint, status, body }: Failure, sent: Body): Feature[] {
+export function suspects({ kind, hint, status, body }: CallFailure, sent: Body): Feature[] {
   if (kind !== "refusal" || status === 200 || hint === "filter" || hint === "size") return [];
   const named = UNSUPPORTED.filter(([, pattern]) => pattern.test(body)).map(([feature]) => feature);
   // Refusals of this order vary too much to list, and trying the other order costs nothing.
@@ -164,11 +194,11 @@ export function suspects({ kind, hint, status, body }: Failure, sent: Body): Fea
 }
 
 /** Whether an overflow says that the output cap was counted against the window. */
-export function blamesOutput({ body }: Failure): boolean {
-  return /(in|for) the (completion|output)|output tokens|max_\w*tokens/.test(body);
+export function blamesOutput({ body }: CallFailure): boolean {
+  return /(in|for) the (completion|output)|output tokens|max_\w{0,20}tokens/.test(body);
 }
 
-function retryAfter(headers: Exchange["headers"]): number | null {
+function retryAfter(headers: HttpError["headers"]): number | null {
   const after = String(headers["retry-after"]);
   const readings = [Number(headers["retry-after-ms"]), Number(after) * 1000, Date.parse(after) - Date.now()];
   const ms = readings.find(Number.isFinite);

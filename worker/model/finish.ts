@@ -1,7 +1,7 @@
 import { isJson } from "../../src/formats/evidence.ts";
 import type { EventOf } from "../../src/formats/journal.ts";
 import type { Decoded } from "./api.ts";
-import { BAD_TOOL_CALL, type Failure, FILTER, OVERFLOW } from "./failure.ts";
+import { BAD_TOOL_CALL, type CallFailure, FILTER, OVERFLOW } from "./failure.ts";
 
 // A reply counts against the model only if the server really generated it, and ended it normally or at its cap.
 
@@ -21,34 +21,35 @@ export function isKnownFinish(finish: string): boolean {
   return NORMAL.test(finish) || AT_THE_CAP.test(finish);
 }
 
-/** Why a reply is not the model's to answer for, if it is not. The trial's `earlier` calls show the server's habits. */
-export function flawOf(decoded: Decoded, earlier: Earlier, cap: number): Failure | undefined {
+/** Why a reply must not count against the model, if it must not. The `earlier` calls show the server's habits. */
+export function flawOf(decoded: Decoded, earlier: Earlier, cap: number): CallFailure | undefined {
   const { finish, usage } = decoded;
   const kind = isKnownFinish(finish) ? kindIfNotGenerated(decoded, earlier) : kindIfNotEnded(decoded, earlier, cap);
   if (!kind) return undefined;
   const counted = usage?.input ? usage : undefined;
-  const state = isEmpty(decoded) ? "was empty, and " : counted ? "" : "had no tokens counted, and ";
+  const ending = finish ? `ended with the reason ${finish}` : "ended with no reason";
+  const lack = isEmpty(decoded) ? "was empty" : !counted && "had no tokens counted";
   return {
     kind,
     hint: FILTER.test(finish) ? "filter" : undefined,
     status: 200,
-    body: `The reply ${state}ended with ${finish ? `the reason ${finish}` : "no reason"}.`,
+    body: lack ? `The reply ${lack}, and ${ending}.` : `The reply ${ending}.`,
     possibly_billed: !counted && !(usage && isEmpty(decoded)),
     retry_after_ms: null,
     usage: counted,
   };
 }
 
-function kindIfNotGenerated(decoded: Decoded, earlier: Earlier): Failure["kind"] | undefined {
+function kindIfNotGenerated(decoded: Decoded, earlier: Earlier): CallFailure["kind"] | undefined {
   const { usage } = decoded;
   if (usage?.output || hasWholeCalls(decoded)) return undefined;
   if (isEmpty(decoded)) return usage?.input ? "refusal" : "transient";
-  // What cost nothing is a gateway's notice, or a broken stream that it closed, unless this server never counts.
+  // Text with no tokens counted is a gateway's notice or a broken stream, unless this server never counts tokens.
   const neverCounts = earlier.length > 0 ? earlier.every((call) => !call.usage) : usage === null;
   return usage?.input || neverCounts ? undefined : "transient";
 }
 
-function kindIfNotEnded(decoded: Decoded, earlier: Earlier, cap: number): Failure["kind"] | undefined {
+function kindIfNotEnded(decoded: Decoded, earlier: Earlier, cap: number): CallFailure["kind"] | undefined {
   const { reply, finish } = decoded;
   if (OVERFLOW.test(finish)) return "overflow";
   if (BAD_TOOL_CALL.test(finish)) return "bad_tool_call";

@@ -1,36 +1,13 @@
 import { Agent, type Dispatcher, EnvHttpProxyAgent, request } from "undici";
 import { messageOf, Pause } from "../../src/formats/errors.ts";
+import { brokenConnection, HttpFailure, LONGEST_ERROR } from "./failure.ts";
 
-export const LONGEST_CALL_MS = 60 * 60_000;
+// undici is slow to load, so endpoint.ts imports this file only for a first request.
+
 const STALL_SECONDS = 300;
 /** A stream repeats its envelope for each token. */
 const LARGEST_BODY_BYTES = 256 * 1024 * 1024;
-const LONGEST_ERROR = 64 * 1024;
 const LOOPBACK = /^(localhost|.+\.localhost|127(\.\d+){3}|0\.0\.0\.0|\[::1\])$/;
-
-/** An answer that is no reply. */
-export interface Exchange {
-  /** Null where the connection failed; `body` then says how. */
-  status: number | null;
-  body: string;
-  headers: Record<string, unknown>;
-}
-
-/** Carries a failed exchange whole through the SDKs, which drop error bodies that are not in their makers' form. */
-export class HttpFailure extends Error {
-  readonly exchange: Exchange;
-
-  constructor(exchange: Exchange) {
-    super("The request failed.");
-    this.exchange = exchange;
-  }
-}
-
-export function brokenConnection(error: NodeJS.ErrnoException): HttpFailure {
-  const stalled = /^UND_ERR_(BODY|HEADERS)_TIMEOUT$/.test(error.code ?? "");
-  const said = stalled ? "The server fell silent. If it is only slow, raise SWETRIAL_STALL_SECONDS." : error.message;
-  return new HttpFailure({ status: null, body: `${error.code ?? error.name} ${said}`, headers: {} });
-}
 
 const direct = new Agent({ maxResponseSize: LARGEST_BODY_BYTES });
 /** By the proxies' addresses, which a program that uses the API may change between runs. */
@@ -40,8 +17,8 @@ const proxied = new Map<string, Dispatcher>();
  * The SDKs' `fetch` for the server at `origin`. Node's own gives up after five minutes, which a reasoning model can
  * exceed, and reads no proxy variables. This one follows no redirect, so the key goes to one address only.
  */
-export function fetchFor(origin: string) {
-  const options = { dispatcher: dispatcherFor(origin), ...timeouts() };
+export function fetchFor(origin: string, longestCallMs: number) {
+  const options = { dispatcher: dispatcherFor(origin), ...timeouts(longestCallMs) };
   return async (
     url: string | URL | Request,
     { method, signal, body, ...init }: RequestInit = {},
@@ -49,14 +26,24 @@ export function fetchFor(origin: string) {
     const headers = Object.fromEntries(new Headers(init.headers));
     try {
       const answer = await request(String(url), { ...options, method, signal, headers, body: body as string });
-      if (answer.statusCode === 200)
-        return new Response(answer.body, { headers: { "content-type": "application/json" } });
-      const said = (await answer.body.text()).slice(0, LONGEST_ERROR);
-      throw new HttpFailure({ status: answer.statusCode, body: said, headers: answer.headers });
+      if (answer.statusCode !== 200) {
+        throw new HttpFailure({ status: answer.statusCode, body: await errorIn(answer.body), headers: answer.headers });
+      }
+      return new Response(answer.body);
     } catch (error) {
       throw error instanceof HttpFailure ? error : brokenConnection(error as Error);
     }
   };
+}
+
+/** Stops reading at the longest error that is kept. */
+async function errorIn(body: AsyncIterable<Buffer>): Promise<string> {
+  let bytes = Buffer.alloc(0);
+  for await (const chunk of body) {
+    bytes = Buffer.concat([bytes, chunk]);
+    if (bytes.length >= LONGEST_ERROR) break;
+  }
+  return String(bytes);
 }
 
 function dispatcherFor(origin: string): Dispatcher {
@@ -80,17 +67,10 @@ function proxyIn(variable: string): string {
   return address === "" || address.includes("://") ? address : `http://${address}`;
 }
 
-/** Streaming changes no result, so it is the worker's setting and not the plan's. */
-export function isStreamingOn(): boolean {
-  const set = process.env.SWETRIAL_STREAM?.trim() || "on";
-  if (set !== "on" && set !== "off") throw new Pause("SWETRIAL_STREAM must be on or off.");
-  return set === "on";
-}
-
 /** A server may queue a request for long before it answers. Once it has begun, a long silence is a stall. */
-function timeouts() {
+function timeouts(longestCallMs: number) {
   const set = process.env.SWETRIAL_STALL_SECONDS?.trim();
   const ms = Math.ceil(Number(set || STALL_SECONDS) * 1000);
-  if (!(ms > 0 && ms <= LONGEST_CALL_MS)) throw new Pause("SWETRIAL_STALL_SECONDS must be above 0 and at most 3600.");
-  return { bodyTimeout: ms, headersTimeout: Math.min(LONGEST_CALL_MS, 12 * ms) };
+  if (!(ms > 0 && ms <= longestCallMs)) throw new Pause("SWETRIAL_STALL_SECONDS must be above 0 and at most 3600.");
+  return { bodyTimeout: ms, headersTimeout: Math.min(longestCallMs, 12 * ms) };
 }

@@ -1,9 +1,9 @@
 import { SetAside } from "../../src/formats/evidence.ts";
 import { type EventOf, eventsOf } from "../../src/formats/journal.ts";
-import type { Caller } from "./caller.ts";
+import type { Caller } from "./sender.ts";
 
-// Failed calls are not the model's, so they count against no limit that is scored. But they may be billed, so in each
-// run they may cost a trial only as much again as its own limit.
+// Failed calls are not the model's fault, so they count against no limit that is scored. But they may be billed, so a
+// trial is set aside once its failed calls in this run may have cost `cost_per_task`.
 
 type Failed = EventOf<"call_failed">;
 

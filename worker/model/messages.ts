@@ -5,19 +5,20 @@ import type {
   MessageParam,
   RawMessageStreamEvent,
 } from "@anthropic-ai/sdk/resources/messages/messages";
-import { Reply } from "../../src/formats/calls.ts";
+import type { Reply } from "../../src/formats/calls.ts";
 import { isJson } from "../../src/formats/evidence.ts";
+import type { Message, NeutralRequest } from "./api.ts";
 import {
   type Assembler,
   type Body,
   CACHE_MARK,
   cachePoints,
   type Decoded,
+  type Encoding,
   forbidsTools,
   type ModelApi,
-  type Settings,
+  ReplyAndFinish,
 } from "./api.ts";
-import type { Message, ModelRequest } from "./request.ts";
 import { servedOf, usageOf } from "./usage.ts";
 
 /** Anthropic's Messages API. */
@@ -35,14 +36,14 @@ export const messages: ModelApi = {
 };
 
 /** A reply's blocks in order, without the text, thinking and calls that the reply already holds. */
-type Replay = (
+type MessagesReplay = (
   | { type: "text"; length: number }
   | { type: "thinking"; length: number; signature: string }
   | { type: "redacted_thinking"; data: string }
   | { type: "tool_use" }
 )[];
 
-function encode(request: ModelRequest, settings: Settings): Body {
+function encode(request: NeutralRequest, settings: Encoding): Body {
   const points = cachePoints(request, { ...settings, claude: true });
   const system: ContentBlockParam[] = [];
   const turns: (MessageParam & { content: ContentBlockParam[] })[] = [];
@@ -73,13 +74,13 @@ function write(message: Message, cache_control: typeof CACHE_MARK | undefined): 
 
 /** Signed blocks must go back unchanged, and in their places. */
 function writeReply(reply: Reply): ContentBlockParam[] {
-  const plain: Replay = [
+  const plain: MessagesReplay = [
     { type: "text", length: reply.text.length },
     ...reply.tool_calls.map(() => ({ type: "tool_use" as const })),
   ];
   const calls = reply.tool_calls.values();
   const [takeText, takeThinking] = [taker(reply.text), taker(reply.reasoning)];
-  return ((reply.replay as Replay | undefined) ?? plain).flatMap((block): ContentBlockParam[] => {
+  return ((reply.replay as MessagesReplay | undefined) ?? plain).flatMap((block): ContentBlockParam[] => {
     if (block.type === "redacted_thinking") return [block];
     if (block.type === "thinking")
       return [{ type: "thinking", thinking: takeThinking(block.length), signature: block.signature }];
@@ -139,7 +140,7 @@ function assemble(): Assembler {
 function decode(whole: unknown): Decoded {
   const { content, stop_reason, usage } = whole as AnthropicMessage;
   const reply: Decoded["reply"] = { text: "", reasoning: "", tool_calls: [] };
-  const replay = content.flatMap((block: ContentBlock): Replay => {
+  const replay = content.flatMap((block: ContentBlock): MessagesReplay => {
     if (block.type === "text") {
       reply.text += block.text;
       return [{ type: "text", length: block.text.length }];
@@ -155,8 +156,7 @@ function decode(whole: unknown): Decoded {
     return [{ type: "tool_use" }];
   });
   return {
-    reply: Reply.omit({ cut_off: true }).parse({ ...reply, replay }),
-    finish: stop_reason ?? "",
+    ...ReplyAndFinish.parse({ reply: { ...reply, replay }, finish: stop_reason ?? "" }),
     usage: usageOf(usage, { cacheApart: true }),
     served: servedOf(whole),
   };

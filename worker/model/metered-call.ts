@@ -1,53 +1,53 @@
-// Every call to a model is metered here: reserved from the budget, sent, retried, classified, priced and journalled.
-// chat.ts, responses.ts and messages.ts know one API each.
 import type { Reply, Usage } from "../../src/formats/calls.ts";
 import { messageOf } from "../../src/formats/errors.ts";
 import type { EventOf } from "../../src/formats/journal.ts";
 import { costDue } from "../../src/formats/spend.ts";
-import { type AnsweredAttempt, type Call, type FailedAttempt, Sender } from "./attempt.ts";
-import type { Caller } from "./caller.ts";
 import { quote } from "./explain.ts";
 import { blamesOutput } from "./failure.ts";
 import { isCutOff, isKnownFinish } from "./finish.ts";
 import { checkLosses } from "./losses.ts";
 import { Retries } from "./retries.ts";
+import type { Caller } from "./sender.ts";
+import { type AnsweredAttempt, CallSender, type FailedAttempt, type ModelCall } from "./sender.ts";
 
-// This folder calls models. Here is the one metered call: reserve and send (attempt.ts), classify (failure.ts),
-// retry (retries.ts), price and journal. Our own agent uses it through model.ts, and the relay of outside agents
-// uses it directly. Each of the three APIs is one `ModelApi` (api.ts).
+// This folder calls models, for our own agent and for the relay of outside agents. Every call is metered here:
+//   sender.ts    reserves its worst cost and sends it, through endpoint.ts, http.ts and receive.ts
+//   failure.ts   sorts an error, and finish.ts a reply that did not end properly
+//   retries.ts   decides what follows a failure, with refusals.ts, probe.ts and losses.ts
+// chat.ts, responses.ts and messages.ts know one API each, and encode.ts writes our own agent's requests with them.
 
-export interface MeteredCall extends Call {
+export interface MeteredCall extends ModelCall {
   /** Throws where no request may be sent. */
   check?(): Promise<void>;
   /** Mends a reply before it is journalled, or throws where the reply must not count. */
   accept?(reply: Reply, usage: Usage | null): Reply;
 }
 
-type CallEvent = Omit<EventOf<"call">, "at">;
+type NewCallEvent = Omit<EventOf<"call">, "at">;
 /** The server's answer, without the key. A status of 200 is for an error that came in or as a reply. */
-type Said = { status: number; body: string };
+type ServerError = { status: number; body: string };
 
 /** How a call ended. Each ending is in the journal. `raw` is what the server sent: events, or JSON. */
-export type Outcome =
-  | { call: CallEvent; raw: string; whole: unknown }
+export type CallOutcome =
+  | { call: NewCallEvent; raw: string; whole: unknown }
   /** The server could not read the model's tool call. It is journalled as a `call`, with an empty reply. */
-  | { unreadable: Said }
-  | { overflow: Said }
+  | { unreadable: ServerError }
+  | { overflow: ServerError }
   /** The trial must end as `refused`. */
-  | { refused: Said };
+  | { refused: ServerError };
 
 /** One trial's model calls, which may overlap. */
 export class MeteredCalls {
   readonly #caller: Caller;
-  readonly #sender: Sender;
+  readonly #sender: CallSender;
 
   constructor(caller: Caller) {
     this.#caller = caller;
-    this.#sender = new Sender(caller);
+    this.#sender = new CallSender(caller);
   }
 
   /** Throws `Pause`, `SetAside` or a fault where the server gives nothing that can be held against the trial. */
-  async send(call: MeteredCall): Promise<Outcome> {
+  async send(call: MeteredCall): Promise<CallOutcome> {
     const { backoff, signal } = this.#caller;
     const sender = this.#sender;
     const retries = new Retries(this.#caller, sender, call);
@@ -77,7 +77,7 @@ export class MeteredCalls {
     }
   }
 
-  async #answered(call: MeteredCall, { tie, ms, decoded, received }: AnsweredAttempt): Promise<Outcome> {
+  async #answered(call: MeteredCall, { tie, ms, decoded, received }: AnsweredAttempt): Promise<CallOutcome> {
     const { journal, config } = this.#caller;
     const { finish, served } = decoded;
     const usage = decoded.usage?.input ? decoded.usage : null;
@@ -93,7 +93,7 @@ export class MeteredCalls {
     const { purpose, estimate } = call;
     const cost = costDue({ usage }, config.model.prices);
     const details = { served, finish: isKnownFinish(finish) ? undefined : finish };
-    const event: CallEvent = { type: "call", ...tie, purpose, reply, usage, cost, estimate, ms, ...details };
+    const event: NewCallEvent = { type: "call", ...tie, purpose, reply, usage, cost, estimate, ms, ...details };
     await journal.append(event);
     return {
       call: event,
@@ -104,7 +104,11 @@ export class MeteredCalls {
     };
   }
 
-  async #unreadable({ purpose, estimate }: Call, { tie, ms, failure }: FailedAttempt, said: Said): Promise<Outcome> {
+  async #unreadable(
+    { purpose, estimate }: ModelCall,
+    { tie, ms, failure }: FailedAttempt,
+    said: ServerError,
+  ): Promise<CallOutcome> {
     const reply = { text: "", reasoning: "", tool_calls: [], cut_off: false };
     const bill = { usage: failure.usage ?? null, unreadable: quote(failure, this.#sender.endpoint) };
     const cost = costDue(bill, this.#caller.config.model.prices);

@@ -1,12 +1,11 @@
 import { sinceRestart } from "../../src/formats/journal.ts";
-import type { Sender } from "./attempt.ts";
-import type { Caller } from "./caller.ts";
+import type { Message, NeutralRequest } from "./api.ts";
 import { callFor } from "./encode.ts";
-import type { Failure } from "./failure.ts";
-import type { Message, ModelRequest } from "./request.ts";
+import type { CallFailure } from "./failure.ts";
+import type { Caller, CallSender } from "./sender.ts";
 
 /** A tiny request with the arm's settings and nothing of any task. A sound server answers it with one tool call. */
-export function probeRequest(max_output_tokens: number): ModelRequest {
+export function probeRequest(max_output_tokens: number): NeutralRequest {
   const parameters = { type: "object", properties: { command: { type: "string" } }, required: ["command"] };
   return {
     purpose: "agent",
@@ -26,9 +25,9 @@ const CORRECTION: Message[] = [
 ];
 
 /** Sends the tiny request once, and gives its failure, if it has one. */
-export async function probe(caller: Caller, sender: Sender): Promise<Failure | undefined> {
+export async function probe(caller: Caller, sender: CallSender): Promise<CallFailure | undefined> {
   const request = probeRequest(caller.config.model.max_output_tokens);
-  // Few trials hold a correction, so other tasks may not show that the server refuses ours.
+  // The server may refuse the way in which we correct a malformed reply. Few trials show that, so the probe must.
   const isCorrected = sinceRestart(caller.journal.events).some(({ type }) => type === "malformed");
   const messages = [...request.messages, ...(isCorrected ? CORRECTION : [])];
   const attempt = await sender.attempt(callFor({ ...request, messages }, caller));

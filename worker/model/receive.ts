@@ -1,6 +1,6 @@
 import { createParser } from "eventsource-parser";
 import type { Assembler, Body } from "./api.ts";
-import { brokenConnection, HttpFailure } from "./http.ts";
+import { brokenConnection, HttpFailure } from "./failure.ts";
 
 const LARGEST_REPLY = 16 * 1024 * 1024;
 const DEEPEST_REPLY = 64;
@@ -27,7 +27,7 @@ export async function receive(
   if (opening.startsWith("<")) throw errorUnder200(text);
   const json = isJsonBody(opening) ? text : JSON.stringify(assembled());
   if (json === undefined) throw new Error("the stream ended before the reply did");
-  if (json.length > LARGEST_REPLY) throw new Error("it is larger than 16 MiB");
+  if (json.length > LARGEST_REPLY) throw tooLarge();
   const redacted = redact(json);
   const whole = JSON.parse(redacted);
   // Gateways also report errors under status 200.
@@ -36,7 +36,7 @@ export async function receive(
   if (isDeeper(whole, DEEPEST_REPLY)) throw new Error(`it is nested more than ${DEEPEST_REPLY} deep`);
   function raw(): string {
     const cleaned = redact(text);
-    // A key that is split over a stream's fragments cannot be taken out of them.
+    // A key that is split over a stream's fragments cannot be taken out of them, so the whole reply stands in.
     return cleaned === text && redacted !== json ? redacted : cleaned;
   }
   return { whole, raw };
@@ -49,6 +49,10 @@ export function isJsonBody(text: string): boolean {
 async function readBody(response: Response, assembler: Assembler) {
   let closed = false;
   const parser = createParser({
+    maxBufferSize: LARGEST_REPLY,
+    onError({ type }) {
+      if (type === "max-buffer-size-exceeded") throw tooLarge();
+    },
     onEvent({ event: name, data }) {
       if (closed || data === "" || (name && assembler.skips?.(name))) return;
       if (data.trim() === "[DONE]") closed = true;
@@ -63,12 +67,15 @@ async function readBody(response: Response, assembler: Assembler) {
   let lingering: NodeJS.Timeout | undefined;
   try {
     for (;;) {
-      const read = await reader.read().catch((error) => (closed ? undefined : Promise.reject(brokenConnection(error))));
+      const read = await reader.read().catch((error) => {
+        if (!closed) throw brokenConnection(error);
+      });
       if (!read || read.done) break;
       const part = decoder.decode(read.value, { stream: true });
       text += part;
       opening ||= part.trimStart();
       if (!isJsonBody(opening)) parser.feed(part);
+      else if (text.length > LARGEST_REPLY) throw tooLarge();
       if (closed) lingering ??= setTimeout(giveUp, LINGER_MS);
     }
     // Some servers end the last event without its blank line.
@@ -87,11 +94,15 @@ function eventOf(name: string | undefined, data: string): Body {
   return event;
 }
 
+function tooLarge(): Error {
+  return new Error("it is larger than 16 MiB");
+}
+
 function errorUnder200(body: string): HttpFailure {
   return new HttpFailure({ status: 200, body, headers: {} });
 }
 
-function isDeeper(value: unknown, levels: number): boolean {
+export function isDeeper(value: unknown, levels: number): boolean {
   if (typeof value !== "object" || value === null) return false;
   return levels === 0 || Object.values(value).some((inner) => isDeeper(inner, levels - 1));
 }

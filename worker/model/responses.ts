@@ -4,18 +4,18 @@ import type {
   ResponseOutputItem,
   ResponseStreamEvent,
 } from "openai/resources/responses/responses";
-import { Reply } from "../../src/formats/calls.ts";
+import type { Message, NeutralRequest } from "./api.ts";
 import {
   type Assembler,
   type Body,
   CACHE_MARK,
   cachePoints,
   type Decoded,
+  type Encoding,
   forbidsTools,
   type ModelApi,
-  type Settings,
+  ReplyAndFinish,
 } from "./api.ts";
-import type { Message, ModelRequest } from "./request.ts";
 import { servedOf, usageOf } from "./usage.ts";
 
 /** OpenAI's Responses API, with nothing stored on the server. */
@@ -32,13 +32,13 @@ export const responses: ModelApi = {
 };
 
 /** The output's items in order, without the text and calls that the reply already holds. */
-type Replay = (
+type ResponsesReplay = (
   | { type: "message"; id?: string; phase?: string | null; length: number }
   | { type: "function_call"; id?: string }
   | Extract<ResponseOutputItem, { type: "reasoning" }>
 )[];
 
-function encode(request: ModelRequest, settings: Settings): Body {
+function encode(request: NeutralRequest, settings: Encoding): Body {
   const { unsupported } = settings;
   return {
     store: false,
@@ -62,7 +62,7 @@ function write(message: Message): ResponseInputItem[] {
   const replay = message.reply.replay ?? [{ type: "message", length: text.length }];
   const calls = tool_calls.values();
   let offset = 0;
-  return (replay as Replay).map((item) => {
+  return (replay as ResponsesReplay).map((item) => {
     if (item.type === "reasoning") return item;
     if (item.type === "function_call") {
       const call = calls.next().value;
@@ -97,7 +97,7 @@ function assemble(): Assembler {
 function decode(whole: unknown): Decoded {
   const { output, status, incomplete_details, usage } = whole as Response;
   const reply: Decoded["reply"] = { text: "", reasoning: "", tool_calls: [] };
-  const replay: Replay = [];
+  const replay: ResponsesReplay = [];
   for (const item of output) {
     if (item.type === "message") {
       const text = item.content.map((part) => (part.type === "refusal" ? part.refusal : part.text)).join("");
@@ -113,9 +113,9 @@ function decode(whole: unknown): Decoded {
       replay.push({ type: "function_call", id: item.id ?? undefined });
     }
   }
+  const finish = (status === "incomplete" ? incomplete_details?.reason : status) ?? "";
   return {
-    reply: Reply.omit({ cut_off: true }).parse({ ...reply, replay }),
-    finish: status === "incomplete" ? (incomplete_details?.reason ?? "") : (status ?? ""),
+    ...ReplyAndFinish.parse({ reply: { ...reply, replay }, finish }),
     usage: usageOf(usage),
     served: servedOf(whole),
   };

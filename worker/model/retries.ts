@@ -1,43 +1,46 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Feature } from "../../src/formats/calls.ts";
 import { SetAside } from "../../src/formats/evidence.ts";
-import type { Call, FailedAttempt, Sender } from "./attempt.ts";
-import type { Caller } from "./caller.ts";
-import { doubt } from "./doubt.ts";
 import { errorFor, quote } from "./explain.ts";
-import { type Failure, suspects } from "./failure.ts";
+import { type CallFailure, suspects } from "./failure.ts";
 import { checkLosses, lossesAtLimit } from "./losses.ts";
 import { probe } from "./probe.ts";
-import { doubtAbout, isPlainOverflow, type Standing, sameWords, standingOf, verdictOn } from "./refusals.ts";
+import { doubt, doubtAbout, factsAbout, isPlainOverflow, type RefusalFacts, sameWords, verdictOn } from "./refusals.ts";
+import type { Caller, CallSender, FailedAttempt, ModelCall } from "./sender.ts";
 
-const RETRIES: Partial<Record<Failure["kind"], number>> = { transient: 5, unreachable: 5, rate_limit: 100, refusal: 4 };
-const OUTAGES: Failure["kind"][] = ["transient", "unreachable", "rate_limit"];
+const RETRIES: Partial<Record<CallFailure["kind"], number>> = {
+  transient: 5,
+  unreachable: 5,
+  rate_limit: 100,
+  refusal: 4,
+};
+const OUTAGES: CallFailure["kind"][] = ["transient", "unreachable", "rate_limit"];
 const FIRST_WAIT_MS = 500;
 const LONGEST_WAIT_MS = 30_000;
 /** A server that asks for a longer wait has a quota to restore, which is worth telling a person. */
 const LONGEST_RETRY_AFTER_MS = 60 * 60_000;
 /** A limit of tokens a minute lets any request through within this time, unless the request alone is above it. */
 const RATE_WINDOW_MS = 65_000;
-/** After these, a request that may be too large for the rate limit no longer holds the other trials up. */
+/** After this many waits, a request that may be too large for the rate limit no longer holds the other trials up. */
 const SHARED_WAITS = 2;
 
 /**
- * What follows a failed attempt: an ending, or the same call without a part, or something to do once the failure is in
- * the journal. That either throws, or is followed by another attempt.
+ * What follows a failed attempt: the call's `ending`, another attempt without the `unsupported` part, or an `act` such
+ * as a wait. An `act` runs once the failure is in the journal. Unless it throws, another attempt follows.
  */
-export type Next = { ending: "overflow" | "refused" } | { unsupported: Feature } | Act;
+type Next = { ending: "overflow" | "refused" } | { unsupported: Feature } | Act;
 type Act = { act(): Promise<unknown> };
 
 /** Decides what follows each failed attempt of one call. */
 export class Retries {
   readonly #caller: Caller;
-  readonly #sender: Sender;
-  readonly #call: Call;
-  readonly #failed: Failure["kind"][] = [];
+  readonly #sender: CallSender;
+  readonly #call: ModelCall;
+  readonly #failed: CallFailure["kind"][] = [];
   #waitedMs = 0;
   #probe?: "answered" | "failed";
 
-  constructor(caller: Caller, sender: Sender, call: Call) {
+  constructor(caller: Caller, sender: CallSender, call: ModelCall) {
     this.#caller = caller;
     this.#sender = sender;
     this.#call = call;
@@ -47,30 +50,29 @@ export class Retries {
     const { failure } = attempt;
     if (failure.kind === "overflow") return { ending: "overflow" };
     if (failure.kind === "too_large") return this.#tooLarge(failure);
-    if (failure.kind === "rate_limit") return this.#afterRateLimit(failure, await this.#standing(failure));
+    if (failure.kind === "rate_limit") return this.#afterRateLimit(failure, await this.#facts(failure));
     if (failure.kind !== "refusal") return this.#retryOrGiveUp(failure, { shared: failure.retry_after_ms !== null });
     const unsupported = this.#partToDrop(attempt);
-    return unsupported ? { unsupported } : this.#afterRefusal(failure, await this.#standing(failure));
+    return unsupported ? { unsupported } : this.#afterRefusal(failure, await this.#facts(failure));
   }
 
-  /** A refusal is sent again, then a tiny request, and then once more: only one that outlasts the probe is judged. */
-  async #afterRefusal(failure: Failure, standing: Standing): Promise<Next> {
-    if (isPlainOverflow(failure, standing)) return { ending: "overflow" };
-    if (!standing.armWorks && (failure.hint === "key" || failure.hint === "setting")) return this.#giveUp(failure);
+  /** A refused request is sent again, then a tiny probe, and then the request once more. Only then is it judged. */
+  async #afterRefusal(failure: CallFailure, facts: RefusalFacts): Promise<Next> {
+    if (isPlainOverflow(failure, facts)) return { ending: "overflow" };
+    if (!facts.armWorks && (failure.hint === "key" || failure.hint === "setting")) return this.#giveUp(failure);
     if (!this.#probe) {
       const mayRetry = this.#hasRetriesLeft(failure) && (await lossesAtLimit(this.#caller)) === undefined;
-      return {
-        act: () => (mayRetry ? this.#wait(failure.kind, null, { shared: false }) : this.#probeAfterRefusal(failure)),
-      };
+      if (mayRetry) return { act: () => this.#wait(failure.kind, null, { shared: false }) };
+      return { act: () => this.#probeAfterRefusal(failure) };
     }
-    const verdict = verdictOn(failure, standing);
+    const verdict = verdictOn(failure, facts);
     if (verdict !== "doubt") return { ending: verdict };
     const { endpoint } = this.#sender;
-    return { act: () => doubt(this.#caller, doubtAbout(standing, endpoint.origin, quote(failure, endpoint))) };
+    return { act: () => doubt(this.#caller, doubtAbout(facts, endpoint.origin, quote(failure, endpoint))) };
   }
 
   /** Where a limit holds one large request back for over a minute and lets a tiny one through, waiting will not help. */
-  #afterRateLimit(failure: Failure, { largest, armWorks }: Standing): Next {
+  #afterRateLimit(failure: CallFailure, { largest, armWorks }: RefusalFacts): Next {
     if (this.#probe === "answered") return this.#tooLarge(failure);
     const hasLasted = this.#waitedMs > RATE_WINDOW_MS || !this.#hasRetriesLeft(failure);
     if (largest && hasLasted && !this.#probe) return { act: () => this.#sendProbe() };
@@ -79,7 +81,7 @@ export class Retries {
     });
   }
 
-  #retryOrGiveUp(failure: Failure, sharing: { shared: boolean }): Act {
+  #retryOrGiveUp(failure: CallFailure, sharing: { shared: boolean }): Act {
     const { kind, retry_after_ms } = failure;
     if (!this.#hasRetriesLeft(failure) || (retry_after_ms ?? 0) > LONGEST_RETRY_AFTER_MS) return this.#giveUp(failure);
     return { act: () => checkLosses(this.#caller).then(() => this.#wait(kind, retry_after_ms, sharing)) };
@@ -92,7 +94,7 @@ export class Retries {
   }
 
   /** A `shared` wait holds back every worker's calls to this model. */
-  async #wait(kind: Failure["kind"], askedMs: number | null, { shared }: { shared: boolean }): Promise<void> {
+  async #wait(kind: CallFailure["kind"], askedMs: number | null, { shared }: { shared: boolean }): Promise<void> {
     const { backoff, signal } = this.#caller;
     const ms = askedMs ?? Math.min(LONGEST_WAIT_MS, FIRST_WAIT_MS * 2 ** this.#retries(kind)) * (1 - Math.random() / 4);
     this.#failed.push(kind);
@@ -103,48 +105,48 @@ export class Retries {
   }
 
   /** Pauses where the tiny request fares no better than the trial's. No refusal is judged during an outage. */
-  async #probeAfterRefusal(refusal: Failure): Promise<void> {
+  async #probeAfterRefusal(refusal: CallFailure): Promise<void> {
     const { endpoint } = this.#sender;
     const failure = await this.#sendProbe();
     if (!failure) return;
     const isAlike = sameWords(quote(failure, endpoint), quote(refusal, endpoint));
     if (isAlike || failure.kind === "key" || failure.kind === "quota") throw this.#errorFor(failure);
-    // A 500 may be the server's answer to this one request, and so says as little as a refusal in other words.
+    // A 500 may be about the probe itself, so it is not taken for an outage.
     if (failure.status === 500 || !OUTAGES.includes(failure.kind)) return;
     this.#probe = undefined;
     await this.#retryOrGiveUp(failure, { shared: failure.retry_after_ms !== null }).act();
   }
 
-  async #sendProbe(): Promise<Failure | undefined> {
+  async #sendProbe(): Promise<CallFailure | undefined> {
     const failure = await probe(this.#caller, this.#sender);
     this.#probe = failure ? "failed" : "answered";
     return failure;
   }
 
-  #tooLarge(failure: Failure): Next {
+  #tooLarge(failure: CallFailure): Next {
     const { endpoint } = this.#sender;
     const advice = `A request of about ${this.#call.estimate} tokens is above the rate limit of ${endpoint.prefix}_API_KEY. Raise that limit.`;
     return { act: () => Promise.reject(new SetAside(`${advice}\n${quote(failure, endpoint)}`)) };
   }
 
-  #giveUp(failure: Failure): Act {
+  #giveUp(failure: CallFailure): Act {
     return { act: () => Promise.reject(this.#errorFor(failure)) };
   }
 
-  #errorFor(failure: Failure): Error {
+  #errorFor(failure: CallFailure): Error {
     return errorFor(failure, this.#sender.endpoint, this.#caller.config.model.name);
   }
 
-  #standing(failure: Failure): Promise<Standing> {
-    return standingOf(this.#caller, this.#call, quote(failure, this.#sender.endpoint));
+  #facts(failure: CallFailure): Promise<RefusalFacts> {
+    return factsAbout(this.#caller, this.#call, quote(failure, this.#sender.endpoint));
   }
 
-  #hasRetriesLeft({ kind }: Failure): boolean {
+  #hasRetriesLeft({ kind }: CallFailure): boolean {
     const isOutage = kind === "transient" || kind === "unreachable";
     return this.#retries(kind) < (RETRIES[kind] ?? 0) || (isOutage && this.#waitedMs < (this.#call.patience_ms ?? 0));
   }
 
-  #retries(kind: Failure["kind"]): number {
+  #retries(kind: CallFailure["kind"]): number {
     return this.#failed.filter((earlier) => earlier === kind).length;
   }
 }

@@ -4,11 +4,11 @@ import { hasReadableCall, noArmEvidence } from "../../src/formats/evidence.ts";
 import { eventsOf, type JournalEvent } from "../../src/formats/journal.ts";
 import type { ModelConfig } from "../../src/formats/model.ts";
 import { NO_SPEND, spendAfter } from "../../src/formats/spend.ts";
-import type { Caller } from "./caller.ts";
 import { callFor } from "./encode.ts";
 import { MeteredCalls } from "./metered-call.ts";
-import { whyNoCall } from "./premises.ts";
 import { probeRequest } from "./probe.ts";
+import type { Caller } from "./sender.ts";
+import { whyNoCall } from "./unread-calls.ts";
 
 const SMALL_CAP = 1024;
 const MOST_WAITS = 2;

@@ -26,7 +26,8 @@ export function usageOf(raw: unknown, { cacheApart = false } = {}): Usage | null
   const cached_input = largest((name) => CACHE_READ.test(name) && !CACHE_WRITE.test(name));
   const reasoning = largest((name) => REASONING.test(name));
   const cache = cached_input + cache_write;
-  const input = isApart || cache > read || total === read + cache + written ? read + cache : read;
+  const leavesCacheOut = isApart || cache > read || total === read + cache + written;
+  const input = leavesCacheOut ? read + cache : read;
   // Some servers bill reasoning that only their total shows, or only its own count.
   const rest = (total ?? 0) - input;
   const itemised = reasoning > written ? written + reasoning : written;

@@ -1,4 +1,3 @@
-// The built-in agent's prompts, as templates.
 import type { TrialConfig } from "../../src/formats/config.ts";
 import { builtInPrompts, fillTemplate } from "../../src/formats/prompts.ts";
 

@@ -4,7 +4,7 @@ import { clipBytes, clipCharacters } from "./strategies/clip.ts";
 import type { Action, Helpers, Question, Reply, Round, Step, Strategy, Summary } from "./strategies/strategy.ts";
 
 /** What a strategy's `show` may add to the cap, for a label and a notice of what is left out. */
-const SHOW_ALLOWANCE = 200;
+const SHOW_MARGIN = 200;
 /** Under `tool_choice: "none"`, llama.cpp and its like pass a tool call on as text, in the model's own markup. */
 const RAW_TOOL_CALL = /^\s*(<[^>\s]{0,12}(tool.call|function|python_tag)|\[TOOL_CALLS\])/;
 
@@ -49,7 +49,7 @@ export class Compactor {
 
   show({ id, tool, output }: EventOf<"action">, cap: number): string {
     const shown = this.#strategy.show?.({ ...this.#helpers, action: id, tool, text: output, cap });
-    return shown === undefined ? clipBytes(output, cap) : clipCharacters(shown, cap + SHOW_ALLOWANCE);
+    return shown === undefined ? clipBytes(output, cap) : clipCharacters(shown, cap + SHOW_MARGIN);
   }
 
   next(steps: Step[], room: number, actions = this.#actions): Question | Summary | "failed" {

@@ -1,5 +1,5 @@
 import type { EventOf, JournalEvent } from "../../../src/formats/journal.ts";
-import type { ToolDefinition } from "../../model/request.ts";
+import type { ToolDefinition } from "../../model/api.ts";
 import { Compactor } from "./compactor.ts";
 import type { Kit } from "./kit.ts";
 import { Meter, RESERVE_A_MESSAGE } from "./meter.ts";
@@ -25,9 +25,6 @@ const RECENT_ACTIONS = 2;
  * outputs are clipped, so another figure would change what a stored trial is taken to have seen.
  */
 const DETAIL_TOKENS = 1057;
-
-type ActionEvent = EventOf<"action">;
-type CallEvent = EventOf<"call">;
 
 /** What the model sees. Between compactions, messages are only ever added to the end. */
 export class Context {
@@ -101,7 +98,7 @@ export class Context {
     return last?.role === "assistant" ? last.reply.tool_calls.length : 0;
   }
 
-  addReply(step: number, call: CallEvent): void {
+  addReply(step: number, call: EventOf<"call">): void {
     this.#onStep(call);
     const message: ReplyMessage = { role: "assistant", reply: call.reply, step };
     const hidden = (call.usage?.reasoning ?? 0) - this.meter.count(call.reply.reasoning);
@@ -110,7 +107,7 @@ export class Context {
   }
 
   /** Only the text is sent back: servers refuse a history with broken tool calls in it. */
-  addMalformed(step: number, call: CallEvent, problem: string): void {
+  addMalformed(step: number, call: EventOf<"call">, problem: string): void {
     this.#onStep(call);
     const text = clipBytes(call.reply.text, MALFORMED_BYTES).trim() || "...";
     this.messages.push(
@@ -120,19 +117,19 @@ export class Context {
   }
 
   /** Whether a reply was cut off because the context is full, which is no fault of the model's. */
-  ranIntoLimit(call: CallEvent): boolean {
+  ranIntoLimit(call: EventOf<"call">): boolean {
     const total = call.usage ? call.usage.input + call.usage.output : call.estimate + this.tokenLimits.output;
     return call.reply.cut_off && this.compacts && this.#acted && total >= this.tokenLimits.threshold;
   }
 
   /** Leaves a reply out, and has the context compacted. */
-  discard(call: CallEvent): void {
+  discard(call: EventOf<"call">): void {
     this.#onStep(call);
     this.overflowed = true;
   }
 
   /** A step's outputs enter together, under a cap that is halved until the next compaction fits. */
-  addOutputs(actions: readonly ActionEvent[]): OutputMessage[] {
+  addOutputs(actions: readonly EventOf<"action">[]): OutputMessage[] {
     const { reply } = this.messages.at(-1) as ReplyMessage;
     let cap = this.kit.config.context.output_cap;
     let outputs = actions.map((action) => this.#show(action, cap));
@@ -185,7 +182,7 @@ export class Context {
     this.#acted = false;
   }
 
-  #onStep({ usage }: CallEvent): void {
+  #onStep({ usage }: EventOf<"call">): void {
     if (usage) this.meter.learn(this.messages, usage.input);
     this.tokenLimits.onStep();
     this.overflowed = false;
@@ -198,7 +195,7 @@ export class Context {
     this.overflowed = true;
   }
 
-  #show(action: ActionEvent, cap: number): OutputMessage {
+  #show(action: EventOf<"action">, cap: number): OutputMessage {
     const failed = action.exit_code ? `[exit code ${action.exit_code}]` : "";
     const status = action.timed_out ? "[timed out, and was killed]" : failed;
     const text = [this.compactor.show(action, cap).trimEnd(), status].filter(Boolean).join("\n") || NO_OUTPUT;

@@ -1,4 +1,4 @@
-import type { Message } from "../../model/request.ts";
+import type { Message } from "../../model/api.ts";
 import { describeCall } from "./steps.ts";
 import { type Count, clipCharacters, clipTokens } from "./strategies/clip.ts";
 

@@ -1,6 +1,6 @@
 import type { ExitReason, NewEvent } from "../../../src/formats/journal.ts";
 import type { State } from "../../../src/formats/state.ts";
-import type { ModelRequest } from "../../model/request.ts";
+import type { NeutralRequest } from "../../model/api.ts";
 import type { Context } from "./context.ts";
 import { DIGEST_TOKENS, digest } from "./digest.ts";
 import { fitQuestion } from "./question.ts";
@@ -10,12 +10,12 @@ import { COMPACTION_OUTPUT, USUAL_REPLY } from "./token-limits.ts";
 
 const SHORTEST_REPLY = 256;
 const MOST_OVERFLOWS = 3;
-/** The last actions are repeated only while a quarter of the way from the task to the threshold stays free. */
+/** A summary and the actions repeated after it may fill this share of the room between the task and the threshold. */
 const FULLEST_START = 0.75;
 /** The words that introduce a summary. */
 const FRAMING_TOKENS = 100;
 
-export type Move = { ask: ModelRequest } | { record: NewEvent } | { exit: ExitReason };
+export type Move = { ask: NeutralRequest } | { record: NewEvent } | { exit: ExitReason };
 
 /** Decides the next model call, or what must come before it, so that every request fits the limit. */
 export function nextMove(context: Context): Move {
@@ -60,7 +60,10 @@ function compaction(context: Context, summary: Summary): NewEvent {
     ...remembered,
     kept_actions: unchanged?.map(({ action }) => action),
     kept: after ? 0 : actionsToRepeat(context, summary.summary),
-    ...{ rejections, fallback, stale, revived },
+    rejections,
+    fallback,
+    stale,
+    revived,
   };
 }
 

@@ -1,39 +1,35 @@
-import { runInNewContext } from "node:vm";
 import { messageOf } from "../../../src/formats/errors.ts";
 import type { EventOf } from "../../../src/formats/journal.ts";
+import { withinTime } from "./pattern-time.ts";
 import type { HistInput } from "./tools.ts";
 
 const MOST_MATCHES = 50;
 const MATCH_CHARACTERS = 200;
 const DEFAULT_LINES = 100;
-const SEARCH_MS = 500;
-
-type ActionEvent = EventOf<"action">;
 
 /** Searches or reads the outputs of earlier shell actions, outside the container. */
-export function hist(input: HistInput, actions: readonly ActionEvent[]): string {
+export function hist(input: HistInput, actions: readonly EventOf<"action">[]): string {
   const chosen = actions.filter(({ id, command }) => command !== null && id === (input.action ?? id));
   const [first] = chosen;
   if (!first) return "There is no such bash action.";
-  if (input.pattern) return searchWithin(SEARCH_MS, input.pattern, chosen);
+  if (input.pattern) return searchFor(input.pattern, chosen);
   if (input.action === undefined) return "Give a pattern or an action.";
   const lines = first.output.split("\n");
   const start = Math.max(1, Math.floor(input.from_line || 1)) - 1;
   const shown = lines.slice(start, start + Math.max(1, input.lines || DEFAULT_LINES));
-  if (shown.length === 0) return `ActionEvent ${first.id} has only ${lines.length} lines.`;
+  if (shown.length === 0) return `Action ${first.id} has only ${lines.length} lines.`;
   return `Lines ${start + 1}-${start + shown.length} of ${lines.length}:\n${shown.join("\n")}`;
 }
 
-/** The timeout of `node:vm` interrupts even a regular expression that backtracks without end. */
-function searchWithin(timeout: number, pattern: string, actions: readonly ActionEvent[]): string {
+function searchFor(pattern: string, actions: readonly EventOf<"action">[]): string {
   try {
-    return runInNewContext("search()", { search: () => search(new RegExp(pattern), actions) }, { timeout });
+    return withinTime(() => search(new RegExp(pattern), actions));
   } catch (error) {
     return error instanceof SyntaxError ? messageOf(error) : "The search took too long. Use a simpler pattern.";
   }
 }
 
-function search(pattern: RegExp, actions: readonly ActionEvent[]): string {
+function search(pattern: RegExp, actions: readonly EventOf<"action">[]): string {
   const matches: string[] = [];
   for (const { id, command, output } of actions) {
     for (const [number, line] of [command ?? "", ...output.split("\n")].entries()) {

@@ -13,7 +13,7 @@ export class LoopState {
   readonly actions: EventOf<"action">[] = [];
   /** The last reply's tool calls that have not run yet. */
   toolUses: ToolUse[] = [];
-  /** Those that the journal does not have yet. */
+  /** The notes that the journal does not have yet. */
   #notes: Note[] = [];
   #eventsRead = 0;
   #steps = 0;
@@ -44,7 +44,7 @@ export class LoopState {
     return this.#notes.splice(0);
   }
 
-  /** A reply that has been paid for is carried out, whatever the steps and the cost. */
+  /** Why the trial ends now, if it does. A reply that is paid for is carried out, whatever the steps and the cost. */
   ending(): ExitReason | undefined {
     const { limits } = this.context.kit.config;
     if (this.toolUses[0]?.kind === "submit") return "submitted";
@@ -65,18 +65,18 @@ export class LoopState {
 
   #onReply(step: number, call: EventOf<"call">): void {
     const { context } = this;
-    const toolUses =
+    const usesOrProblem =
       call.unreadable !== undefined ? "your tool call could not be parsed." : context.kit.toolbox.read(call.reply);
-    if (typeof toolUses !== "string") {
-      this.toolUses = toolUses;
+    if (typeof usesOrProblem !== "string") {
+      this.toolUses = usesOrProblem;
       this.#malformedInARow = 0;
       context.addReply(step, call);
     } else if (context.ranIntoLimit(call)) {
       context.discard(call);
     } else {
       this.#malformedInARow++;
-      context.addMalformed(step, call, toolUses);
-      this.#notes.push({ type: "malformed", step, problem: toolUses });
+      context.addMalformed(step, call, usesOrProblem);
+      this.#notes.push({ type: "malformed", step, problem: usesOrProblem });
     }
   }
 
@@ -89,7 +89,7 @@ export class LoopState {
     if (this.toolUses.length > 0) return;
     const actions = this.actions.slice(-context.awaitedOutputs);
     const { strategy, config } = context.kit;
-    // No reader may run a strategy's file, so what its `show` made is always written down.
+    // Readers of a journal never run a strategy's file, so what its `show` made is always written down.
     const shownByFile = strategy.show && config.context.source !== undefined;
     for (const [index, { action, text }] of context.addOutputs(actions).entries()) {
       const whole = text.includes(actions[index]?.output.trimEnd() ?? "");

@@ -1,8 +1,7 @@
 import { type EventOf, type ExitReason, eventsOf, sinceRestart } from "../../../src/formats/journal.ts";
 import { accessTo } from "../../model/access.ts";
 import { discoverWindow } from "../../model/discovery.ts";
-import { MeteredModel } from "../../model/model.ts";
-import { checkToolCalls, dropUnreadReplies } from "../../model/premises.ts";
+import { checkToolCalls, dropUnreadReplies } from "../../model/unread-calls.ts";
 import { inWorkspace } from "../../trial/resume.ts";
 import type { Trial } from "../../trial/trial.ts";
 import type { Workspace } from "../../trial/workspace.ts";
@@ -11,12 +10,13 @@ import { nextMove } from "./driver.ts";
 import { hist } from "./hist.ts";
 import { type Kit, loadKit, openingOf } from "./kit.ts";
 import { LoopState } from "./loop-state.ts";
+import { MeteredModel } from "./model.ts";
 import { compacts } from "./strategies/strategies.ts";
 import type { ToolUse } from "./tools.ts";
 
-// The built-in agent: fit the context, ask the model, run its tool calls, and repeat.
-// The loop only writes to the journal, and `LoopState` only reads from it, so a resumed trial needs no other path.
-// context.ts holds what the model sees, driver.ts keeps that within the limit, and strategies/ decide what to leave out.
+// The built-in agent. `loop` below only writes to the journal, and `LoopState` is made only from it, so a resumed
+// trial needs no path of its own. context.ts holds what the model sees, driver.ts keeps that within the limit,
+// strategies/ decide what to leave out, and tools.ts reads the model's tool calls.
 
 /** Runs or resumes a trial until its journal has an `exit`. */
 export async function runLoop(trial: Trial): Promise<void> {
@@ -39,28 +39,34 @@ async function runToExit(trial: Trial, workspace: Workspace): Promise<void> {
   await journal.append({ type: "exit", reason, ...(await workspace.patch(paths)) });
 }
 
+/** Runs the last reply's tool calls, fits the context, asks the model, and repeats until the trial ends. */
 async function loop(trial: Trial, state: LoopState, model: MeteredModel, workspace: Workspace): Promise<ExitReason> {
-  const { journal } = trial;
   for (;;) {
-    state.read(sinceRestart(journal.events));
-    for (const note of state.takeNotes()) await journal.append(note);
+    await catchUp(trial, state, workspace);
     const ending = state.ending();
     if (ending) return ending;
+
     const [toolUse] = state.toolUses;
     if (toolUse) {
       await act(toolUse, trial, state, workspace);
       continue;
     }
-    if (state.context.full) {
-      // A compaction depends on which files have changed. An ordinary call does not, and overlaps the search.
-      await workspace.idle();
-      state.read(sinceRestart(journal.events));
-    }
+
     const move = nextMove(state.context);
     if ("exit" in move) return move.exit;
-    if ("record" in move) await journal.append(move.record);
+    if ("record" in move) await trial.journal.append(move.record);
     else await model.ask(move.ask, () => workspace.check());
   }
+}
+
+/** Brings the state up to date with the journal, and journals what the model was shown. */
+async function catchUp({ journal }: Trial, state: LoopState, workspace: Workspace): Promise<void> {
+  state.read(sinceRestart(journal.events));
+  for (const note of state.takeNotes()) await journal.append(note);
+  if (state.toolUses.length > 0 || !state.context.full) return;
+  // A compaction needs to know which files the last action changed. An ordinary call does not wait for that.
+  await workspace.idle();
+  state.read(sinceRestart(journal.events));
 }
 
 async function act(toolUse: ToolUse, { journal }: Trial, { actions }: LoopState, workspace: Workspace): Promise<void> {

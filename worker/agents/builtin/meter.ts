@@ -1,4 +1,4 @@
-import type { Message, ToolDefinition } from "../../model/request.ts";
+import type { Message, ToolDefinition } from "../../model/api.ts";
 import type { Count } from "./strategies/clip.ts";
 
 // An estimate adds these reserves, for the markup that a server puts around a request and around each message.
@@ -6,7 +6,7 @@ const RESERVE = 200;
 export const RESERVE_A_MESSAGE = 50;
 /** Until the server has counted a request, its tokenizer may differ from ours by this much. */
 const RESERVE_WITH_NO_COUNT = 1.05;
-/** The tokenizer takes quadratic time on a long run of one character. */
+/** Text is counted in slices, since the tokenizer takes quadratic time on a long run of one character. */
 const SLICE = 2000;
 
 /** The tokenizer is slow to load, and nothing depends on an exact count where there is no limit to keep. */

@@ -1,4 +1,4 @@
-import type { ModelRequest } from "../../model/request.ts";
+import type { NeutralRequest } from "../../model/api.ts";
 import type { Context } from "./context.ts";
 import { DIGEST_TOKENS, digest } from "./digest.ts";
 import type { Question } from "./strategies/strategy.ts";
@@ -15,7 +15,7 @@ const SHORTEST_DETAIL_TOKENS = 300;
  * A request that asks a strategy's question after as much of the history as fits, with a digest of the rest.
  * Undefined only where the question does not fit after the task alone.
  */
-export function fitQuestion(context: Context, question: Question): ModelRequest | undefined {
+export function fitQuestion(context: Context, question: Question): NeutralRequest | undefined {
   const { messages, head, tokenLimits, compactor } = context;
   const { clip, count, prompt } = context.kit.helpers;
   const end = endsToTry(context).find((end) => leavesEnough(context, question, end)) ?? head.length;
@@ -56,7 +56,7 @@ function spareTokens(context: Context, question: Question, end: number): number 
   return Math.floor((spare * USABLE_SHARE) / meter.ratio) - JOINING_TOKENS;
 }
 
-function requestFor({ messages, meter, tokenLimits, tools }: Context, ask: string, end: number): ModelRequest {
+function requestFor({ messages, meter, tokenLimits, tools }: Context, ask: string, end: number): NeutralRequest {
   const asked = [...messages.slice(0, end), { role: "user" as const, text: ask }];
   const estimate = meter.estimate(asked);
   const max_output_tokens = Math.min(tokenLimits.output, tokenLimits.room(estimate));

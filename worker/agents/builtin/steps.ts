@@ -1,5 +1,5 @@
 import type { ToolCall } from "../../../src/formats/calls.ts";
-import type { Message } from "../../model/request.ts";
+import type { Message } from "../../model/api.ts";
 import type { Step } from "./strategies/strategy.ts";
 
 // A strategy sees the history as steps, so that it cannot part a tool call from its output.

@@ -15,7 +15,7 @@ const WORKING_ROOM = 4096;
 /** Where the lowered threshold lies in that room. */
 const THRESHOLD_SHARE = 0.75;
 
-type Size = NonNullable<EventOf<"call_failed">["size"]>;
+type RefusedSize = NonNullable<EventOf<"call_failed">["size"]>;
 
 /** The limit and the threshold. An overflow shows that they are too high for now, and lowers them. */
 export class TokenLimits {
@@ -60,7 +60,7 @@ export class TokenLimits {
   }
 
   /** Makes the next request smaller than the refused one. `base` is the input of the system prompt and the task. */
-  onOverflow(refused: Size, base: number): "output" | "limit" {
+  onOverflow(refused: RefusedSize, base: number): "output" | "limit" {
     // One overflow may be a poor estimate. Overflows at two steps running mean that the window is below the limit.
     this.#lasting ||= this.#stepsSinceOverflow === 1;
     this.#stepsSinceOverflow = 0;

@@ -2,8 +2,9 @@ import { z } from "zod";
 import type { Reply, ToolCall } from "../../../src/formats/calls.ts";
 import type { ScriptTool } from "../../../src/formats/config.ts";
 import { byCodePoint } from "../../../src/formats/hash.ts";
-import type { ToolDefinition } from "../../model/request.ts";
+import type { ToolDefinition } from "../../model/api.ts";
 import { toolCommand } from "../../trial/tool-command.ts";
+import { withinTime } from "./pattern-time.ts";
 
 const MOST_CALLS = 128;
 
@@ -89,15 +90,15 @@ function builtIn<Input>(
 
 function fromScript(name: string, { description, parameters }: ScriptTool): Tool {
   const schema = z.fromJSONSchema(parameters);
-  return {
-    definition: { name, description, parameters },
-    read(json) {
-      const written = JSON.parse(json);
-      const input = schema.safeParse(written).success ? written : withoutNulls(json);
-      schema.parse(input);
-      return { kind: "command", tool: name, command: toolCommand(name, input) };
-    },
-  };
+  function read(json: string): Intent {
+    const written = JSON.parse(json);
+    const input = schema.safeParse(written).success ? written : withoutNulls(json);
+    schema.parse(input);
+    return { kind: "command", tool: name, command: toolCommand(name, input) };
+  }
+  const hasPattern = JSON.stringify(parameters).includes('"pattern');
+  const readInTime = (json: string) => withinTime(() => read(json));
+  return { definition: { name, description, parameters }, read: hasPattern ? readInTime : read };
 }
 
 /** Models send null for what they leave out. */

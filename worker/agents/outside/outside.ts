@@ -8,7 +8,7 @@ import type { Trial } from "../../trial/trial.ts";
 import { AgentLog } from "./agent-log.ts";
 import { withoutLitter } from "./litter.ts";
 import { type Program, programOf } from "./program.ts";
-import { Relay } from "./relay/relay.ts";
+import { Relay, type Stop } from "./relay/relay.ts";
 import { RelayServer } from "./relay/server.ts";
 import { openTunnel } from "./tunnel/tunnel.ts";
 
@@ -17,6 +17,7 @@ import { openTunnel } from "./tunnel/tunnel.ts";
 // carries their HTTP requests to the worker, and relay/ makes metered calls of them.
 
 const CLOCK_CHECK_MS = 100;
+/** Bash gives 128 plus the signal's number for a program that was killed. */
 const FIRST_SIGNAL_CODE = 129;
 
 /** Runs a trial until its journal has an `exit`. The agent's memory is its own, so a trial that was cut starts again. */
@@ -54,7 +55,7 @@ export async function runOutside(trial: Trial, agent: AgentConfig): Promise<void
   }
 }
 
-interface Run {
+interface AgentLaunch {
   program: Program;
   sandbox: Sandbox;
   relay: Relay;
@@ -63,7 +64,7 @@ interface Run {
 }
 
 /** Runs the agent until it ends or must be killed. */
-async function run(trial: Trial, { program, sandbox, relay, log, window }: Run): Promise<ExitReason> {
+async function run(trial: Trial, { program, sandbox, relay, log, window }: AgentLaunch): Promise<ExitReason> {
   const server = new RelayServer({
     model: trial.config.model,
     window,
@@ -73,14 +74,14 @@ async function run(trial: Trial, { program, sandbox, relay, log, window }: Run):
   using tunnel = await openTunnel(trial.docker, sandbox.id, server.http);
   const script = program.script(program.task(trial.problem.problem_statement), window);
   const timer = setInterval(() => relay.limits.outOfTime && relay.stop({ reason: "time_limit" }), CLOCK_CHECK_MS);
+  let stop: Stop | undefined;
   try {
     log.exitCode = await sandbox.launch(script, { onOutput: (bytes) => log.add(bytes), signal: relay.signal });
   } finally {
     clearInterval(timer);
-    await relay.close();
+    stop = await relay.close();
   }
 
-  const stop = await relay.close();
   if (stop && "fault" in stop) throw stop.fault;
   if (stop) return stop.reason;
   const { exitCode } = log;

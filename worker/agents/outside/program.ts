@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import type { AgentConfig, AgentName } from "../../../src/formats/agent.ts";
+import type { AgentConfig, AgentName, NamedAgent } from "../../../src/formats/agent.ts";
 import type { TrialConfig } from "../../../src/formats/config.ts";
 import { quote } from "../../docker/quote.ts";
 import type { Mount } from "../../sandbox/sandbox.ts";
@@ -14,11 +14,11 @@ import {
   pythonBundle,
 } from "./install/bundles.ts";
 import { cpuOf } from "./install/packages.ts";
-import { type Engine, mountOf } from "./install/volume.ts";
+import { type InstallTarget, mountOf } from "./install/volume.ts";
 import { claudeCode } from "./named/claude-code.ts";
 import { codex } from "./named/codex.ts";
 import { miniSweAgent } from "./named/mini-swe-agent.ts";
-import type { Recipe, Start } from "./named/recipe.ts";
+import type { Invocation, Recipe } from "./named/recipe.ts";
 import { RELAY_ADDRESS } from "./tunnel/tunnel.ts";
 
 const RECIPES: Record<AgentName, Recipe> = { "mini-swe-agent": miniSweAgent, codex, "claude-code": claudeCode };
@@ -30,7 +30,7 @@ const DUMMY_KEY = "dummy";
 /** An arm's agent, named or not, as a program in the task's container. */
 export interface Program {
   /** Installs what the engine does not have yet. */
-  mounts(engine: Engine): Promise<Mount[]>;
+  mounts(engine: InstallTarget): Promise<Mount[]>;
   /** The text that the agent is given. */
   task(problem: string): string;
   /** A bash script that starts the agent. */
@@ -38,9 +38,16 @@ export interface Program {
   litter: string[];
 }
 
+/** A recipe, applied to one arm. */
+interface BoundRecipe extends Pick<Recipe, "litter" | "preamble"> {
+  packages: ReturnType<Recipe["packages"]>;
+  start(window: number | null): Invocation;
+}
+
 export function programOf(agent: AgentConfig, config: TrialConfig): Program {
   const { model, platform, instructions } = config;
-  const { packages, start, preamble = "", litter = [] } = planOf(agent, config);
+  const recipe = "command" in agent ? commandRecipe(agent) : namedRecipe(agent, config);
+  const { packages, start, preamble = "", litter = [] } = recipe;
   const { npm, pip } = packages;
   const given = {
     SWETRIAL_TASK_FILE: TASK_FILE,
@@ -74,18 +81,19 @@ export function programOf(agent: AgentConfig, config: TrialConfig): Program {
   };
 }
 
-function planOf(agent: AgentConfig, { model, platform }: TrialConfig) {
-  if ("command" in agent) {
-    const start = (): Start => ({ argv: ["/bin/bash", COMMAND_FILE], files: { [COMMAND_FILE]: agent.command } });
-    return { packages: agent, start, preamble: undefined, litter: undefined };
-  }
-  const recipe = RECIPES[agent.name];
-  const setting = { agent, model, cpu: cpuOf(platform) };
-  const start = (window: number | null) => recipe.start(setting, window);
-  return { ...recipe, packages: recipe.packages(setting), start };
+/** An `agent.command` as a recipe like a named agent's. */
+function commandRecipe({ command, npm, pip }: Exclude<AgentConfig, NamedAgent>): BoundRecipe {
+  const start = () => ({ argv: ["/bin/bash", COMMAND_FILE], files: { [COMMAND_FILE]: command } });
+  return { packages: { npm, pip }, start };
 }
 
-function scriptOf({ argv, env = {}, files = {} }: Start, input: string): string {
+function namedRecipe(agent: NamedAgent, { model, platform }: TrialConfig): BoundRecipe {
+  const recipe = RECIPES[agent.name];
+  const setup = { agent, model, cpu: cpuOf(platform) };
+  return { ...recipe, packages: recipe.packages(setup), start: (window) => recipe.start(setup, window) };
+}
+
+function scriptOf({ argv, env = {}, files = {} }: Invocation, input: string): string {
   const folders = new Set(Object.keys(files).map(posix.dirname));
   // Bash would end a word at a NUL.
   const word = (text: string | number) => quote(String(text).replaceAll("\0", "\uFFFD"));

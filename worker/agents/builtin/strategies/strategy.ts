@@ -2,7 +2,7 @@
 // It imports nothing, and all that passes through it is JSON.
 
 /**
- * Decides what the model sees of its history. When to compact, and within how many tokens, is the driver's matter.
+ * Decides what the model sees of its history. swetrial decides when to compact, and within how many tokens.
  * Each method must be a function of its argument alone: a resumed trial calls it again, and must get the same answer.
  * A strategy with neither `compact` nor `keep` never compacts.
  */

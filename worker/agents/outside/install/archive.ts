@@ -6,16 +6,16 @@ import { pipeline } from "node:stream/promises";
 import { type Pack, pack } from "tar-stream";
 
 /** Something to put at `name`: bytes, which are made executable, or a file or folder of this machine. */
-export type Item = { name: string; content: string | Buffer } | { name: string; from: string; without?: RegExp };
+export type ArchiveItem = { name: string; content: string | Buffer } | { name: string; from: string; without?: RegExp };
 
 /** Streams the items as a tar archive. Links stay links, so a package cannot point one at this machine's files. */
-export function archiveOf(items: readonly Item[]): Readable {
+export function archiveOf(items: readonly ArchiveItem[]): Readable {
   const archive = pack();
   fill(archive, items).catch((error) => archive.destroy(error));
   return archive as unknown as Readable;
 }
 
-async function fill(archive: Pack, items: readonly Item[]): Promise<void> {
+async function fill(archive: Pack, items: readonly ArchiveItem[]): Promise<void> {
   for (const item of items) {
     if ("content" in item) archive.entry({ name: item.name, mode: 0o755 }, item.content);
     else await add(archive, item.name, item.from, item.without);

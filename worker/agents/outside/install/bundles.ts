@@ -7,13 +7,15 @@ import type { Platform } from "../../../../src/formats/config.ts";
 import { Pause } from "../../../../src/formats/errors.ts";
 import { packagePath } from "../../../../src/formats/installation.ts";
 import { ensureHarness } from "../../../grader/harness.ts";
-import type { Item } from "./archive.ts";
+import type { ArchiveItem } from "./archive.ts";
 import { canLend, librariesFor, starter } from "./lend.ts";
 import { cpuOf, npmInstall, pipInstall } from "./packages.ts";
 import type { Bundle } from "./volume.ts";
 
-// What is installed for an outside agent, and where its container sees it. The paths of running programs avoid the
-// words `node` and `python`, so that a model's `pkill -f python` does not end its own agent.
+// This folder installs an outside agent. Here is what is installed, and where its container sees it. packages.ts gets
+// packages from npm and PyPI, lend.ts adds the worker's own libraries, and volume.ts puts it all in Docker volumes.
+//
+// The Python binary is named `py`, so that a model's `pkill -f python` does not end its own agent.
 
 export const NODE = "/swetrial/js/node";
 export const FORWARDER = "/swetrial/js/forwarder.js";
@@ -72,7 +74,7 @@ export function pythonBundle(packages: Packages, platform: Platform): Bundle {
     async make(scratch, signal) {
       if (!canLend(platform)) {
         throw new Pause(
-          `A Python agent is installed by a worker that runs on ${platform} itself. Start one there, or in a container: see docs/fleet.md.`,
+          `A Python agent is installed by a worker that runs on ${platform} itself. Invocation one there, or in a container: see docs/fleet.md.`,
         );
       }
       const python = await ensureHarness();
@@ -89,7 +91,7 @@ export function pythonBundle(packages: Packages, platform: Platform): Bundle {
 const WHERE_PYTHON_IS = `import json, os, sys
 print(json.dumps([os.path.realpath(sys.executable), os.path.dirname(os.__file__), sys.platlibdir]))`;
 
-async function interpreterOf(python: string, path: string): Promise<Item[]> {
+async function interpreterOf(python: string, path: string): Promise<ArchiveItem[]> {
   const { stdout } = await promisify(execFile)(python, ["-I", "-c", WHERE_PYTHON_IS]);
   const [binary, standard, lib] = JSON.parse(stdout) as [string, string, string];
   const compiled = join(standard, "lib-dynload");

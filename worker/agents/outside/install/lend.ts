@@ -2,7 +2,7 @@ import { existsSync, realpathSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import type { Platform } from "../../../../src/formats/config.ts";
 import { librariesOf } from "../../../docker/libraries.ts";
-import type { Item } from "./archive.ts";
+import type { ArchiveItem } from "./archive.ts";
 import { cpuOf } from "./packages.ts";
 
 // A task's image may have no Node and no Python, or ones that are too old. So the worker lends its own, with their
@@ -20,7 +20,7 @@ export function canLend(platform: Platform): boolean {
 }
 
 /** The libraries that `programs` load, in lib/, with the loader as lib/ld.so. */
-export function librariesFor(programs: readonly string[]): Item[] {
+export function librariesFor(programs: readonly string[]): ArchiveItem[] {
   const loaded = librariesOf(programs);
   const system = dirname(loaded.find((file) => /^libc\./.test(basename(file))) ?? "/lib/");
   const files = [...USUAL_LIBRARIES.map((name) => join(system, name)).filter(existsSync), ...loaded];

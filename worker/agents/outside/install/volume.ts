@@ -7,7 +7,7 @@ import pLimit, { type LimitFunction } from "p-limit";
 import { hashValue } from "../../../../src/formats/hash.ts";
 import { ignoreStatus, throwAsPause } from "../../../docker/docker.ts";
 import { startContainer } from "../../../docker/start.ts";
-import { archiveOf, type Item } from "./archive.ts";
+import { type ArchiveItem, archiveOf } from "./archive.ts";
 
 // A volume cannot be renamed or labelled once it is full. So each installation fills a volume with a random name, and
 // then makes an empty one, with a fixed name, that points to it. The engine lets only the first such pointer be made,
@@ -24,10 +24,10 @@ export interface Bundle {
   /** All that decides the files. */
   identity: unknown;
   /** `scratch` is an empty folder that lasts until the items have been read. */
-  make(scratch: string, signal: AbortSignal): Promise<Item[]>;
+  make(scratch: string, signal: AbortSignal): Promise<ArchiveItem[]>;
 }
 
-export interface Engine {
+export interface InstallTarget {
   docker: Docker;
   /** Any image with bash: a volume can be written only through a container. */
   image: string;
@@ -36,7 +36,7 @@ export interface Engine {
 
 const installers = new Map<string, LimitFunction>();
 
-export async function mountOf(engine: Engine, bundle: Bundle): Promise<{ volume: string; path: string }> {
+export async function mountOf(engine: InstallTarget, bundle: Bundle): Promise<{ volume: string; path: string }> {
   const name = `swetrial-agent-${hashValue([LAYOUT, bundle.path, bundle.identity]).slice(0, 16)}`;
   const inTurn = installers.get(name) ?? pLimit(1);
   installers.set(name, inTurn);
@@ -54,7 +54,7 @@ async function find(docker: Docker, name: string): Promise<string | undefined> {
   return undefined;
 }
 
-async function install(engine: Engine, bundle: Bundle, name: string): Promise<string> {
+async function install(engine: InstallTarget, bundle: Bundle, name: string): Promise<string> {
   const { docker, signal } = engine;
   signal.throwIfAborted();
   const volume = `${name}-${randomBytes(4).toString("hex")}`;
@@ -76,7 +76,11 @@ async function install(engine: Engine, bundle: Bundle, name: string): Promise<st
   return first;
 }
 
-async function fill({ docker, image, signal }: Engine, volume: string, items: readonly Item[]): Promise<void> {
+async function fill(
+  { docker, image, signal }: InstallTarget,
+  volume: string,
+  items: readonly ArchiveItem[],
+): Promise<void> {
   await using holder = await startContainer(
     docker,
     { memory_gb: 0.25, processes: 64 },

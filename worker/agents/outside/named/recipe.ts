@@ -1,7 +1,11 @@
 import type { NamedAgent, Packages } from "../../../../src/formats/agent.ts";
 import type { ModelConfig } from "../../../../src/formats/model.ts";
 
-export interface Setting {
+// This folder knows the agents that an arm can ask for by name. Each is one file with a `Recipe`: the package to
+// install, and the command line that points the agent at the relay with its web search, updates and telemetry off.
+// A new one also needs its line in ../program.ts, and its name and APIs in src/formats/agent.ts.
+
+export interface AgentSetup {
   agent: NamedAgent;
   model: ModelConfig;
   cpu: "x64" | "arm64";
@@ -9,16 +13,16 @@ export interface Setting {
 
 /** How to install and start one named agent. */
 export interface Recipe {
-  packages(setting: Setting): { npm?: Packages; pip?: Packages };
+  packages(setup: AgentSetup): { npm?: Packages; pip?: Packages };
   /** `window` is the model's context window, where its server gives one. */
-  start(setting: Setting, window: number | null): Start;
+  start(setup: AgentSetup, window: number | null): Invocation;
   /** Patterns of the files that it leaves in the repository. */
   litter?: string[];
   /** Put before the task. */
   preamble?: string;
 }
 
-export interface Start {
+export interface Invocation {
   /** The program and its arguments. The task comes on standard input. */
   argv: string[];
   env?: Record<string, string | number | null>;

@@ -1,15 +1,20 @@
 import { isObject, snakeCase, WRAPPERS, whyRefused } from "../../../../src/formats/extra-body.ts";
 import type { Body } from "../../../model/api.ts";
+import { isDeeper } from "../../../model/receive.ts";
 
 // The container has no network, and the provider must not become one. Whatever the agent's settings say, its commands
 // can reach the relay too, so every request is searched, at any depth.
 
+// The search blocks the worker, and these limits keep it short. A history of a thousand steps has about 20,000 values.
 const DEEPEST = 64;
+const MOST_VALUES = 200_000;
+const LONGEST_KEY = 256;
+
 /** Tools that the agent itself runs. Any other kind is refused, so that one that a provider adds later is too. */
 const CLIENT_TOOL = /^(function|custom|namespace|local_shell|apply_patch|(bash|text_editor|computer|memory)_\d+)$/;
 const PROVIDER_TYPE =
   /web_?(search|fetch)|^(x|file|google)_search|mcp|code_(interpreter|execution)|image_generation|server_tool|^container/i;
-const ADDRESS_KEY = /(^|_)(\w*ur[li]s?|href)$/;
+const ADDRESS_KEY = /ur[li]s?$|(^|_)href$/;
 const STORED_KEY = /^(file|vector_store|container|connector)_ids?$/;
 /** These hold an input's bytes, but some servers take an address there too. */
 const BYTES_KEY = /^(data|file_data|image|audio|video|source|document|file)$/;
@@ -21,34 +26,42 @@ const PLANNED_KEY = /^(model|temperature|reasoning(_effort)?|max_\w*tokens|n_pre
 
 /** Why the request may not be sent, or undefined where it may. */
 export function objectionTo(body: Body): string | undefined {
+  if (isDeeper(body, DEEPEST)) return `the request is nested more than ${DEEPEST} levels deep`;
+  if (countValues(body) > MOST_VALUES) return `the request holds more than ${MOST_VALUES} values`;
   for (const [key, value] of Object.entries(body)) {
     const reason = whyRefused(key, value) ?? whyPastThePlan(key, value);
     if (reason) return `${key} ${reason}`;
   }
-  return search(body, "", 0);
+  return search(body, "", false);
+}
+
+function countValues(value: unknown): number {
+  if (typeof value !== "object" || value === null) return 1;
+  return Object.values(value).reduce((sum: number, inner) => sum + countValues(inner), 1);
 }
 
 function whyPastThePlan(key: string, value: unknown): string | undefined {
   const name = snakeCase(key);
-  const isWrapper = WRAPPERS.includes(name) && Object.keys(value ?? {}).length > 0;
+  const isWrapper = WRAPPERS.includes(name) && value !== null && !(isObject(value) && Object.keys(value).length === 0);
   if (isWrapper) return "could replace what the plan fixes. Send its keys at the top level";
   return name !== key && PLANNED_KEY.test(name) ? `could replace what the plan fixes. Spell it ${name}` : undefined;
 }
 
-function search(value: unknown, path: string, depth: number, isTool = false): string | undefined {
+/** `isTool` is whether `value` defines a tool, or lists some. */
+function search(value: unknown, path: string, isTool: boolean): string | undefined {
   if (typeof value !== "object" || value === null) return undefined;
-  if (depth > DEEPEST) return `the request is nested more than ${DEEPEST} levels deep`;
   const node = value as Body;
   if (isTool && !Array.isArray(value) && !runsInContainer(node)) return providerTool(path, node);
   if (isReference(node, path)) return byAddress(path);
   for (const key of Object.keys(node)) {
+    if (key.length > LONGEST_KEY) return `a key is longer than ${LONGEST_KEY} characters`;
     const inner = node[key];
     // Some servers read keys whatever their case.
     const name = key.toLowerCase();
     const at = path ? `${path}.${key}` : key;
     if (inner === null || isData(node, key, path, isTool)) continue;
     const listsTools = Array.isArray(value) ? isTool : holdsTools(node, name);
-    const found = objectionToKey(node, name, inner, at, listsTools) ?? search(inner, at, depth + 1, listsTools);
+    const found = objectionToKey(node, name, inner, at, listsTools) ?? search(inner, at, listsTools);
     if (found) return found;
   }
   return undefined;

@@ -3,7 +3,7 @@ import type { Feature } from "../../../../src/formats/calls.ts";
 import { isObject, merged } from "../../../../src/formats/extra-body.ts";
 import type { ModelConfig } from "../../../../src/formats/model.ts";
 import type { Body } from "../../../model/api.ts";
-import { APIS, withPlan } from "../../../model/apis.ts";
+import { APIS, withPlan } from "../../../model/encode.ts";
 
 // All that the relay changes in an agent's request, and in the reply.
 
@@ -19,11 +19,10 @@ export function capOf(body: Body, model: ModelConfig): number {
 
 export function plannedBody(body: Body, model: ModelConfig, unsupported: ReadonlySet<Feature>): Body {
   const cap = capOf(body, model);
-  const ownKeys = CAP_KEYS.filter((key) => key in body);
-  const usualKeys = model.api === "chat" ? ["max_tokens", "max_completion_tokens"] : [];
-  const keys = ownKeys.some((key) => usualKeys.includes(key))
-    ? ownKeys
-    : [...ownKeys, APIS[model.api].capKey(model, unsupported)];
+  // Every cap that the agent set is replaced. One is added, unless the agent used a name that Chat servers know.
+  const keys = CAP_KEYS.filter((key) => key in body);
+  const hasChatCap = model.api === "chat" && ("max_tokens" in body || "max_completion_tokens" in body);
+  if (!hasChatCap) keys.push(APIS[model.api].capKey(model, unsupported));
   const counts = lacksUsage(body, model) && !unsupported.has("stream_options");
   const planned = merged(withPlan(body, model, cap), {
     ...Object.fromEntries(keys.map((key) => [key, cap])),
@@ -46,14 +45,14 @@ export function passedHeaders(headers: IncomingHttpHeaders): Record<string, stri
 }
 
 /** A stream of Chat Completions gives its usage only on request, and a call without it has no price. */
-function lacksUsage({ stream, stream_options }: Body, model: ModelConfig): boolean {
+function lacksUsage({ stream, stream_options }: Body, model: Pick<ModelConfig, "api">): boolean {
   return (
     model.api === "chat" && stream === true && !(isObject(stream_options) && stream_options.include_usage === true)
   );
 }
 
 /** Takes out the event with the usage where only we asked for it. It has no choices, which an agent may not expect. */
-export function replyFor(body: Body, model: ModelConfig, raw: string): string {
+export function replyFor(body: Body, model: Pick<ModelConfig, "api">, raw: string): string {
   if (!lacksUsage(body, model)) return raw;
   const isUsage = (event: string) => /"choices":\s*\[\]/.test(event) && /"usage":\s*\{/.test(event);
   return raw

@@ -2,10 +2,10 @@ import type { IncomingHttpHeaders } from "node:http";
 import type { ExitReason } from "../../../../src/formats/journal.ts";
 import { costOrGuess, worstCostOf } from "../../../../src/formats/spend.ts";
 import type { Body } from "../../../model/api.ts";
-import { type MeteredCall, MeteredCalls, type Outcome } from "../../../model/metered-call.ts";
+import { type CallOutcome, type MeteredCall, MeteredCalls } from "../../../model/metered-call.ts";
 import type { Trial } from "../../../trial/trial.ts";
 import { type Clock, LimitKeeper } from "./limit-keeper.ts";
-import { capOf, passedHeaders, plannedBody, replyFor } from "./planned-body.ts";
+import { capOf, passedHeaders, plannedBody } from "./planned-body.ts";
 import { Recorder } from "./recorder.ts";
 import { type Delivery, errorDelivery, type Relayed } from "./server.ts";
 
@@ -24,7 +24,7 @@ const PATIENCE_MS = { least: 45_000, most: 30 * 60_000 };
 export type Stop = { reason: ExitReason } | { fault: unknown };
 
 /** How long one request has waited, on the trial's clock. */
-interface Wait {
+interface RequestWait {
   since: number;
   attempts: number;
   heldMs: number;
@@ -76,7 +76,7 @@ export class Relay {
   }
 
   forward(body: Body, headers: IncomingHttpHeaders): Relayed {
-    const wait: Wait = { since: this.#clock.elapsed(), attempts: 0, heldMs: 0 };
+    const wait: RequestWait = { since: this.#clock.elapsed(), attempts: 0, heldMs: 0 };
     const answer = this.#answer(body, headers, wait).catch((error) => this.#fail(error));
     this.#answering.add(answer);
     void answer.then(() => this.#answering.delete(answer));
@@ -87,7 +87,7 @@ export class Relay {
     return this.#closed || this.signal.aborted;
   }
 
-  async #answer(body: Body, headers: IncomingHttpHeaders, wait: Wait): Promise<Delivery | undefined> {
+  async #answer(body: Body, headers: IncomingHttpHeaders, wait: RequestWait): Promise<Delivery | undefined> {
     if (this.#isOver) return undefined;
     const call = this.#callFor(body, headers, wait);
     const { prices } = this.#trial.config.model;
@@ -97,13 +97,13 @@ export class Relay {
       const outcome = await this.#calls.send(call).catch((error) => this.#fail(error));
       wait.heldMs = this.#clock.elapsed() - wait.since - (outcome && "call" in outcome ? outcome.call.ms : 0);
       this.limits.excuse(wait.since, wait.heldMs);
-      return outcome && this.#deliveryOf(outcome, body);
+      return outcome && this.#deliveryOf(outcome);
     });
     if (typeof delivery === "string") return void this.stop({ reason: delivery });
     return this.signal.aborted ? undefined : delivery;
   }
 
-  #callFor(body: Body, headers: IncomingHttpHeaders, wait: Wait): MeteredCall {
+  #callFor(body: Body, headers: IncomingHttpHeaders, wait: RequestWait): MeteredCall {
     const { model } = this.#trial.config;
     return {
       purpose: "agent",
@@ -119,7 +119,7 @@ export class Relay {
     };
   }
 
-  #deliveryOf(outcome: Outcome, body: Body): Delivery | undefined {
+  #deliveryOf(outcome: CallOutcome): Delivery | undefined {
     const { model } = this.#trial.config;
     if ("refused" in outcome) return void this.stop({ reason: "refused" });
     if ("overflow" in outcome) {
@@ -134,7 +134,7 @@ export class Relay {
     }
     this.limits.countStep(costOrGuess(outcome.call, model.prices));
     this.recorder.reply(outcome.call.reply.tool_calls);
-    return { status: 200, body: replyFor(body, model, outcome.raw) };
+    return { status: 200, body: outcome.raw, whole: outcome.whole };
   }
 
   #fail(error: unknown): undefined {

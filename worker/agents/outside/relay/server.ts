@@ -7,11 +7,12 @@ import {
 } from "node:http";
 import { setImmediate } from "node:timers/promises";
 import { isObject } from "../../../../src/formats/extra-body.ts";
-import { sha256 } from "../../../../src/formats/hash.ts";
+import { hashValue } from "../../../../src/formats/hash.ts";
 import type { ApiName, ModelConfig } from "../../../../src/formats/model.ts";
 import type { Body } from "../../../model/api.ts";
 import { isJsonBody } from "../../../model/receive.ts";
 import { objectionTo } from "./filter.ts";
+import { replyFor } from "./planned-body.ts";
 
 // The relay as the agent sees it: a model's server that has no faults. A reply is handed over only once it is whole,
 // so that one that breaks off can be asked for again without the agent's knowledge.
@@ -23,14 +24,18 @@ const PATHS: Record<ApiName, string> = {
 };
 const MEGABYTES_A_REQUEST = 16;
 const MEGABYTES_AT_ONCE = 48;
-/** Any request counts as this much, which bounds their number too. */
+/** An open request counts as at least this much, which bounds their number too. */
 const LEAST_REQUEST_BYTES = 100_000;
 const KEEP_ALIVE_MS = 15_000;
+/** What the model is asked. A retry may differ in all else, such as an id in its metadata, its cap or `stream`. */
+const QUESTION_KEYS = "system instructions messages input tools functions tool_choice response_format text".split(" ");
 
 export interface Delivery {
   status: number;
   /** JSON, or a stream's events. */
   body: string;
+  /** A reply as the server would have sent it unstreamed. */
+  whole?: unknown;
 }
 
 /** One request of the agent's, on its way to the model. */
@@ -41,12 +46,19 @@ export interface Relayed {
   wasHeld(): boolean;
 }
 
-export interface RelayOptions {
+interface RelayOptions {
   model: Pick<ModelConfig, "name" | "api">;
   window: number | null;
   forward(body: Body, headers: IncomingHttpHeaders): Relayed;
   /** Told why a request was not sent on. */
   onRefusal(reason: string): void;
+}
+
+/** A call whose sender hung up before its answer. */
+interface Abandoned {
+  question: string;
+  streamed: boolean;
+  relayed: Relayed;
 }
 
 class Refused extends Error {
@@ -61,14 +73,13 @@ class Refused extends Error {
 export class RelayServer {
   readonly http: Server;
   readonly #options: RelayOptions;
-  /** Requests whose sender hung up before the answer, by their hash. A retry takes one over, and costs nothing. */
-  readonly #abandoned = new Map<string, Relayed[]>();
+  readonly #abandoned: Abandoned[] = [];
   #undelivered?: Relayed;
   #bytesHeld = 0;
 
   constructor(options: RelayOptions) {
     this.#options = options;
-    // A connection that we close might be one that the agent is about to use.
+    // Idle connections stay open, since the agent might be about to use one.
     this.http = createServer({ keepAliveTimeout: 0, requestTimeout: 0 }, (request, response) => {
       this.#serve(request, response).catch((error) => {
         if (error instanceof Refused) this.#refuse(response, error);
@@ -95,22 +106,33 @@ export class RelayServer {
     const body = parse(bytes);
     const objection = objectionTo(body);
     if (objection) throw new Refused(400, objection);
-    const hash = sha256(bytes);
     // A hang-up and its retry can arrive together, and the hang-up takes a few more ticks to be noticed.
     await setImmediate();
-    const relayed = this.#abandoned.get(hash)?.shift() ?? this.#forward(body, request.headers, bytes);
+    const streamed = body.stream === true;
+    const call = this.#takeOver(body) ?? { streamed, relayed: this.#forward(body, request.headers, bytes) };
+    const { relayed } = call;
     this.#undelivered = relayed;
-    const abandon = () => this.#abandoned.set(hash, [...(this.#abandoned.get(hash) ?? []), relayed]);
+    const abandon = () => this.#abandoned.push({ ...call, question: questionOf(body) });
     if (response.destroyed) return void abandon();
     response.once("close", abandon);
 
-    const delivery = await whileConnected(response, relayed.answer, body.stream === true);
+    const delivery = await whileConnected(response, relayed.answer, streamed);
     if (!delivery || response.destroyed) return;
     // The filler has fixed the status at 200. The agent's retry gets the true one.
     if (response.headersSent && delivery.status !== 200) return void response.destroy();
     response.off("close", abandon);
     if (this.#undelivered === relayed) this.#undelivered = undefined;
-    send(response, delivery);
+    if (delivery.status !== 200) return send(response, delivery);
+    const reply = call.streamed && !streamed ? JSON.stringify(delivery.whole) : replyFor(body, model, delivery.body);
+    send(response, { status: 200, body: reply });
+  }
+
+  /** The abandoned call that `body` retries, so that it is not paid for twice. A whole reply cannot become a stream. */
+  #takeOver(body: Body): Abandoned | undefined {
+    if (this.#abandoned.length === 0) return undefined;
+    const question = questionOf(body);
+    const index = this.#abandoned.findIndex((call) => call.question === question && (call.streamed || !body.stream));
+    return index < 0 ? undefined : this.#abandoned.splice(index, 1)[0];
   }
 
   async #read(request: IncomingMessage): Promise<Buffer> {
@@ -153,6 +175,10 @@ export function errorDelivery(status: number, message: string, code?: string): D
   return { status, body: JSON.stringify({ type: "error", error: { type: "invalid_request_error", code, message } }) };
 }
 
+function questionOf(body: Body): string {
+  return hashValue(QUESTION_KEYS.map((key) => body[key]));
+}
+
 function parse(bytes: Buffer): Body {
   try {
     const body: unknown = JSON.parse(String(bytes));
@@ -174,7 +200,7 @@ function listing(id: string, window: number | null) {
   return { id, object: "model", type: "model", display_name: id, created: 0, owned_by: "swetrial", ...sizes };
 }
 
-/** Waits for the answer, and sends what every reader skips, lest the agent give up: a comment, or a space. */
+/** Waits for the answer. So that the agent does not give up, it sends filler that every reader skips. */
 function whileConnected(response: ServerResponse, answer: Relayed["answer"], streamed: boolean): Relayed["answer"] {
   const filler = setInterval(() => {
     begin(response, 200, streamed);

@@ -7,7 +7,7 @@ import type { Piece } from "./conversation.ts";
 // Turns an outside agent's requests into the events that the built-in agent would have journalled. Each request
 // repeats the history, so only what the earlier ones did not hold is kept.
 
-/** A shorter stretch that two texts share is cheaper to repeat than to explain. */
+/** Characters. A shorter stretch that two texts share is repeated, and not replaced by a note. */
 const SHORTEST_SHARED = 500;
 const TEXTS_COMPARED = 4;
 const SHELL_TOOL = /bash|shell|exec|terminal|command|^(run|sh)$/i;
@@ -37,7 +37,7 @@ export class Transcript {
       if (piece.role !== "tool") return `${piece.role}:${piece.text}`;
       return this.#answered.has(piece.id) ? [] : `user:${piece.text}`;
     });
-    // The calls of one reply take one stretch of time together, as far as can be seen from here.
+    // Only the time for all of a reply's calls together is known, and the first one gets it.
     const timed = actions.map((action, index) => ({ ...action, ms: index === 0 ? action.ms : 0 }));
     return [...timed, ...this.#messages(texts, pieces.at(-1)?.role !== "tool")];
   }
@@ -62,7 +62,7 @@ export class Transcript {
       const seen = this.#seen.get(hash) ?? 0;
       counts.set(text, count);
       this.#seen.set(hash, Math.max(seen, count));
-      // What a request ends with is its news, even where an agent that forgets has said the same before.
+      // A request's last text is new even if an earlier request held it, since the agent may have dropped that one.
       return count > seen || (endsWithText && !isRetry && at === texts.length - 1);
     });
     const dropped = this.#lastTexts.filter((text) => !counts.has(text));

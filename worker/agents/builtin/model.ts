@@ -1,19 +1,19 @@
-import type { Reply } from "../../src/formats/calls.ts";
-import { sha256 } from "../../src/formats/hash.ts";
-import { eventsOf, sinceRestart } from "../../src/formats/journal.ts";
-import type { Caller } from "./caller.ts";
-import { callFor } from "./encode.ts";
-import { MeteredCalls } from "./metered-call.ts";
-import { CountWatch, HistoryCut } from "./premises.ts";
-import type { ModelRequest } from "./request.ts";
+import type { Reply } from "../../../src/formats/calls.ts";
+import { sha256 } from "../../../src/formats/hash.ts";
+import { eventsOf, sinceRestart } from "../../../src/formats/journal.ts";
+import type { NeutralRequest } from "../../model/api.ts";
+import { callFor } from "../../model/encode.ts";
+import { MeteredCalls } from "../../model/metered-call.ts";
+import type { Caller } from "../../model/sender.ts";
+import { CountWatch, HistoryCut } from "./count-watch.ts";
 
-/** The model as our own agent asks it: one request at a time, in terms of no API. */
+/** The model as our own agent asks it: one request at a time, whichever API the arm uses. */
 export class MeteredModel {
   readonly #caller: Caller;
   readonly #calls: MeteredCalls;
   readonly #counts = new CountWatch();
   /** The last request that the server counted. */
-  #counted?: { request: ModelRequest; bytes: number; tokens: number };
+  #counted?: { request: NeutralRequest; bytes: number; tokens: number };
 
   constructor(caller: Caller) {
     this.#caller = caller;
@@ -24,7 +24,7 @@ export class MeteredModel {
    * Resolves once the journal has the `call`, or a `call_failed` that is an `overflow` or is `refused`.
    * `check` throws where no request may be sent.
    */
-  async ask(request: ModelRequest, check: () => Promise<void>): Promise<void> {
+  async ask(request: NeutralRequest, check: () => Promise<void>): Promise<void> {
     const { journal } = this.#caller;
     const counted = this.#counted;
     const isExtension = counted?.request.messages.every((message, index) => message === request.messages[index]);
@@ -33,6 +33,7 @@ export class MeteredModel {
       await this.#calls.send({
         ...callFor(request, this.#caller),
         check,
+        // What the server has counted needs no reserve of a token a byte.
         mostInput(bytes) {
           sentBytes = bytes;
           return counted && isExtension ? counted.tokens + Math.max(0, bytes - counted.bytes) : bytes;
@@ -46,7 +47,7 @@ export class MeteredModel {
         },
       });
     } catch (error) {
-      // The steps before this one may have been cut too, by less than can be told.
+      // Earlier steps may have been cut too, by too little to notice, so the trial starts again.
       const begun = eventsOf(sinceRestart(journal.events), "call").length > 0;
       if (error instanceof HistoryCut && begun) await journal.append({ type: "restart", reason: error.message });
       throw error;
