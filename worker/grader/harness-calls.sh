@@ -17,6 +17,9 @@ run_program() {
   (
     # Docker's status for this. With 1, a missing folder would pass for a patch that git has rejected.
     cd "$2" || exit 126
+    # In a new container every file looks changed to git. `git diff` would read them all twice, and then refresh the
+    # index as this does with one reading.
+    [[ ${*:3} != 'git -c core.fileMode=false diff' ]] || git -c core.fileMode=false update-index -q --refresh &>/dev/null
     exec "${@:3}"
   ) </dev/null 2>&1 5>&-
   printf %s%03d "$1" $?
