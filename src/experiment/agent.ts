@@ -8,8 +8,9 @@ import {
   VARIABLE_NAME,
 } from "../formats/agent.ts";
 import type { ModelConfig } from "../formats/model.ts";
+import type { ExperimentFile } from "./experiment-file.ts";
 import { text } from "./fields.ts";
-import { type Mention, readPlanFolder, readPlanText } from "./plan-files.ts";
+import { readPlanFolder, readPlanText } from "./plan-files.ts";
 
 const LONGEST_TEXT = 20_000;
 const MOST_ENTRIES = 100;
@@ -39,14 +40,9 @@ export const AgentSection = z
   .partial();
 type AgentSection = z.infer<typeof AgentSection>;
 
-interface Source {
-  refusal(path: readonly PropertyKey[], problem: string): Error;
-  mention(path: readonly PropertyKey[], named: string): Mention;
-}
-
 /** The agent of the arm `name`, with its files read. Undefined for the built-in agent. */
 export function resolveAgent(
-  file: Source,
+  file: ExperimentFile,
   name: string,
   arm: { agent?: AgentSection | null },
   model: ModelConfig,

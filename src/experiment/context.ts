@@ -2,8 +2,8 @@ import { z } from "zod";
 import { type ContextConfig, Strategy } from "../formats/context.ts";
 import { defaultThreshold } from "../formats/context-limits.ts";
 import { compileStrategy } from "../formats/strategy-source.ts";
-import type { ExperimentFile, Path } from "./experiment-file.ts";
-import { count } from "./fields.ts";
+import type { ExperimentFile } from "./experiment-file.ts";
+import { type Path, positiveInt } from "./fields.ts";
 import { readPlanText } from "./plan-files.ts";
 
 const StrategyFile = z.string().regex(/\.[cm]?[jt]s$/, { abort: true });
@@ -13,13 +13,13 @@ export const ContextSection = z.strictObject({
   strategy: z
     .union([Strategy, StrategyFile], { error: `must be one of ${Strategy.options.join(", ")}, or a .ts or .js file` })
     .optional(),
-  limit: count.nullish().describe("Tokens of one call's input and output. Without it, the server's window."),
-  threshold: count.nullish().describe("Compact past this. Default: the larger of limit - 16384 and limit / 2."),
-  output_cap: count.optional().describe("How much of one tool output enters the context."),
+  limit: positiveInt.nullish().describe("Tokens of one call's input and output. Without it, the server's window."),
+  threshold: positiveInt.nullish().describe("Compact past this. Default: the larger of limit - 16384 and limit / 2."),
+  output_cap: positiveInt.optional().describe("How much of one tool output enters the context."),
 });
 export type ContextSection = z.infer<typeof ContextSection>;
 
-/** A threshold belongs to its limit, and `none` has neither. */
+/** An arm's context with `on_overflow`'s changes. A new limit drops the old threshold, and `none` drops both. */
 export function overlay(context: ContextSection, changes: ContextSection): ContextSection {
   const { limit, threshold, ...rest } = context;
   return { ...("limit" in changes || changes.strategy === "none" ? rest : context), ...changes };

@@ -1,5 +1,4 @@
-import type { Defaults } from "../formats/defaults.ts";
-import { VERSION_1_DEFAULTS } from "../formats/defaults.ts";
+import { type Defaults, VERSION_1_DEFAULTS } from "../formats/defaults.ts";
 import type { Entry } from "../formats/ledger-entry.ts";
 import { MODEL_DEFAULTS } from "./model.ts";
 

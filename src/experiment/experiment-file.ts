@@ -7,6 +7,7 @@ import { readText } from "../formats/input.ts";
 import type { Entry } from "../formats/ledger-entry.ts";
 import { defaultsOf } from "./defaults.ts";
 import { explain } from "./explain.ts";
+import type { Path } from "./fields.ts";
 import { expandMatrices } from "./matrix.ts";
 import type { Mention } from "./plan-files.ts";
 import { ExperimentRequest } from "./schema.ts";
@@ -18,8 +19,6 @@ import { findSecret } from "./secrets.ts";
 const MAX_MEGABYTES = 1;
 const MAX_NESTING = 16;
 const TOO_DEEP = `nested more than ${MAX_NESTING} levels deep.`;
-
-export type Path = readonly PropertyKey[];
 
 export interface ExperimentFile {
   experiment: Experiment;
@@ -74,6 +73,10 @@ function plainValue(document: Document, at: (offset: number, problem: string) =>
     Scalar(_key, { value, source = "", range }) {
       if (typeof value !== "number" || !/^[1-9]\d{0,2}\.000$/.test(source)) return;
       throw at(range?.[0] ?? 0, `${source} could be ${value} or ${value * 1000}. Write one of those.`);
+    },
+    Alias(_key, { source, range }, ancestors) {
+      const holdsItself = ancestors.some((ancestor) => isNode(ancestor) && ancestor.anchor === source);
+      if (holdsItself) throw at(range?.[0] ?? 0, `*${source} lies within the value that it stands for.`);
     },
     Collection(_key, node, ancestors) {
       const start = node.range?.[0] ?? 0;

@@ -1,10 +1,10 @@
 import { z } from "zod";
 import { NAME_RULE } from "../formats/names.ts";
+import type { Path } from "./fields.ts";
 import { nearest } from "./nearest.ts";
 import { ExperimentRequest } from "./schema.ts";
 
 type Issue = z.core.$ZodIssue;
-type Path = readonly PropertyKey[];
 
 const KINDS: Record<string, string> = {
   string: "text (put it in quotes)",
@@ -44,7 +44,7 @@ export function explain(issues: readonly Issue[]): [Path, string] {
   if (issue.code === "invalid_value") return [path, `must be one of ${issue.values.join(", ")}${given}`];
   if (issue.code === "invalid_type") return [path, `must be ${KINDS[issue.expected] ?? issue.expected}${given}`];
   if (issue.code !== "invalid_union") return [path, `is not valid: ${issue.message}`];
-  // Keys with values were meant as the one choice that has keys, whose own fault says more.
+  // A mapping was meant as the one alternative that is a mapping, and that alternative's error says more.
   const meant = !Array.isArray(input) && issue.errors.find((inner) => inner.some(isAboutAKey));
   if (!meant) return [path, `${issue.message}${given}`];
   return explain(meant.map((inner) => ({ ...inner, path: [...path, ...inner.path] })));

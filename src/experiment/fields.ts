@@ -1,6 +1,9 @@
 import { z } from "zod";
 
-export const count = z.int().positive();
+/** The keys that lead to a value in the experiment file. */
+export type Path = readonly PropertyKey[];
+
+export const positiveInt = z.int().positive();
 export const price = z.number().nonnegative();
 export const amount = z.number().positive();
 export const text = z.string().trim().min(1);

@@ -9,7 +9,7 @@ export const PRICE_LIST = "@pydantic/genai-prices";
 /** The prices that the installed list gives for a model at its provider, with no look-up online. */
 export async function listPrices({ provider, name }: Pick<ModelConfig, "provider" | "name">): Promise<Prices | null> {
   const { calcPrice } = await import("@pydantic/genai-prices");
-  // A provider with cheap hours is taken at midday, when it has none.
+  // Some providers have cheap hours. Midday is outside them.
   const timestamp = new Date(new Date().setUTCHours(12, 0, 0, 0));
   const listed = calcPrice({ input_tokens: 1 }, name, { providerId: provider, timestamp })?.model_price;
   if (listed?.input_mtok === undefined || listed.output_mtok === undefined) return null;

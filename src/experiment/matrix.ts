@@ -1,4 +1,6 @@
 import { z } from "zod";
+import { isObject } from "../formats/json.ts";
+import type { Path } from "./fields.ts";
 
 // An arm with a `matrix` stands for one arm for each combination of its values. It is expanded before the file is
 // validated, so that each of those arms is checked as if it had been written out.
@@ -7,16 +9,16 @@ export const MAX_ARMS = 100;
 const FILE_ENDING = /\.(md|txt|[cm]?[jt]s|sh|py|ya?ml|toml|json)$/;
 const LONGEST_LABEL = 40;
 
-type Path = readonly PropertyKey[];
 type Refuse = (path: Path, problem: string) => Error;
-type Keys = Record<string, unknown>;
+/** A mapping in the file, before it is validated. */
+type Mapping = Record<string, unknown>;
 
-/** For editors. `expandMatrices` checks it, in words of its own. */
+/** Only for editors' JSON Schema: `expandMatrices` does the checking, with better messages. */
 export const MatrixSection = z
   .record(z.string(), z.union([z.array(z.unknown()), z.record(z.string(), z.unknown())]))
   .describe("One arm for each combination, such as { context.limit: [16000, 32000] }. Values may be given names.");
 
-export interface Expansion {
+interface Expansion {
   /** The file's value, with each matrix replaced by its arms. */
   value: unknown;
   /** From the name of an arm with a matrix to the names of the arms that it stands for. */
@@ -27,12 +29,12 @@ export interface Expansion {
 
 export function expandMatrices(value: unknown, refuse: Refuse): Expansion {
   const matrices = new Map<string, string[]>();
-  if (!isKeys(value) || !isKeys(value.arms)) return { value, matrices, writtenAt: (path) => path };
+  if (!isObject(value) || !isObject(value.arms)) return { value, matrices, writtenAt: (path) => path };
   const written = value.arms;
   const origins = new Map<PropertyKey, { arm: string; keys: string[] }>();
   const arms = new Map<string, unknown>();
   for (const [name, arm] of Object.entries(written)) {
-    if (!isKeys(arm) || arm.matrix === undefined || arm.matrix === null) {
+    if (!isObject(arm) || arm.matrix === undefined || arm.matrix === null) {
       arms.set(name, arm);
       continue;
     }
@@ -41,10 +43,10 @@ export function expandMatrices(value: unknown, refuse: Refuse): Expansion {
     const cells = combine(name, base, matrix, (keys, problem) => refuse([...path, ...keys], problem));
     for (const [cell, settings] of cells) {
       if (arms.has(cell) || Object.hasOwn(written, cell)) {
-        throw refuse(path, `gives a second arm the name ${cell}. ${howToName(Object.keys(matrix as Keys)[0])}`);
+        throw refuse(path, `gives a second arm the name ${cell}. ${howToName(Object.keys(matrix as Mapping)[0])}`);
       }
       arms.set(cell, settings);
-      origins.set(cell, { arm: name, keys: Object.keys(matrix as Keys) });
+      origins.set(cell, { arm: name, keys: Object.keys(matrix as Mapping) });
     }
     matrices.set(
       name,
@@ -63,11 +65,11 @@ export function expandMatrices(value: unknown, refuse: Refuse): Expansion {
 }
 
 /** The first key varies slowest, as in a table. */
-function combine(name: string, base: Keys, matrix: unknown, refuse: Refuse): [string, Keys][] {
-  if (!isKeys(matrix) || Object.keys(matrix).length === 0) {
+function combine(name: string, base: Mapping, matrix: unknown, refuse: Refuse): [string, Mapping][] {
+  if (!isObject(matrix) || Object.keys(matrix).length === 0) {
     throw refuse([], "must be keys with lists of values, such as { context.limit: [16000, 32000] }");
   }
-  let cells: [string, Keys][] = [[name, base]];
+  let cells: [string, Mapping][] = [[name, base]];
   for (const [key, values] of Object.entries(matrix)) {
     const refusal = (problem: string) => refuse([key], problem);
     if (!/^[\w-]+(\.[\w-]+){0,8}$/.test(key) || overlap(key, "matrix")) throw refusal("is not a key of an arm");
@@ -76,7 +78,7 @@ function combine(name: string, base: Keys, matrix: unknown, refuse: Refuse): [st
     const choices = labelled(key, values, refusal);
     if (cells.length * choices.length > MAX_ARMS) throw refuse([], `is over the limit of ${MAX_ARMS} arms`);
     cells = cells.flatMap(([cell, arm]) =>
-      choices.map(([label, choice]): [string, Keys] => [`${cell}-${label}`, withValue(arm, key.split("."), choice)]),
+      choices.map(([label, choice]): [string, Mapping] => [`${cell}-${label}`, withValue(arm, key.split("."), choice)]),
     );
   }
   return "context.strategy" in matrix ? cells.map(([cell, arm]) => [cell, withoutIdleLimits(arm)]) : cells;
@@ -99,7 +101,7 @@ function labelled(key: string, values: unknown, refusal: (problem: string) => Er
   return named;
 }
 
-/** It depends on no other value, so that a longer list renames no arm. */
+/** A value's part of an arm's name. It does not depend on the other values, so adding one renames no arm. */
 function labelOf(key: string, value: unknown): string | undefined {
   const last = key.split(".").at(-1);
   if (value === null) return `${last}-unset`;
@@ -117,22 +119,18 @@ function howToName(key: string | undefined): string {
   return `Name the values, as in ${key}: { one: ..., other: ... }`;
 }
 
-function withValue(keys: unknown, [first = "", ...rest]: string[], value: unknown): Keys {
-  const known = isKeys(keys) ? keys : {};
+function withValue(keys: unknown, [first = "", ...rest]: string[], value: unknown): Mapping {
+  const known = isObject(keys) ? keys : {};
   return { ...known, [first]: rest.length === 0 ? value : withValue(known[first], rest, value) };
 }
 
 /** Where a matrix tries `none` among other strategies, the arm's limits are meant for the others. */
-function withoutIdleLimits(arm: Keys): Keys {
-  const { limit, threshold, ...context } = arm.context as Keys;
+function withoutIdleLimits(arm: Mapping): Mapping {
+  const { limit, threshold, ...context } = arm.context as Mapping;
   return context.strategy === "none" ? { ...arm, context } : arm;
 }
 
 /** Whether one dotted key is the other, or lies within it. */
 function overlap(a: string, b: string): boolean {
   return `${a}.`.startsWith(`${b}.`) || `${b}.`.startsWith(`${a}.`);
-}
-
-function isKeys(value: unknown): value is Keys {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { isObject, snakeCase, WRAPPERS, whyRefused } from "../formats/extra-body.ts";
-import type { ModelDefaults, Prices } from "../formats/model.ts";
-import { ModelConfig } from "../formats/model.ts";
-import { count, price, text } from "./fields.ts";
+import { snakeCase, WRAPPERS, whyRefused } from "../formats/extra-body.ts";
+import { isObject } from "../formats/json.ts";
+import { ModelConfig, type ModelDefaults, type Prices } from "../formats/model.ts";
+import { positiveInt, price, text } from "./fields.ts";
 import { findSecret } from "./secrets.ts";
 
 export const MODEL_DEFAULTS: ModelDefaults = {
@@ -25,7 +25,7 @@ const WrittenRates = z.strictObject({
 
 const WrittenPrices = WrittenRates.extend({
   tiers: z
-    .array(WrittenRates.extend({ above: count.describe("Tokens of one call's input.") }))
+    .array(WrittenRates.extend({ above: positiveInt.describe("Tokens of one call's input.") }))
     .max(MOST_TIERS)
     .nullish()
     .describe("A call with more input than `above` is billed whole at that tier's prices."),
@@ -41,7 +41,7 @@ export const ModelSection = z.strictObject({
     .describe("Default: responses for openai, messages for anthropic, otherwise chat."),
   reasoning_effort: text.nullish(),
   temperature: z.number().min(0).max(2).nullish(),
-  max_output_tokens: count.optional().describe("The cap on one reply, reasoning included."),
+  max_output_tokens: positiveInt.optional().describe("The cap on one reply, reasoning included."),
   prices: WrittenPrices.nullish(),
   extra_body: z
     .record(z.string(), z.unknown())
@@ -79,7 +79,7 @@ function resolvePrices({ tiers, ...base }: z.infer<typeof WrittenPrices>): Price
 }
 
 /** A key of the model's section, and what is wrong with it. */
-export interface ModelFlaw {
+interface ModelFlaw {
   path: [string, ...string[]];
   problem: string;
 }
@@ -88,7 +88,7 @@ export function checkModelSection(model: ModelConfig, defaults: ModelDefaults = 
   const starts = (model.prices?.tiers ?? []).map(({ above }) => above);
   if (new Set(starts).size < starts.length)
     return { path: ["prices", "tiers"], problem: "holds two tiers with the same `above`. Keep one" };
-  // A plan from before Messages could be spoken stays valid.
+  // A plan that was registered before swetrial had the Messages API stays valid.
   const couldUseMessages = defaults.api.anthropic === "messages";
   if (couldUseMessages && model.provider === "anthropic" && model.api === "chat" && model.reasoning_effort !== null) {
     return { path: ["api"], problem: "is chat, on which Anthropic ignores reasoning_effort. Use messages" };
@@ -103,7 +103,7 @@ export function checkModelSection(model: ModelConfig, defaults: ModelDefaults = 
   return undefined;
 }
 
-/** What the budget or the agent depends on, by the key that sets it properly, where there is one. */
+/** Keys of a request that swetrial sets itself, each with the setting to use instead, if there is one. */
 const OURS: [RegExp, instead: string][] = [
   [/^model$/, "model.name"],
   [/^temperature$/, "model.temperature"],

@@ -1,6 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
-import { isAbsolute, join, relative, resolve, sep } from "node:path";
+import { isAbsolute, join, relative, sep } from "node:path";
+import { findNamedFile } from "../formats/experiment.ts";
 import { byCodePoint } from "../formats/hash.ts";
 import { findSecret } from "./secrets.ts";
 
@@ -23,13 +24,12 @@ export interface Mention {
 }
 
 /** One file of a folder. Text has `\n` for its line ends; anything else is in base64. */
-export type FolderFile = { text: string } | { base64: string };
+type FolderFile = { text: string } | { base64: string };
 
-/** The real path of a file or folder inside the project: from its root, or else from experiments/. */
-export function findInProject(mention: Mention): string {
+/** The real path of a file or folder inside the project. */
+function findInProject(mention: Mention): string {
   const { root, path } = mention;
-  const candidates = [root, join(root, "experiments")].map((folder) => resolve(folder, path.replaceAll("\\", "/")));
-  const found = candidates.find(existsSync);
+  const found = findNamedFile(root, path.replaceAll("\\", "/"));
   if (!found) throw mention.refusal(`names ${path}, which is neither in the project's folder nor in experiments/`);
   return checkPlace(mention, found);
 }

@@ -2,8 +2,8 @@ import { z } from "zod";
 import type { ContextConfig } from "../formats/context.ts";
 import type { Arm } from "../formats/plan.ts";
 import { builtInPrompts, placeholdersOf } from "../formats/prompts.ts";
-import type { ExperimentFile, Path } from "./experiment-file.ts";
-import { text } from "./fields.ts";
+import type { ExperimentFile } from "./experiment-file.ts";
+import { type Path, text } from "./fields.ts";
 import { nearest } from "./nearest.ts";
 import { lineAt, readPlanText } from "./plan-files.ts";
 
@@ -58,11 +58,8 @@ export function refuseUnusedPrompts(file: ExperimentFile, arms: readonly Arm[]):
   check(["prompts"], file.request.prompts, arms);
   for (const [name, arm] of Object.entries(file.request.arms)) {
     const family = [...file.matrices.values()].find((names) => names.includes(name)) ?? [name];
-    check(
-      ["arms", name, "prompts"],
-      arm?.prompts,
-      arms.filter((other) => family.includes(other.name)),
-    );
+    const users = arms.filter((other) => family.includes(other.name));
+    check(["arms", name, "prompts"], arm?.prompts, users);
   }
 }
 

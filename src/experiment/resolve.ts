@@ -1,5 +1,5 @@
-// This folder reads an experiment's YAML file and the files that it names. Here they become settings, with every
-// default filled in.
+// Turns a validated experiment file into a plan's settings: fills in the defaults, and reads the files that it names.
+
 import { runnable } from "../formats/context.ts";
 import { hashValue } from "../formats/hash.ts";
 import { findClash } from "../formats/names.ts";
@@ -17,10 +17,12 @@ import { resolveTools } from "./tools.ts";
 const MAX_MEGABYTES = 10;
 
 /** The part of a plan that the experiment file decides alone. */
-export type Settings = Omit<Plan, "dataset" | "sample" | "imports" | "exclusions" | "pins" | "fingerprint">;
+export type PlanSettings = Omit<Plan, "dataset" | "sample" | "imports" | "exclusions" | "pins" | "fingerprint">;
+
+export type Settings = PlanSettings;
 
 /** Fills in every default. `imported` names the arms that comparisons may use beside the file's own. */
-export function resolveSettings(file: ExperimentFile, imported: readonly string[]): Settings {
+export function resolveSettings(file: ExperimentFile, imported: readonly string[]): PlanSettings {
   const { request, defaults } = file;
   const names = Object.keys(request.arms);
   if (names.length === 0 || names.length > MAX_ARMS) throw file.refusal(["arms"], `must hold 1 to ${MAX_ARMS} arms`);
@@ -60,11 +62,8 @@ function resolveArms(file: ExperimentFile): Arm[] {
   });
   refuseUnusedPrompts(file, arms);
   for (const [name, cells] of file.matrices) {
-    refuseTwins(
-      file,
-      name,
-      arms.filter((arm) => cells.includes(arm.name)),
-    );
+    const ofMatrix = arms.filter((arm) => cells.includes(arm.name));
+    refuseTwins(file, name, ofMatrix);
   }
   return arms;
 }

@@ -4,7 +4,7 @@ import { DatasetRequest, SampleRequest } from "../formats/draw.ts";
 import { FolderName } from "../formats/names.ts";
 import { AgentSection } from "./agent.ts";
 import { ContextSection } from "./context.ts";
-import { amount, count, price, text } from "./fields.ts";
+import { amount, positiveInt, price, text } from "./fields.ts";
 import { MatrixSection } from "./matrix.ts";
 import { ModelSection } from "./model.ts";
 import { PromptsSection } from "./prompts.ts";
@@ -14,11 +14,11 @@ import { ToolsSection } from "./tools.ts";
 
 const TrialLimits = z
   .strictObject({
-    steps: count,
+    steps: positiveInt,
     cost_per_task: amount.nullable().describe("US dollars. Needs model.prices."),
     command_seconds: amount.max(86_400),
     trial_minutes: amount.max(10_080),
-    format_errors: count.describe("Malformed replies in a row that end a trial."),
+    format_errors: positiveInt.describe("Malformed replies in a row that end a trial."),
   })
   .partial();
 
@@ -38,7 +38,7 @@ const Arm = z.strictObject({
 
 export type ArmRequest = z.infer<typeof Arm>;
 
-const Container = z.strictObject({ memory_gb: amount.min(0.01).max(4096), processes: count }).partial();
+const Container = z.strictObject({ memory_gb: amount.min(0.01).max(4096), processes: positiveInt }).partial();
 
 const Comparison = z.strictObject({
   arm: text.describe("An arm with a matrix stands for each of its arms."),
@@ -52,7 +52,7 @@ const Comparison = z.strictObject({
 const Reference = z.strictObject({
   name: text,
   source: text,
-  tasks: count,
+  tasks: positiveInt,
   resolved: z.int().nonnegative(),
   cost_per_task: price.nullish(),
 });
@@ -62,8 +62,11 @@ export const ExperimentRequest = z.strictObject({
   question: text.nullish(),
   dataset: DatasetRequest,
   sample: SampleRequest.partial({ seed: true, tuning: true, stratify_by: true }),
-  repeats: count.max(100).optional().describe("Trials of each task in each arm. Default: 1."),
-  looks: count.max(20).optional().describe("Planned looks at the comparisons, to stop settled arms early. Default: 1."),
+  repeats: positiveInt.max(100).optional().describe("Trials of each task in each arm. Default: 1."),
+  looks: positiveInt
+    .max(20)
+    .optional()
+    .describe("Planned looks at the comparisons, to stop settled arms early. Default: 1."),
   model: ModelSection,
   limits: TrialLimits.extend({
     budget: amount.nullish().describe("US dollars, for both splits. Needs model.prices."),

@@ -4,8 +4,8 @@ import { z } from "zod";
 import type { ScriptTool } from "../formats/config.ts";
 import { messageOf } from "../formats/errors.ts";
 import { packagePath } from "../formats/installation.ts";
-import type { ExperimentFile, Path } from "./experiment-file.ts";
-import { text } from "./fields.ts";
+import type { ExperimentFile } from "./experiment-file.ts";
+import { type Path, text } from "./fields.ts";
 import { readPlanText } from "./plan-files.ts";
 
 const MOST_TOOLS = 32;

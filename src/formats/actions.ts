@@ -11,7 +11,7 @@ export const FileChange = z.object({
 });
 export type FileChange = z.infer<typeof FileChange>;
 
-/** Some bytes, as runs of the chunks in a journal's `bytes` events: the number of the first, from 0, and how many. */
+/** Bytes, as ranges of the chunks in a journal's `bytes` events. A range is its first chunk, from 0, and a count. */
 export const Chunks = z.array(z.tuple([z.int().nonnegative(), z.int().positive()]));
 export type Chunks = z.infer<typeof Chunks>;
 
@@ -71,12 +71,12 @@ export const ACTION_EVENTS = [
   event("container_died", { action: z.int().positive() }),
 ] as const;
 
-type ActionEvent = z.infer<(typeof ACTION_EVENTS)[number]>;
+type ContainerEvent = z.infer<(typeof ACTION_EVENTS)[number]>;
 
 /** One run's events, with the result of each `rerun` in its action. */
 export function withReruns<Event extends { type: string }>(run: readonly Event[]): readonly Event[] {
-  const is = <Type extends ActionEvent["type"]>(event: { type: string }, type: Type) =>
-    event.type === type ? (event as Extract<ActionEvent, { type: Type }>) : undefined;
+  const is = <Type extends ContainerEvent["type"]>(event: { type: string }, type: Type) =>
+    event.type === type ? (event as Extract<ContainerEvent, { type: Type }>) : undefined;
   const reruns = run.flatMap((event) => is(event, "rerun") ?? []);
   if (reruns.length === 0) return run;
   return run.map((event) => {

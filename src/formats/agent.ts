@@ -43,18 +43,17 @@ export const NamedAgent = z.strictObject({
 });
 export type NamedAgent = z.infer<typeof NamedAgent>;
 
-export const CommandAgent = z.strictObject({
+const CommandAgent = z.strictObject({
   command: z.string(),
   npm: Packages.optional(),
   pip: Packages.optional(),
   ...common,
 });
-export type CommandAgent = z.infer<typeof CommandAgent>;
 
 export const AgentConfig = z.union([NamedAgent, CommandAgent]);
 export type AgentConfig = z.infer<typeof AgentConfig>;
 
-/** A few words for people, such as `codex 0.177.4`. A command goes by the file of its own that it runs, if any. */
+/** A few words for people, such as `codex 0.177.4`. A command is named after its own script, if it runs one. */
 export function describeAgent(agent: AgentConfig): string {
   if ("name" in agent) return `${agent.name} ${agent.version}`;
   const ownFile = /\$\{?SWETRIAL_AGENT_DIR\}?"?\/([\w./-]+)/.exec(agent.command)?.[1];

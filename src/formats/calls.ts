@@ -93,8 +93,8 @@ export const CALL_EVENTS = [
     /** The refusal lasts, and is this trial's own: the trial ends as `refused`. */
     refused: z.literal(true).optional(),
   }),
-  /** A tiny request was answered, which shows that a refusal is not the whole account's. The agent never sees it. */
+  /** A tiny test request was answered, so the account works although another was refused. The agent never sees it. */
   event("probe", { ...answers, ...billed }),
-  /** The trial steps aside, unscored, until the arm's other trials show whose fault this is. */
+  /** The trial is put off, unscored, until the arm's other trials show whether a refusal is its own or the set-up's. */
   event("doubt", { message: z.string() }),
 ] as const;

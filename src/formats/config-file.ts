@@ -66,7 +66,7 @@ export function pricesOf(configFile: ConfigFile): Prices | null {
   return configFile.source === "agent" ? configFile.config.model.prices : null;
 }
 
-/** Changed code makes a new tuning pass. In the formal split it is an amendment, which keeps finished trials. */
+/** Outside the formal split the hash covers the code, so changed code runs anew. Finished formal trials are kept. */
 export function agentConfigFile(plan: Plan, split: AgentSplit, config: TrialConfig): AgentConfigFile {
   const code = split !== "formal" ? agentCode(plan.fingerprint, config) : undefined;
   const prompts = split !== "formal" && !code ? plan.fingerprint.prompts : null;

@@ -2,16 +2,18 @@ import { z } from "zod";
 import type { Purpose, Reply } from "./calls.ts";
 import { hashValue } from "./hash.ts";
 import type { JournalEvent } from "./journal.ts";
+import { parseJson } from "./json.ts";
 import type { ModelConfig } from "./model.ts";
 
-// What an arm's trials have shown of its server. A worker goes by it to tell a trial's own failure from everyone's.
+// Which kinds of request an arm's server has answered so far. When the server refuses a request, a worker uses this to
+// tell whether that trial is to blame (it ends as `refused`) or the set-up is (the run pauses).
 
-/** A `step` follows a tool's result. A trial's first request is of no kind: its answer shows too little. */
+/** A `step` follows a tool's result. A trial's first request does not count: a broken set-up may still answer it. */
 export const RequestKind = z.enum(["step", "compaction", "after_compaction"]);
 export type RequestKind = z.infer<typeof RequestKind>;
 
 /** What one trial has shown. */
-export const TrialEvidence = z.object({
+const TrialEvidence = z.object({
   answered: z.array(RequestKind),
   /** The expected input of the largest request that was answered. */
   largest: z.int(),
@@ -28,7 +30,7 @@ export const NO_TRIAL_EVIDENCE: TrialEvidence = { answered: [], largest: 0, read
 export function evidenceAfter(evidence: TrialEvidence, event: JournalEvent): TrialEvidence {
   if (event.type === "compaction" || event.type === "trim") return { ...evidence, compacted: true };
   if (event.type === "restart") return { ...NO_TRIAL_EVIDENCE };
-  // An outside agent may find its commands in plain text. That it goes on after a reply shows that it could read it.
+  // An outside agent may use no tool calls. If it sends a message after a reply, it was able to read that reply.
   const hasRead = event.type === "message" && evidence.largest > 0;
   if (hasRead) return { ...evidence, readable_at: evidence.readable_at ?? event.at };
   if (event.type !== "call") return evidence;
@@ -54,12 +56,7 @@ export function hasReadableCall({ tool_calls }: Reply): boolean {
 }
 
 export function isJson(text: string): boolean {
-  try {
-    JSON.parse(text);
-    return true;
-  } catch {
-    return false;
-  }
+  return parseJson(text) !== undefined;
 }
 
 /** What all of an arm's trials have shown, in this run and in earlier ones. */

@@ -1,4 +1,5 @@
-import { join } from "node:path";
+import { existsSync } from "node:fs";
+import { isAbsolute, join } from "node:path";
 import { checkName } from "./names.ts";
 
 /** Where an experiment's files are: under the project's root folder, by its name. In a message it reads as that name. */
@@ -26,4 +27,10 @@ export class Experiment {
   toString(): string {
     return this.name;
   }
+}
+
+/** A path that an experiment file gives is looked for from the project's folder, and then from experiments/. */
+export function findNamedFile(root: string, path: string): string | undefined {
+  const candidates = isAbsolute(path) ? [path] : [join(root, path), join(root, "experiments", path)];
+  return candidates.find(existsSync);
 }

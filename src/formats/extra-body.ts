@@ -1,5 +1,7 @@
 // What a request's body may not hold, whether it comes from `model.extra_body` or from an outside agent.
 
+import { isObject } from "./json.ts";
+
 const words = (list: string) => list.trim().split(/\s+/);
 
 /** Top-level keys, by why they are refused. Gateways such as LiteLLM read many of them from the body. */
@@ -64,9 +66,7 @@ export function snakeCase(key: string): string {
     .toLowerCase();
 }
 
-export function isObject(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
+export { isObject };
 
 /** `extra` over `body`. Objects are merged, unless their `type` differs; an undefined value changes nothing. */
 export function merged(body: Record<string, unknown>, extra: Record<string, unknown> = {}): Record<string, unknown> {

@@ -1,13 +1,12 @@
 // The fingerprint says how trials behave: it hashes the code that they run, without its comments and layout.
 
-import { readdirSync, readFileSync } from "node:fs";
-import { createRequire } from "node:module";
-import { basename, extname, join } from "node:path";
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { basename, dirname, extname, join } from "node:path";
 import jsTokens from "js-tokens";
 import { z } from "zod";
 import type { TrialConfig } from "./config.ts";
-import { hashText, hashValue } from "./hash.ts";
-import { HARNESS_VERSION, packagePath, VERSION } from "./installation.ts";
+import { hashText, hashValue, sha256 } from "./hash.ts";
+import { cachePath, HARNESS_VERSION, packagePath, VERSION, versionOf } from "./installation.ts";
 
 export const Fingerprint = z.object({
   /** For the record only. */
@@ -26,7 +25,7 @@ const STRATEGIES = "worker/agents/builtin/strategies";
 const NAMED_AGENTS = "worker/agents/outside/named";
 
 /** How the paths of each part's files start. A file belongs to the first part that names it. */
-const PARTS = {
+export const PARTS = {
   handoff: [`${STRATEGIES}/handoff`, "worker/prompts/handoff"],
   mask: [`${STRATEGIES}/mask`],
   structured: [
@@ -51,10 +50,12 @@ const PARTS = {
   ],
   grader: ["worker/grader/"],
 };
-type Part = keyof typeof PARTS | "tokenizer";
+type CodePart = keyof typeof PARTS | "tokenizer";
 
 /** These only read or check a trial, and never run in one. */
 const NOT_RUN = /^worker\/(agents\/builtin\/(replay|rehearsal)|agents\/outside\/check|model\/test-call)\./;
+
+const PYTHON_DOCSTRING = /(?<=^|:\n) *""".*?"""\n/gs;
 
 let installed: Required<Fingerprint> | undefined;
 
@@ -80,11 +81,11 @@ export function sameAgentCode({ parts: a }: Fingerprint, { parts: b }: Fingerpri
   return Object.entries(a).every(([part, hash]) => part === "grader" || (b[part] ?? hash) === hash);
 }
 
-function partsOfAgent(config: TrialConfig): Part[] {
+function partsOfAgent(config: TrialConfig): CodePart[] {
   const { agent, model } = config;
-  const always: Part[] = ["model_calls", `${model.api}_api`, "sandbox"];
+  const always: CodePart[] = ["model_calls", `${model.api}_api`, "sandbox"];
   if (agent) return [...always, "outside_agent", ...("name" in agent ? [agent.name] : [])];
-  const builtin: Part[] = [...always, "builtin_agent"];
+  const builtin: CodePart[] = [...always, "builtin_agent"];
   const { strategy } = config.context;
   if (strategy === "none") return builtin;
   if (strategy === "handoff" || strategy === "mask") return [...builtin, "tokenizer", strategy];
@@ -94,26 +95,18 @@ function partsOfAgent(config: TrialConfig): Part[] {
   return [...builtin, "tokenizer", "strategy_files", "handoff", "structured"];
 }
 
+/** Reading the code's tokens is a good part of a command's start, so the result is cached by the files' exact text. */
 function hashInstallation(): Required<Fingerprint> {
   const files = [
     ...filesIn("dist", "worker", /\.js$/),
     ...filesIn("dist", "src/formats", /\.js$/),
     ...filesIn(".", "worker", /\.(md|py|sh)$/),
   ];
-  const partOf = (name: string) =>
-    Object.entries(PARTS).find(([, starts]) => starts.some((start) => name.startsWith(start)))?.[0];
-  const hashOf = (part: string) =>
-    shortHash(
-      files.filter(({ name }) => partOf(name) === part && !NOT_RUN.test(name)).map(({ path }) => meaningOf(path)),
-    );
-  const parts = {
-    ...Object.fromEntries(Object.keys(PARTS).map((part) => [part, hashOf(part)])),
-    tokenizer: `gpt-tokenizer ${createRequire(import.meta.url)("gpt-tokenizer/package.json").version}`,
-  };
-  const prompts = filesIn(".", "worker/prompts", /\.md$/).map(({ path }) => [
-    `prompts/${basename(path)}`,
-    hashText(readFileSync(path, "utf8")),
-  ]);
+  const tokenizer = `gpt-tokenizer ${versionOf("gpt-tokenizer")}`;
+  const parts = { ...cached(files, () => hashParts(files)), tokenizer };
+  const prompts = files
+    .filter(({ name }) => /^worker\/prompts\/.*\.md$/.test(name))
+    .map(({ name, text }) => [`prompts/${basename(name)}`, hashText(text)]);
   return {
     release: VERSION,
     harness: HARNESS_VERSION,
@@ -123,24 +116,54 @@ function hashInstallation(): Required<Fingerprint> {
   };
 }
 
-/** `name` is the file's path in the repository, whether it was compiled into `base` or not. */
-function filesIn(base: string, folder: string, pattern: RegExp): { name: string; path: string }[] {
-  const names = readdirSync(packagePath(base, folder), { recursive: true, encoding: "utf8" });
-  const chosen = names.filter((name) => pattern.test(name)).sort();
-  return chosen.map((name) => ({ name: join(folder, name), path: packagePath(base, folder, name) }));
+interface CodeFile {
+  /** Its path in the repository, whether it was compiled or not. */
+  name: string;
+  text: string;
+}
+
+type PartHashes = Record<string, string>;
+
+function hashParts(files: readonly CodeFile[]): PartHashes {
+  const partOf = (name: string) =>
+    Object.entries(PARTS).find(([, starts]) => starts.some((start) => name.startsWith(start)))?.[0];
+  const run = files.filter(({ name }) => !NOT_RUN.test(name));
+  const hashOf = (part: string) => shortHash(run.filter(({ name }) => partOf(name) === part).map(meaningOf));
+  return Object.fromEntries(Object.keys(PARTS).map((part) => [part, hashOf(part)]));
+}
+
+/** A cache that cannot be read or written only costs time. */
+function cached(files: readonly CodeFile[], compute: () => PartHashes): PartHashes {
+  const file = cachePath("fingerprints", shortHash(files.map(({ name, text }) => [name, sha256(text)])));
+  try {
+    return JSON.parse(readFileSync(file, "utf8"));
+  } catch {}
+  const hashes = compute();
+  try {
+    mkdirSync(dirname(file), { recursive: true });
+    writeFileSync(file, JSON.stringify(hashes));
+  } catch {}
+  return hashes;
+}
+
+function filesIn(base: string, folder: string, pattern: RegExp): CodeFile[] {
+  const top = packagePath(base, folder);
+  const names = readdirSync(top, { recursive: true, encoding: "utf8" }).filter((name) => pattern.test(name));
+  return names.sort().map((name) => ({ name: join(folder, name), text: readFileSync(join(top, name), "utf8") }));
 }
 
 /** A file's text without what cannot change its behaviour. */
-function meaningOf(path: string): string {
-  const text = readFileSync(path, "utf8").replaceAll("\r\n", "\n");
-  if (extname(path) === ".md") return text.trim();
-  if (extname(path) === ".js") {
+function meaningOf(file: CodeFile): string {
+  const ending = extname(file.name);
+  const text = file.text.replaceAll("\r\n", "\n");
+  if (ending === ".md") return text.trim();
+  if (ending === ".js") {
     const tokens = [...jsTokens(text)].filter(({ type }) => !/Comment|WhiteSpace|LineTerminator/.test(type));
     return tokens.map(({ value }) => value).join(" ");
   }
   const lines = text.split("\n").filter((line) => !/^\s*(#|$)/.test(line));
   const code = lines.map((line) => line.trimEnd()).join("\n");
-  return extname(path) === ".py" ? code.replace(/(?<=^|:\n) *""".*?"""\n/gs, "") : code;
+  return ending === ".py" ? code.replace(PYTHON_DOCSTRING, "") : code;
 }
 
 function shortHash(value: unknown): string {

@@ -15,7 +15,12 @@ export function hashValue(value: unknown): string {
 
 /** The same whether or not a git checkout has converted the line ends. */
 export function hashText(text: string): string {
-  return sha256(text.replace(/(?<!\r)\r+\n/g, "\n"));
+  return sha256(withLineFeeds(text));
+}
+
+/** The lookbehind keeps a long run of carriage returns from taking quadratic time. */
+export function withLineFeeds(text: string): string {
+  return text.replace(/(?<!\r)\r+\n/g, "\n");
 }
 
 function withSortedKeys(_key: string, value: unknown): unknown {

@@ -4,8 +4,12 @@ import { dirname, join } from "node:path";
 
 const require = createRequire(import.meta.url);
 
-export const VERSION: string = require("swetrial/package.json").version;
+export const VERSION = versionOf("swetrial");
 export const HARNESS_VERSION = "5.0.2";
+
+export function versionOf(installedPackage: string): string {
+  return require(`${installedPackage}/package.json`).version;
+}
 
 /** A file that ships with the package, by its path in the repository. */
 export function packagePath(...parts: string[]): string {

@@ -47,10 +47,10 @@ export const JournalEvent = z.discriminatedUnion("type", [
   event("claim", { worker: z.string(), code: z.string(), version: Version.optional() }),
   /** An attempt was given up for a reason that is not the model's. */
   event("fault", { message: z.string() }),
-  /** The agent starts again from nothing, since its world could not be brought back. What it spent stays spent. */
+  /** The agent starts again from nothing, since its container could not be restored. What it spent stays spent. */
   event("restart", {
     reason: z.string(),
-    /** What calls had cost that a deleted journal held. */
+    /** Where the journal was deleted: what its calls had cost. */
     lost: z.object({ confirmed: z.number(), possibly_billed: z.number(), unpriced_calls: z.int() }).optional(),
   }),
   /** `window` is the context window that was read from the server, where one was. */
@@ -88,4 +88,11 @@ export function eventsOf<Type extends JournalEvent["type"]>(events: readonly Jou
 export function sinceRestart(events: readonly JournalEvent[]): readonly JournalEvent[] {
   const restart = events.findLastIndex((event) => event.type === "restart");
   return withReruns(restart < 0 ? events : events.slice(restart + 1));
+}
+
+/** The event without the bytes of the agent's files. They are most of a large journal, and only a resume reads them. */
+export function withoutFileContents(event: JournalEvent): JournalEvent {
+  if (event.type === "bytes") return { ...event, sizes: [], data: "" };
+  if (event.type !== "files" || event.snapshot) return event;
+  return { ...event, changes: event.changes.map((change) => ({ ...change, content: null })) };
 }

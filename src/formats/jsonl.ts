@@ -1,15 +1,26 @@
 import { createHash } from "node:crypto";
-import { appendFileSync, closeSync, existsSync, mkdirSync, openSync, readSync, truncateSync } from "node:fs";
+import {
+  appendFileSync,
+  closeSync,
+  existsSync,
+  mkdirSync,
+  openSync,
+  readFileSync,
+  readSync,
+  truncateSync,
+} from "node:fs";
 import { dirname } from "node:path";
-import { StringDecoder } from "node:string_decoder";
 import type { z } from "zod";
 import { Refusal } from "./errors.ts";
+import { withLineFeeds } from "./hash.ts";
+import { parseJson } from "./json.ts";
 import { refuseNewer } from "./version.ts";
 
 // A journal can be longer than the longest string, so files are read here a piece at a time.
 
 const readBuffer = Buffer.allocUnsafe(256 * 1024);
 const NEWLINE = 10;
+const CARRIAGE_RETURN = 13;
 
 /** The values of a JSONL file that we wrote, one at a time. A last line that a crash cut short is left out. */
 export function* eachLine(file: string): Generator<unknown> {
@@ -29,17 +40,22 @@ export function readLines(file: string): unknown[] {
 
 /** What `hashText` gives for the file's text. */
 export function hashTextFile(file: string): string {
-  const [hash, decoder] = [createHash("sha256"), new StringDecoder()];
+  const hash = createHash("sha256");
   // Carriage returns at a chunk's end are held back, since a line feed in the next chunk would drop them.
   let held = "";
   for (const chunk of chunksOf(file)) {
-    const text = (held + decoder.write(chunk)).replace(/(?<!\r)\r+\n/g, "\n");
+    if (held === "" && !chunk.includes(CARRIAGE_RETURN)) {
+      hash.update(chunk);
+      continue;
+    }
+    // Latin-1 has one character for each byte, so a chunk may end within a letter.
+    const text = withLineFeeds(held + chunk.toString("latin1"));
     let end = text.length;
     while (text[end - 1] === "\r") end -= 1;
-    hash.update(text.slice(0, end));
+    hash.update(text.slice(0, end), "latin1");
     held = text.slice(end);
   }
-  return hash.update(held + decoder.end()).digest("hex");
+  return hash.update(held).digest("hex");
 }
 
 /** Readies a file for appending, so that the next line is not joined to one that a crash cut short. */
@@ -57,6 +73,11 @@ export function mendLastLine(file: string): void {
   else appendFileSync(file, "\n");
 }
 
+/** The value of a JSON file that we wrote. Undefined where it is missing or is not JSON. */
+export function readStoredJson(file: string): unknown {
+  return existsSync(file) ? parseJson(readFileSync(file, "utf8")) : undefined;
+}
+
 export function parseStored<T>(schema: z.ZodType<T>, value: unknown, place: string): T {
   refuseNewer(value, place);
   const { data, error } = schema.safeParse(value);
@@ -69,14 +90,9 @@ export function damaged(place: string, what: string): Refusal {
   return new Refusal(`${place} ${what}. Restore it from version control or a backup.`);
 }
 
-export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
+export { parseJson };
 
+/** A line may also be too long to become a string. */
 function parseLine(line: Buffer): unknown {
   try {
     return JSON.parse(line.toString());
@@ -88,7 +104,8 @@ function parseLine(line: Buffer): unknown {
 /** Each line from the byte `offset` on, with its line feed, which only the last may lack. */
 export function* rawLines(file: string, offset = 0): Generator<Buffer> {
   let begun: Buffer[] = [];
-  for (const chunk of chunksOf(file, offset)) {
+  for (const reused of chunksOf(file, offset)) {
+    const chunk = Buffer.from(reused);
     let start = 0;
     for (let end = chunk.indexOf(NEWLINE); end >= 0; end = chunk.indexOf(NEWLINE, start)) {
       const rest = chunk.subarray(start, end + 1);
@@ -101,6 +118,7 @@ export function* rawLines(file: string, offset = 0): Generator<Buffer> {
   if (begun.length > 0) yield Buffer.concat(begun);
 }
 
+/** Each chunk is overwritten by the next read, of any file. */
 function* chunksOf(file: string, offset = 0): Generator<Buffer> {
   const descriptor = openSync(file, "r");
   try {
@@ -108,7 +126,7 @@ function* chunksOf(file: string, offset = 0): Generator<Buffer> {
       const size = readSync(descriptor, readBuffer, { position });
       if (size === 0) return;
       position += size;
-      yield Buffer.from(readBuffer.subarray(0, size));
+      yield readBuffer.subarray(0, size);
     }
   } finally {
     closeSync(descriptor);

@@ -54,7 +54,7 @@ export const LedgerEntry = Link.extend({
 });
 export type LedgerEntry = z.infer<typeof LedgerEntry>;
 
-/** An entry before it is sealed: all that the plan's history is read from. */
+/** An entry without its hashes, which is all that a reader of the plan's history needs. */
 export type Entry = Omit<LedgerEntry, "document" | keyof Link>;
 
 /** A ledger always has its `register` entry. */

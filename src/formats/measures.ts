@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { type Purpose, Usage } from "./calls.ts";
 import { eventsOf, type JournalEvent } from "./journal.ts";
+import { sum } from "./numbers.ts";
 import { addServing, NO_SERVING, Serving, servingReader } from "./serving.ts";
-import { workingSeconds } from "./working-time.ts";
 
 const Calls = Usage.extend({ calls: z.int(), cost: z.number().nullable() });
 
@@ -67,6 +67,12 @@ export function measure(events: readonly JournalEvent[]): Measures {
   };
 }
 
+/** How long the model's calls and the commands took, to a tenth of a second. Queues, pauses and grading stay out. */
+export function workingSeconds(events: readonly JournalEvent[]): number {
+  const ms = sum(events.map((event) => (event.type === "call" || event.type === "action" ? event.ms : 0)));
+  return Math.round(ms / 100) / 10;
+}
+
 /** Shell actions soon after a compaction, and those that ran before it too with the repository unchanged since. */
 function repeatedWork(events: readonly JournalEvent[]) {
   const work = { actions_after_compaction: 0, repeated_actions: 0 };
@@ -93,8 +99,8 @@ function repeatedWork(events: readonly JournalEvent[]) {
 
 function sumCalls(events: readonly JournalEvent[], purpose: Purpose): z.infer<typeof Calls> {
   const calls = eventsOf(events, "call").filter((call) => call.purpose === purpose);
-  const sum = { calls: calls.length, input: 0, cached_input: 0, cache_write: 0, output: 0, reasoning: 0 };
-  for (const { usage } of calls) for (const key of Usage.keyof().options) sum[key] += usage?.[key] ?? 0;
+  const total = { calls: calls.length, input: 0, cached_input: 0, cache_write: 0, output: 0, reasoning: 0 };
+  for (const { usage } of calls) for (const key of Usage.keyof().options) total[key] += usage?.[key] ?? 0;
   const priced = calls.every((call) => call.cost !== null);
-  return { ...sum, cost: priced ? calls.reduce((total, call) => total + (call.cost ?? 0), 0) : null };
+  return { ...total, cost: priced ? sum(calls.map((call) => call.cost ?? 0)) : null };
 }

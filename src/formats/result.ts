@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { ExitReason, eventsOf, Flag, type JournalEvent, Outcome, sinceRestart } from "./journal.ts";
 import { Measures, measure } from "./measures.ts";
+import { sum } from "./numbers.ts";
 import { TrialId } from "./trial-id.ts";
 import { Version } from "./version.ts";
 
@@ -59,7 +60,6 @@ export function summarize(events: readonly JournalEvent[]) {
 
 /** What a journal that has an exit says of the agent's run. */
 export function summarizeRun(events: readonly JournalEvent[]): z.infer<typeof RunSummary> {
-  const codesIn = (some: readonly JournalEvent[]) => eventsOf(some, "claim").map(({ code }) => code);
   const [exit] = eventsOf(events, "exit");
   if (exit?.reason === null) {
     const { cost = null, steps } = exit.reported ?? {};
@@ -69,21 +69,28 @@ export function summarizeRun(events: readonly JournalEvent[]): z.infer<typeof Ru
   const run = sinceRestart(solving);
   const costs = eventsOf(run, "call").map((call) => call.cost);
   const known = costs.filter((cost) => cost !== null);
-  const firstCall = solving.indexOf(eventsOf(run, "call")[0] ?? (solving.at(-1) as JournalEvent));
-  const resumed = codesIn(solving.slice(firstCall));
-  // The journal's prompts are those of the code that wrote its `start`.
-  const began = solving.indexOf(eventsOf(run, "start")[0] ?? (solving.at(-1) as JournalEvent));
-  const codes = [...codesIn(solving.slice(0, began)).slice(-1), ...codesIn(solving.slice(began))];
+  /** Where the current run's first event of a type is in `solving`; with none, where the exit is. */
+  const firstOf = (type: "start" | "call") => {
+    const [first] = eventsOf(run, type);
+    return first ? solving.indexOf(first) : solving.length - 1;
+  };
+  // The run's code is that of the worker which wrote its `start`, and of each that took it over.
+  const start = firstOf("start");
+  const codes = [...codesIn(solving.slice(0, start)).slice(-1), ...codesIn(solving.slice(start))];
   const code = codes.at(-1) ?? null;
   const earlier = [...new Set(codes)].filter((other) => other !== code);
   return {
-    cost: known.length === costs.length ? known.reduce((sum, cost) => sum + cost, 0) : null,
+    cost: known.length === costs.length ? sum(known) : null,
     code,
     ...(earlier.length > 0 && { earlier_code: earlier }),
-    resumes: resumed.length,
+    resumes: eventsOf(solving.slice(firstOf("call")), "claim").length,
     restarts: eventsOf(solving, "restart").length,
     measures: measure(run),
   };
+}
+
+function codesIn(events: readonly JournalEvent[]): string[] {
+  return eventsOf(events, "claim").map(({ code }) => code);
 }
 
 export function upToExit(events: readonly JournalEvent[]): JournalEvent[] {

@@ -21,7 +21,7 @@ export function worstCostOf(input: number, output: number, prices: Prices): numb
 }
 
 /** An event that ends a request. */
-export type Answered = EventOf<"call" | "call_failed" | "probe">;
+type Answered = EventOf<"call" | "call_failed" | "probe">;
 
 export function isAnswered(event: JournalEvent): event is Answered {
   return event.type === "call" || event.type === "call_failed" || event.type === "probe";
@@ -60,13 +60,14 @@ export const NO_SPEND: Spend = { confirmed: 0, possibly_billed: 0, in_flight: 0,
 /** A trial's spend once `event` has happened. Reduce a journal with it, from `NO_SPEND`. */
 export function spendAfter(spend: Spend, event: JournalEvent): Spend {
   if (event.type === "request") {
+    // Version 1 had one call at a time and no ids, so there a new request means that the last one was lost.
     const before = event.id === undefined ? settle(spend, spend.in_flight, "lost") : spend;
     const unpriced_calls = spend.unpriced_calls + (event.worst_cost === null ? 1 : 0);
     return { ...before, in_flight: before.in_flight + (event.worst_cost ?? 0), unpriced_calls };
   }
   if (isAnswered(event)) {
-    const unknown = event.type !== "call_failed" || event.possibly_billed ? "lost" : 0;
-    return settle(spend, event.reserved ?? spend.in_flight, event.cost ?? unknown);
+    const mayBeBilled = event.type !== "call_failed" || event.possibly_billed;
+    return settle(spend, event.reserved ?? spend.in_flight, event.cost ?? (mayBeBilled ? "lost" : 0));
   }
   if (event.type === "restart" && event.lost) return sumSpend([spend, { ...NO_SPEND, ...event.lost }]);
   const givenUp = event.type === "claim" || event.type === "fault" || event.type === "exit";
@@ -76,6 +77,7 @@ export function spendAfter(spend: Spend, event: JournalEvent): Spend {
 /** What adding and subtracting dollars can leave behind. */
 const ROUNDING = 1e-12;
 
+/** Frees what a call had reserved, and counts its cost. Where that is "lost", all that it reserved may have been billed. */
 function settle(spend: Spend, reserved: number, cost: number | "lost"): Spend {
   // An answer that comes after its call was given up has nothing left to free.
   const freed = Math.min(reserved, spend.in_flight);

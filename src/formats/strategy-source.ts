@@ -2,7 +2,7 @@ import { createRequire } from "node:module";
 
 const require = createRequire(import.meta.url);
 
-export type Compiled = { code: string } | { line: number; problem: string };
+type Compiled = { code: string } | { line: number; problem: string };
 
 /** Turns a strategy's TypeScript or JavaScript into a CommonJS module with the same lines. Nothing of it is run. */
 export function compileStrategy(source: string): Compiled {
@@ -10,11 +10,8 @@ export function compileStrategy(source: string): Compiled {
   const { transform }: typeof import("sucrase") = require("sucrase");
   try {
     const { code } = transform(source, { transforms: ["typescript", "imports"], disableESTransforms: true });
-    const [written, compiled] = [source, code].map((text) => text.split("\n").map(countRequires)) as [
-      number[],
-      number[],
-    ];
-    const importing = compiled.findIndex((requires, line) => requires > (written[line] ?? 0));
+    const written = source.split("\n");
+    const importing = code.split("\n").findIndex((line, at) => countRequires(line) > countRequires(written[at] ?? ""));
     return importing < 0 ? { code } : { line: importing + 1, problem: ONLY_TYPES };
   } catch (error) {
     const { loc, message } = error as Error & { loc?: { line: number } };

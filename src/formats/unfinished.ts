@@ -2,7 +2,7 @@ import { z } from "zod";
 import { Spend } from "./spend.ts";
 import { TrialId } from "./trial-id.ts";
 
-/** How far a trial that has called its model had come. Kept apart from its journal, so that it outlives its folder. */
+/** How far a trial that has called its model had come. It is stored apart, so deleting the trial does not hide it. */
 export const UnfinishedTrial = z.object({
   trial: TrialId,
   /** The length of its journal. */

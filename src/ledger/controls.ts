@@ -1,7 +1,6 @@
 import { configHash, suppliedConfigFile } from "../formats/config-file.ts";
 import { type Entry, isFrozen } from "../formats/ledger-entry.ts";
-import type { Plan } from "../formats/plan.ts";
-import { Split, tasksOf } from "../formats/plan.ts";
+import { type Plan, Split, tasksOf } from "../formats/plan.ts";
 
 export const CONTROL_TRIES = 3;
 /** A task passes a control if any try ends so. */
@@ -11,7 +10,7 @@ export function controlsConfig(plan: Plan, origin: string): string {
   return configHash(suppliedConfigFile(plan, "gold", origin));
 }
 
-/** Why no controls on record prove the plan's tasks, or undefined where the latest do. */
+/** Why the latest controls do not cover the plan, or undefined where they do. */
 export function controlsGap(ledger: readonly Entry[], plan: Plan): string | undefined {
   const entry = ledger.findLast(({ controls }) => controls);
   if (!entry?.controls) return "no controls have been run";

@@ -33,8 +33,10 @@ export function lookLines(looks: readonly Look[]): LookLine[] {
 }
 
 /** Early levels are far below what a table of p-values usually shows. */
-const small = (value: number | null) =>
-  value === null ? null : value < 1e-4 ? value.toExponential(1) : String(Number(value.toPrecision(3)));
+function small(value: number | null): string | null {
+  if (value === null) return null;
+  return value < 1e-4 ? value.toExponential(1) : String(Number(value.toPrecision(3)));
+}
 
 export const LOOK_COLUMNS: [label: string, cell: (line: LookLine) => string | null][] = [
   ["Look", ({ number }) => count(number)],

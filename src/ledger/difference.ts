@@ -1,5 +1,6 @@
 import { structuredPatch } from "diff";
 import { hashValue } from "../formats/hash.ts";
+import { isObject } from "../formats/json.ts";
 import { Plan } from "../formats/plan.ts";
 import { withoutDefaults } from "../formats/without-defaults.ts";
 import { counted } from "../text/figures.ts";
@@ -15,7 +16,7 @@ export interface Change {
 
 /** The order of arms, comparisons and the like is no difference. */
 export function difference(before: Plan, after: Plan): Change[] {
-  // Where both say how their parts behave, a new release or other unused code is no difference either.
+  // Fingerprints with parts are compared by those alone, so a release that changes no part is no difference.
   const byParts = Boolean(before.fingerprint.parts && after.fingerprint.parts);
   const renames = renamedArms(before, after);
   // A renamed arm is compared with what it was under its old name.
@@ -89,16 +90,12 @@ function byName(whole: Plan, byParts: boolean): object {
 }
 
 function compare(path: string[], before: unknown, after: unknown): Change[] {
-  if (!isRecord(before) || !isRecord(after)) {
+  if (!isObject(before) || !isObject(after)) {
     return hashValue(before) === hashValue(after) ? [] : [{ field: path.join("."), before, after }];
   }
   const [was, now] = [new Map(Object.entries(before)), new Map(Object.entries(after))];
   const keys = new Set([...was.keys(), ...now.keys()]);
   return [...keys].flatMap((key) => compare([...path, key], was.get(key) ?? null, now.get(key) ?? null));
-}
-
-function isRecord(value: unknown): value is object {
-  return value !== null && typeof value === "object" && !Array.isArray(value);
 }
 
 function isList(value: unknown): value is string[] {
@@ -116,7 +113,7 @@ function show(value: unknown): string {
   if (typeof value === "string" && value.includes("\n"))
     return `a text of ${counted(value.trimEnd().split("\n").length, "line")}`;
   if (isList(value) && value.length > 3) return `[${someOf(value)}]`;
-  if (!isRecord(value)) return JSON.stringify(value);
+  if (!isObject(value)) return JSON.stringify(value);
   const fields = Object.entries(value).filter(([, inner]) => inner != null);
   return `{${fields.map(([key, inner]) => `${key}: ${show(inner)}`).join(", ")}}`;
 }

@@ -1,11 +1,12 @@
 import type { ExperimentFile } from "../experiment/experiment-file.ts";
 import type { Draw, SampleRequest } from "../formats/draw.ts";
+import { findNamedFile } from "../formats/experiment.ts";
 import { byCodePoint, hashValue } from "../formats/hash.ts";
 import { type Entry, latest, latestDraw } from "../formats/ledger-entry.ts";
 import { type Plan, Split } from "../formats/plan.ts";
 import type { Dataset } from "../tasks/dataset.ts";
+import { outcomeStrata } from "../tasks/outcome-strata.ts";
 import { drawSample, stratify } from "../tasks/sample.ts";
-import { readOutcomeStrata } from "./earlier-outcomes.ts";
 import { readTried } from "./tried.ts";
 
 /** The sample that the experiment file describes now. `draw` is present where it is not the ledger's. */
@@ -24,7 +25,7 @@ export async function draftSample(
   return unchanged ? { sample: latest(ledger).plan.sample } : { sample: sampleOf(draw, ledger), draw };
 }
 
-/** `earlier` is the ledger's draw from the same tasks. Its strata serve where their table is not at hand. */
+/** `earlier` is the ledger's draw from the same dataset. Its strata are used if their table is not on this machine. */
 async function strataOf(
   file: ExperimentFile,
   { tasks }: Dataset,
@@ -42,6 +43,19 @@ async function strataOf(
     return { strata: earlier.strata, outcomes: earlier.outcomes };
   }
   throw refusal("which is neither in the project's folder nor in experiments/");
+}
+
+/** The strata that a table of outcomes gives the tasks `ids`. Undefined where there is no such file. */
+export async function readOutcomeStrata(root: string, path: string, ids: readonly string[]) {
+  const file = findNamedFile(root, path);
+  if (!file) return undefined;
+  const { outcomes, omits } = await (await import("../readers/read-import.ts")).readOutcomes(file);
+  if (omits?.which !== "failed") return outcomeStrata(ids, outcomes);
+  // The file is one system's list of successes, so a task that it does not name was not resolved.
+  const named = new Set(outcomes.map(({ task }) => task));
+  const others = ids.filter((task) => !named.has(task));
+  const failed = others.map((task) => ({ arm: outcomes[0]?.arm ?? null, task, resolved: false }));
+  return outcomeStrata(ids, others.length < ids.length ? [...outcomes, ...failed] : []);
 }
 
 /** The sample that a draw gives after the entries `earlier`. A split is redrawn only if what decides it changed. */
@@ -70,6 +84,7 @@ function groupingOf({ stratify_by: by }: SampleRequest): string | null {
   return by === null || typeof by === "string" ? by : "outcomes";
 }
 
+/** Every task that the split has had, under any draw. */
 export function everIn(ledger: readonly Entry[], split: Split): string[] {
   return [...new Set(ledger.filter(({ draw }) => draw).flatMap(({ plan }) => plan.sample[split]))];
 }

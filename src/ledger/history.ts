@@ -35,7 +35,7 @@ const SEEN_ELSEWHERE = [
   ["run_elsewhere", "had already run formally"],
 ] as const;
 
-/** A sentence for each other experiment that had met some of the formal tasks, even if it has since been deleted. */
+/** A sentence for each other experiment that had run some of the formal tasks, even if it has since been deleted. */
 export function seenElsewhereNotices(ledger: readonly Entry[]): string[] {
   const { formal } = latest(ledger).plan.sample;
   return SEEN_ELSEWHERE.flatMap(([field, how]) => {

@@ -1,7 +1,5 @@
-import type { SuppliedConfigFile } from "../formats/config-file.ts";
-import { suppliedConfigFile } from "../formats/config-file.ts";
-import type { Entry } from "../formats/ledger-entry.ts";
-import { latest } from "../formats/ledger-entry.ts";
+import { type SuppliedConfigFile, suppliedConfigFile } from "../formats/config-file.ts";
+import { type Entry, latest } from "../formats/ledger-entry.ts";
 import type { ImportedArm } from "../formats/plan.ts";
 
 /** An imported arm stays under the plan that first recorded it, whatever is amended later. Its first file identifies it. */

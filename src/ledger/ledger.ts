@@ -1,3 +1,7 @@
+// This folder keeps an experiment's history in preregistration/NAME: a hash-chained ledger in which each entry holds the
+// whole plan. This file reads and appends entries. draft.ts makes a plan from the experiment file, plan-changes.ts and
+// run-entries.ts decide what may be recorded, and plan-to-run.ts which plan may run.
+
 import { spawnSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
@@ -21,7 +25,7 @@ export function planFile(experiment: Experiment, file: "ledger.jsonl" | "sample.
 
 /** Checks the chain. Empty where the experiment is not registered. */
 export function readEntries(experiment: Experiment): LedgerEntry[] {
-  // plan.md is written after the ledger, so it is read before it.
+  // A running command writes the ledger and then plan.md. Reading them in the other order never finds plan.md ahead.
   const { head } = readDocument(experiment);
   const file = planFile(experiment, "ledger.jsonl");
   const ledger = readChain(file, LedgerEntry);
@@ -49,7 +53,7 @@ export function readDocument(experiment: Experiment): { body: string; head: stri
   return { body: text.replace(HEAD_LINE, ""), head: HEAD_LINE.exec(text)?.[1] };
 }
 
-export type NewEntry = Omit<Entry, "version" | "time" | "author" | "commit">;
+type NewEntry = Omit<Entry, "version" | "time" | "author" | "commit">;
 
 /** Gives the longer ledger. The caller holds the experiment's lock. */
 export function appendEntry(experiment: Experiment, ledger: readonly LedgerEntry[], fields: NewEntry): LedgerEntry[] {

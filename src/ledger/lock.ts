@@ -1,5 +1,5 @@
 import { spawnSync } from "node:child_process";
-import fs, { readFileSync, realpathSync, rmSync, statSync, writeFileSync } from "node:fs";
+import fs, { existsSync, readdirSync, readFileSync, realpathSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { hostname } from "node:os";
 import { join, resolve } from "node:path";
 import lockfile from "proper-lockfile";
@@ -8,7 +8,6 @@ import { Refusal } from "../formats/errors.ts";
 import type { Experiment } from "../formats/experiment.ts";
 import { sha256 } from "../formats/hash.ts";
 import { cachePath } from "../formats/installation.ts";
-import { refuseLinks } from "./links.ts";
 
 // The lock is a folder that its holder keeps fresh, beside a file that names the holder. On the holder's machine
 // the process itself decides: a killed command's lock is free at once, and a suspended command's never is.
@@ -38,7 +37,7 @@ export async function lockExperiment(experiment: Experiment): Promise<AsyncDispo
 
   /** The library also calls this when a signal ends the process. */
   function rmdirSync(): void {
-    if (held.has(holderFile) && readText(holderFile) !== name) return;
+    if (held.has(holderFile) && readOrEmpty(holderFile) !== name) return;
     for (const path of [holderFile, folder]) rmSync(path, { recursive: true, force: true });
   }
 
@@ -73,7 +72,7 @@ export async function lockExperiment(experiment: Experiment): Promise<AsyncDispo
 /** Throws if a command on another machine took the lock while this one slept. */
 export function checkLock(experiment: Experiment): void {
   const { holderFile } = pathsOf(experiment);
-  if (!held.has(holderFile) || held.get(holderFile) === readText(holderFile)) return;
+  if (!held.has(holderFile) || held.get(holderFile) === readOrEmpty(holderFile)) return;
   throw new Refusal(
     `Another command took over ${experiment} while this one was suspended, so this one has stopped. ` +
       `See what is left with: swetrial status ${experiment}`,
@@ -110,7 +109,7 @@ function alreadyRunning(experiment: Experiment, holder?: Holder): Refusal {
 
 /** Undefined where there is no holder, or it is on another machine. */
 function localHolder(holderFile: string): Holder | undefined {
-  const [host, pid, started] = readText(holderFile).split(" ");
+  const [host, pid, started] = readOrEmpty(holderFile).split(" ");
   if (host !== hostname()) return undefined;
   const found = inspectProcess(Number(pid));
   // After a reboot another process can have the same id. Release 0.1.0 wrote no start time.
@@ -122,7 +121,7 @@ function localHolder(holderFile: string): Holder | undefined {
 /** A process's state, as the letter that `ps` gives it, and a word that stands for its start time. */
 function inspectProcess(pid: number): { state: string; started: string } | undefined {
   if (process.platform === "linux") {
-    const stat = readText(`/proc/${pid}/stat`);
+    const stat = readOrEmpty(`/proc/${pid}/stat`);
     const fieldsAfterName = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
     return stat ? { state: fieldsAfterName[0] ?? "", started: fieldsAfterName[19] ?? "" } : undefined;
   }
@@ -132,10 +131,27 @@ function inspectProcess(pid: number): { state: string; started: string } | undef
   return state ? { state: state.charAt(0), started: time.join("-") } : undefined;
 }
 
-function readText(file: string): string {
+function readOrEmpty(file: string): string {
   try {
     return readFileSync(file, "utf8");
   } catch {
     return "";
+  }
+}
+
+/**
+ * The record may be someone else's, and a write to a link in it would land on a file of the user's. Its two folders may
+ * themselves be links, as to a larger disk.
+ */
+function refuseLinks({ ledgerFolder, resultsFolder }: Experiment): void {
+  // The list grows as folders are met.
+  const folders = [ledgerFolder, resultsFolder].filter((folder) => existsSync(folder));
+  for (const folder of folders) {
+    for (const entry of readdirSync(folder, { withFileTypes: true })) {
+      const path = join(folder, entry.name);
+      if (entry.isDirectory()) folders.push(path);
+      if (!entry.isSymbolicLink()) continue;
+      throw new Refusal(`${path} is a link, and swetrial writes through none. Remove it, or put a copy in its place.`);
+    }
   }
 }

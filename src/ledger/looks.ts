@@ -75,7 +75,7 @@ export class Looks {
   }
 }
 
-/** The registered comparisons: both arms have formal trials, and not both were known beforehand. */
+/** The comparisons in which both arms have formal trials. Two imported arms were known beforehand, and do not count. */
 export function testedComparisons({ arms, imports, comparisons }: Plan): Comparison[] {
   const isOwn = (name: string) => arms.some((arm) => arm.name === name);
   const isFormal = (name: string) => isOwn(name) || imports.some((arm) => arm.name === name && arm.split === "formal");

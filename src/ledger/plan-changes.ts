@@ -4,15 +4,12 @@ import { gradingHash, runHash, suppliedConfigFile } from "../formats/config-file
 import { Refusal } from "../formats/errors.ts";
 import type { Experiment } from "../formats/experiment.ts";
 import { fingerprint } from "../formats/fingerprint.ts";
-import type { Entry } from "../formats/ledger-entry.ts";
-import { isFrozen, type LedgerEntry, latest } from "../formats/ledger-entry.ts";
-import type { Regrade } from "../formats/plan.ts";
-import { configsOf, type Plan, Split, tasksOf } from "../formats/plan.ts";
+import { type Entry, isFrozen, type LedgerEntry, latest } from "../formats/ledger-entry.ts";
+import { configsOf, type Plan, type Regrade, Split, tasksOf } from "../formats/plan.ts";
 import { refuseUngradable } from "../tasks/dataset-checks.ts";
 import { controlsGap } from "./controls.ts";
 import { difference } from "./difference.ts";
-import type { Draft } from "./draft.ts";
-import { draftPlan } from "./draft.ts";
+import { type Draft, draftPlan } from "./draft.ts";
 import { importConfigFile } from "./imported-arms.ts";
 import { appendEntry, writeCopies } from "./ledger.ts";
 import { refuseAmendedLooks } from "./looks.ts";
@@ -110,7 +107,7 @@ export async function recordAmendment(
 /** The stored patches that a regrade covers. */
 export type RegradeChoice = Omit<Regrade, "grading" | "harness">;
 
-/** Records that stored patches are graded again, as an amendment. It takes in an upgrade, and no edit of the file. */
+/** Records that stored patches are graded again, as an amendment. It also records an upgrade, but no edit of the file. */
 export function recordRegrade(experiment: Experiment, ledger: LedgerEntry[], choice: RegradeChoice, reason: string) {
   const { plan } = latest(ledger);
   const installed =

@@ -3,11 +3,12 @@ import { type Plan, Split, tasksOf } from "../formats/plan.ts";
 import { words } from "../text/figures.ts";
 import { markdownTable as table, markdownText as text } from "../text/markdown.ts";
 import { plainLine } from "../text/terminal-text.ts";
-import { armsSection, exactDollars, filesSection } from "./arm-settings.ts";
 import { controlsGap } from "./controls.ts";
-import { lookBlocks, strataBlocks } from "./design-sections.ts";
+import { describeLook, describeSchedule, describeTable, LOOK_COLUMNS, lookLines } from "./design-words.ts";
 import { type Change, describeChange, difference, textDiff } from "./difference.ts";
 import { AMENDMENT_CLASSES, amendments, seenElsewhereNotices, upToStart } from "./history.ts";
+import { Looks } from "./looks.ts";
+import { armsSection, exactDollars, filesSection } from "./plan-document-arms.ts";
 
 /** plan.md, but for its last line: the registered plan, and then every departure from it. */
 export function renderDocument(ledger: readonly Entry[]): string {
@@ -78,6 +79,26 @@ function comparisons({ comparisons, looks }: Plan): string[] {
   return [
     table(["Arm", "Baseline", "Non-inferiority margin"], rows),
     `Each is paired by task, with ${looks ? "the error rate split equally among" : "Holm's correction over"} them all. A margin is tested one-sided at 0.025.`,
+  ];
+}
+
+function strataBlocks({ sample }: Plan): string[] {
+  if (!sample.outcomes) return [];
+  return [
+    `The strata group tasks by ${describeTable(sample.outcomes)}, hashed as \`${sample.outcomes.sha256}\`. Where the ` +
+      "formal tasks are drawn, a rate's interval is Wilson's at the effective sample size.",
+  ];
+}
+
+function lookBlocks(ledger: readonly Entry[]): string[] {
+  const looks = Looks.of(ledger);
+  if (!looks) return [];
+  const rows = lookLines(looks.taken).map((line) => LOOK_COLUMNS.map(([, cell]) => cell(line) ?? ""));
+  const header = LOOK_COLUMNS.map(([label]) => label);
+  return [
+    describeSchedule(looks.sizes),
+    ...(rows.length > 0 ? [table(header, rows)] : []),
+    ...looks.taken.filter(({ stopped }) => stopped.length > 0).map((look) => text(describeLook(look, looks.sizes))),
   ];
 }
 

@@ -1,11 +1,10 @@
 import type { TrialConfig } from "../formats/config.ts";
 import { agentConfigFile, runHash } from "../formats/config-file.ts";
 import type { Entry } from "../formats/ledger-entry.ts";
-import type { Arm, Plan } from "../formats/plan.ts";
-import { configsOf } from "../formats/plan.ts";
+import { type Arm, configsOf, type Plan } from "../formats/plan.ts";
 
 /** An arm that has had trials, and the folder that they are in. */
-export interface StoredArm {
+interface StoredArm {
   name: string;
   folder: string;
   /** The `runHash` of each configuration that it ran under. */
@@ -40,7 +39,7 @@ export function followRenames(
   const sameReruns = (one: Wanted, { runs }: StoredArm) =>
     one.runs.length > 1 && one.runs.every((run) => runs.includes(run));
   const unchanged = (one: Wanted, stored: StoredArm) => sameName(one, stored) && sameRun(one, stored);
-  // The surest matches come first. An arm with new settings stays in its folder, by which planned looks know it.
+  // The surest matches come first. An arm with new settings keeps its folder, since planned looks identify it by that.
   for (const matches of [unchanged, sameReruns, sameRun, sameName]) {
     for (const one of wanted) for (const stored of earlier) if (matches(one, stored)) take(one, stored.folder);
   }
@@ -68,7 +67,7 @@ export function renamedArms(before: Plan, after: Plan): Map<Arm, Arm> {
   const runOf = runUnder(after);
   const earlier = before.arms.map((arm) => ({ name: arm.name, folder: arm.name, runs: configsOf([arm]).map(runOf) }));
   const oldNames = followRenames(after.arms, earlier, runOf).map(folderOf);
-  // Where an old name goes on with other settings, the arm that has its old ones is told as a new arm.
+  // If one arm took an old arm's name and another its settings, neither is a rename.
   if (new Set(oldNames).size < oldNames.length) return new Map();
   return new Map(
     after.arms.flatMap((arm, index) => {

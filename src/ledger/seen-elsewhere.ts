@@ -3,13 +3,12 @@ import { dirname } from "node:path";
 import { Refusal } from "../formats/errors.ts";
 import { Experiment } from "../formats/experiment.ts";
 import type { LedgerEntry } from "../formats/ledger-entry.ts";
-import type { Plan } from "../formats/plan.ts";
-import { tasksOf } from "../formats/plan.ts";
+import { type Plan, tasksOf } from "../formats/plan.ts";
 import { everIn } from "./draft-sample.ts";
 import { readEntries } from "./ledger.ts";
 import { readTried } from "./tried.ts";
 
-/** A new experiment may reuse tasks whose results another has shown, as one over the whole dataset must, but says so. */
+/** The formal tasks that the project's other experiments have already run. That is allowed, and is put on record. */
 export function seenElsewhere(
   experiment: Experiment,
   plan: Plan,
@@ -25,11 +24,7 @@ export function seenElsewhere(
 }
 
 /** The project's other experiments, with the tasks that each has tuned on or tried, and those that it has run formally. */
-function otherExperiments({
-  root,
-  name: own,
-  ledgerFolder,
-}: Experiment): { name: string; tuned: string[]; formal: string[] }[] {
+function otherExperiments({ root, name: own, ledgerFolder }: Experiment) {
   const folder = dirname(ledgerFolder);
   const entries = existsSync(folder) ? readdirSync(folder, { withFileTypes: true }) : [];
   const names = entries.filter((entry) => entry.isDirectory() && entry.name !== own).map(({ name }) => name);

@@ -1,11 +1,11 @@
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import writeFileAtomic from "write-file-atomic";
 import { z } from "zod";
 import { writingTo } from "../formats/disk-errors.ts";
 import type { Experiment } from "../formats/experiment.ts";
 import { byCodePoint } from "../formats/hash.ts";
-import { parseJson, parseStored } from "../formats/jsonl.ts";
+import { parseStored, readStoredJson } from "../formats/jsonl.ts";
 import { keepInGit } from "../formats/keep-in-git.ts";
 import { FORMAT_VERSION, Version } from "../formats/version.ts";
 
@@ -14,7 +14,7 @@ const Tried = z.object({ version: Version, tasks: z.array(z.string()) });
 /** The tasks that have been tried, which no later formal draw may take. They are kept apart from results/, which people delete. */
 export function readTried(experiment: Experiment): string[] {
   const file = fileOf(experiment);
-  return existsSync(file) ? parseStored(Tried, parseJson(readFileSync(file, "utf8")), file).tasks : [];
+  return existsSync(file) ? parseStored(Tried, readStoredJson(file), file).tasks : [];
 }
 
 /** Call it before the tasks run. The caller holds the experiment's lock. */

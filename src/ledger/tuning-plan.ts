@@ -3,8 +3,7 @@ import { resolveSettings } from "../experiment/resolve.ts";
 import type { Experiment } from "../formats/experiment.ts";
 import { fingerprint, sameAgentCode } from "../formats/fingerprint.ts";
 import { type Entry, latest } from "../formats/ledger-entry.ts";
-import type { Plan } from "../formats/plan.ts";
-import { configsOf } from "../formats/plan.ts";
+import { configsOf, type Plan } from "../formats/plan.ts";
 import { importedNames } from "./imported-arms.ts";
 
 /** Tuning follows the experiment file as it is now. The dataset is not needed, and may be out of reach. */
@@ -16,7 +15,7 @@ export function tuningPlan(experiment: Experiment, ledger: readonly Entry[]): Pl
 
 /**
  * Version 1 stored only the hash of its prompts with a tuning pass. Such a pass counts while the prompts are the same,
- * and the agent's code is still that of the release which took the ledger over.
+ * and the agent's code has not changed since the first later release wrote to the ledger.
  */
 export function forTuning(plan: Plan, ledger: readonly Entry[]): Plan {
   const upgrade = ledger.find((entry) => entry.plan.fingerprint.parts);

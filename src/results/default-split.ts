@@ -1,9 +1,8 @@
-import type { Entry } from "../formats/ledger-entry.ts";
-import { hasStarted, isFrozen, latest } from "../formats/ledger-entry.ts";
+import { type Entry, hasStarted, isFrozen, latest } from "../formats/ledger-entry.ts";
 import type { Split } from "../formats/plan.ts";
 import type { ResultStore } from "./result-store.ts";
 
-/** Formal once a frozen plan has anything formal to show, or where that split alone has. */
+/** The split that a command means with no `--split`: tuning, until the formal one has begun or is all that there is. */
 export function defaultSplit(ledger: readonly Entry[], store: ResultStore): Split {
   const splits = new Set([...store.results.values()].map(({ split }) => split));
   const started = hasStarted(ledger) || (isFrozen(ledger) && splits.has("formal"));

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { z } from "zod";
 import type { Experiment } from "../formats/experiment.ts";
-import { parseJson } from "../formats/jsonl.ts";
+import { parseJson } from "../formats/json.ts";
 import type { TrialId } from "../formats/trial-id.ts";
 import { trialFile } from "./folders.ts";
 

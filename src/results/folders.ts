@@ -1,10 +1,9 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { ConfigFile } from "../formats/config-file.ts";
 import type { Experiment } from "../formats/experiment.ts";
-import { withoutFileContents } from "../formats/file-contents.ts";
-import { JournalEvent } from "../formats/journal.ts";
-import { eachLine, parseJson, parseStored } from "../formats/jsonl.ts";
+import { JournalEvent, withoutFileContents } from "../formats/journal.ts";
+import { eachLine, parseStored, readStoredJson } from "../formats/jsonl.ts";
 import { TrialId } from "../formats/trial-id.ts";
 
 const REPEAT = /^[1-9]\d*$/;
@@ -47,7 +46,7 @@ export function listTrials(experiment: Experiment): TrialId[] {
 
 export function readConfigFile(experiment: Experiment, id: ConfigId): ConfigFile {
   const file = configPath(experiment, id);
-  return parseStored(ConfigFile, existsSync(file) ? parseJson(readFileSync(file, "utf8")) : undefined, file);
+  return parseStored(ConfigFile, readStoredJson(file), file);
 }
 
 /** A journal as it is stored, an event at a time. Empty for a trial that has not begun, and for an imported outcome. */

@@ -1,13 +1,16 @@
-import type { Purpose } from "../formats/calls.ts";
-import type { ConfigFile } from "../formats/config-file.ts";
-import { pricesOf } from "../formats/config-file.ts";
+import { isDeepStrictEqual } from "node:util";
+import type { Purpose, Usage } from "../formats/calls.ts";
+import { type ConfigFile, pricesOf } from "../formats/config-file.ts";
 import type { Experiment } from "../formats/experiment.ts";
-import { hashValue } from "../formats/hash.ts";
-import type { JournalEvent } from "../formats/journal.ts";
-import { eventsOf, sinceRestart } from "../formats/journal.ts";
+import { eventsOf, type JournalEvent, sinceRestart } from "../formats/journal.ts";
 import type { Prices } from "../formats/model.ts";
+import { sum } from "../formats/numbers.ts";
+import type { Plan } from "../formats/plan.ts";
 import type { Result } from "../formats/result.ts";
-import { costDue } from "../formats/spend.ts";
+import { costDue, costOf, isAnswered } from "../formats/spend.ts";
+import type { TrialId } from "../formats/trial-id.ts";
+import { folderOf } from "../ledger/renames.ts";
+import { configPath, readConfigFile, readJournal } from "./folders.ts";
 import { readTrialEvents } from "./trial-events.ts";
 
 export interface PricedResult extends Result {
@@ -29,26 +32,58 @@ export function priced(
 ): PricedResult {
   if (wanted.source !== "agent" || !result.measures) return result;
   const prices = pricesOf(wanted);
-  if (hashValue(pricesOf(ranUnder ?? wanted)) === hashValue(prices)) return result;
+  if (isDeepStrictEqual(pricesOf(ranUnder ?? wanted), prices)) return result;
 
-  const costs = eventsOf(atPrices(sinceRestart(readTrialEvents(experiment, result)), prices), "call");
-  const sum = (some: typeof costs) => some.reduce((total, { cost }) => total + (cost ?? 0), 0);
+  const calls = eventsOf(atPrices(sinceRestart(readTrialEvents(experiment, result)), prices), "call");
+  const knownCost = (some: typeof calls) => sum(some.map(({ cost }) => cost ?? 0));
   const { usage } = result.measures;
-  const whole = costs.length === usage.agent.calls + usage.compaction.calls;
-  const known = (some: typeof costs) => (whole && some.every(({ cost }) => cost !== null) ? sum(some) : null);
+  // A regraded tuning trial outlives the journal of its run, if that is deleted.
+  const hasEveryCall = calls.length === usage.agent.calls + usage.compaction.calls;
+  const costOrNull = (some: typeof calls) =>
+    hasEveryCall && some.every(({ cost }) => cost !== null) ? knownCost(some) : null;
   const ofPurpose = (purpose: Purpose) => ({
     ...usage[purpose],
-    cost: known(costs.filter((call) => call.purpose === purpose)),
+    cost: costOrNull(calls.filter((call) => call.purpose === purpose)),
   });
 
   // The limit is checked before each call, so the last call's own cost could not have prevented it.
   const limit = wanted.config.limits.cost_per_task ?? Infinity;
-  const endsSooner = sum(costs.slice(0, -1)) >= limit;
-  const goesOn = result.exit_reason === "cost_limit" && sum(costs) < limit;
+  const endsSooner = knownCost(calls.slice(0, -1)) >= limit;
+  const goesOn = result.exit_reason === "cost_limit" && knownCost(calls) < limit;
   return {
     ...result,
-    cost: known(costs),
+    cost: costOrNull(calls),
     measures: { ...result.measures, usage: { agent: ofPurpose("agent"), compaction: ofPurpose("compaction") } },
     cost_limit_moved: endsSooner || goesOn,
   };
+}
+
+/**
+ * How much more the finished runs of the plan's models cost at the plan's prices than at those that they ran under.
+ * A run never counts for less than was recorded, since the provider may have lowered its prices after it.
+ */
+export function priceCorrection(experiment: Experiment, results: Iterable<Result>, plan: Plan): number {
+  const configFiles = new Map<string, ConfigFile>();
+  let correction = 0;
+  for (const result of results) {
+    if (result.run || !result.measures) continue;
+    const path = configPath(experiment, result);
+    const ranUnder = configFiles.get(path) ?? readConfigFile(experiment, result);
+    configFiles.set(path, ranUnder);
+    if (ranUnder.source !== "agent") continue;
+    const { provider, name, prices: then } = ranUnder.config.model;
+    const arms = plan.arms.filter(({ config: { model } }) => model.provider === provider && model.name === name);
+    const now = (arms.find((arm) => folderOf(arm) === result.arm) ?? arms[0])?.config.model.prices;
+    if (!now || isDeepStrictEqual(now, then)) continue;
+    // A result's sums spare us its journal, but they have no tiers and leave out what came before a restart.
+    const needsEachCall = now.tiers || then?.tiers || result.restarts;
+    const usages = needsEachCall ? billedUsages(experiment, result) : Object.values(result.measures.usage);
+    const costAt = (prices: Prices | null) => (prices ? sum(usages.map((usage) => costOf(usage, prices))) : 0);
+    correction += Math.max(0, costAt(now) - costAt(then));
+  }
+  return correction;
+}
+
+function billedUsages(experiment: Experiment, trial: TrialId): Usage[] {
+  return readJournal(experiment, trial).flatMap((event) => (isAnswered(event) && event.usage) || []);
 }

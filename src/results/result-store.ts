@@ -1,4 +1,5 @@
-// What an experiment has stored under `results/NAME`: a folder for each trial, and an index of the finished ones.
+// This folder reads and writes `results/NAME`: a folder for each trial, and an index of the finished ones. This file is
+// the store. trial-finder.ts finds which stored trials serve a plan, and planned-trials.ts what is left to run.
 
 import { appendFileSync, existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { basename, dirname } from "node:path";
@@ -10,8 +11,10 @@ import type { Experiment } from "../formats/experiment.ts";
 import { hashText } from "../formats/hash.ts";
 import type { IndexEntry } from "../formats/index-entry.ts";
 import { eventsOf, type JournalEvent } from "../formats/journal.ts";
-import { damaged, hashTextFile, mendLastLine, parseJson, parseStored } from "../formats/jsonl.ts";
+import { parseJson } from "../formats/json.ts";
+import { damaged, hashTextFile, mendLastLine, parseStored } from "../formats/jsonl.ts";
 import { keepInGit } from "../formats/keep-in-git.ts";
+import type { Plan } from "../formats/plan.ts";
 import { Result } from "../formats/result.ts";
 import { NO_SPEND, type Spend, spendAfter, sumSpend } from "../formats/spend.ts";
 import type { TrialId } from "../formats/trial-id.ts";
@@ -21,6 +24,7 @@ import { readEntries } from "../ledger/ledger.ts";
 import { checkLock } from "../ledger/lock.ts";
 import { howToExclude } from "./exclusion-advice.ts";
 import { type ConfigId, configPath, listTrials, trialFile, trialPath } from "./folders.ts";
+import { priceCorrection } from "./repricing.ts";
 import { indexFile, readIndex } from "./results-index.ts";
 import { type JournalSummary, readUnfinished, summarizeJournal, writeUnfinished } from "./unfinished.ts";
 
@@ -32,8 +36,9 @@ export class ResultStore {
   /** The index's length and last entry. */
   entries: number;
   last: Link | undefined;
-  /** The sum of the index's entries. */
-  finishedSpend: Spend;
+  /** The sum of the index's entries, and what corrected prices add to it. */
+  #indexedSpend: Spend;
+  #priceCorrection = 0;
   /** The trials whose spend is in the index, and that will not run again. */
   readonly #settled = new Set<string>();
   readonly #summaries = new Map<string, JournalSummary>();
@@ -47,13 +52,22 @@ export class ResultStore {
     this.experiment = experiment;
     this.entries = index.length;
     this.last = index.at(-1);
-    this.finishedSpend = sumSpend(index.map((entry) => entry.spend));
+    this.#indexedSpend = sumSpend(index.map((entry) => entry.spend));
     // A tuning trial may be deleted and run again: its last entry counts.
     for (const [path, entry] of new Map(index.map((entry) => [trialPath(entry.trial), entry]))) {
       const result = readResult(experiment, entry);
       if (result) this.results.set(path, result);
       if (result || entry.trial.split === "formal") this.#settled.add(path);
     }
+  }
+
+  /** From now on, spend is shown, and held to the budget, at this plan's prices wherever those are higher. */
+  correctPrices(plan: Plan): void {
+    this.#priceCorrection = priceCorrection(this.experiment, this.results.values(), plan);
+  }
+
+  get finishedSpend(): Spend {
+    return { ...this.#indexedSpend, confirmed: this.#indexedSpend.confirmed + this.#priceCorrection };
   }
 
   unfinished(): TrialId[] {
@@ -159,7 +173,7 @@ export class ResultStore {
     const index = indexFile(this.experiment);
     this.last = writingTo(index, () => appendToChain(index, this.last, entry));
     this.entries += 1;
-    this.finishedSpend = sumSpend([this.finishedSpend, spend]);
+    this.#indexedSpend = sumSpend([this.#indexedSpend, spend]);
     this.results.set(trialPath(result), result);
     if (this.#begunByPath().delete(trialPath(result))) this.#begunChanged = true;
     this.#settled.add(trialPath(result));
@@ -191,7 +205,7 @@ export function filesOf(result: Result, events: readonly JournalEvent[]): Map<st
   return files.set("result.json", `${JSON.stringify(result, null, 2)}\n`);
 }
 
-/** The temporary name is fixed, so that what a killed run left is taken up by the next, and `verify` finds no stray. */
+/** The temporary name is fixed, so the next run overwrites what a killed one left, and `verify` finds no stray file. */
 function writeWhole(file: string, text: string): void {
   writingTo(file, () => {
     mkdirSync(dirname(file), { recursive: true });

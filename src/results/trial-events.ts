@@ -1,13 +1,12 @@
 import type { Experiment } from "../formats/experiment.ts";
 import { hashValue } from "../formats/hash.ts";
-import type { JournalEvent, NewEvent } from "../formats/journal.ts";
-import { eventsOf } from "../formats/journal.ts";
+import { eventsOf, type JournalEvent, type NewEvent } from "../formats/journal.ts";
 import { damaged } from "../formats/jsonl.ts";
-import { summarizeRun, upToExit } from "../formats/result.ts";
-import type { TrialId } from "../formats/trial-id.ts";
+import { type Result, summarizeRun, upToExit } from "../formats/result.ts";
+import { TrialId } from "../formats/trial-id.ts";
 import { readJournal, trialFile } from "./folders.ts";
 
-/** A trial's whole story, for those who show or export it: a regraded one is told with the run that made its patch. */
+/** A trial's events, to show or export. For a regrade they start with those of the run that made its patch. */
 export function readTrialEvents(experiment: Experiment, id: TrialId): JournalEvent[] {
   const events = readJournal(experiment, id);
   const [reuse] = eventsOf(events, "reuse");
@@ -15,6 +14,11 @@ export function readTrialEvents(experiment: Experiment, id: TrialId): JournalEve
   // A tuning trial may have been deleted, or run again, since its patch was taken.
   if (!run || hashRun(run) !== reuse.hash) return events;
   return [...run, ...events.slice(upToExit(events).length)];
+}
+
+/** The trial in which the agent made a result's patch. */
+export function runOf(result: Result): TrialId {
+  return result.run ?? TrialId.parse(result);
 }
 
 /** The opening of a trial that grades the patch of `trial` again. */

@@ -2,23 +2,26 @@
 // calls for, what is stored of it already, so that a change redoes only its own part.
 
 import { existsSync } from "node:fs";
-import type { ConfigFile } from "../formats/config-file.ts";
-import { agentConfigFile, configHash, gradingHash, rerunConfigFile, runHash } from "../formats/config-file.ts";
+import {
+  agentConfigFile,
+  type ConfigFile,
+  configHash,
+  gradingHash,
+  rerunConfigFile,
+  runHash,
+} from "../formats/config-file.ts";
 import type { Experiment } from "../formats/experiment.ts";
 import type { JournalEvent, NewEvent } from "../formats/journal.ts";
-import { eventsOf } from "../formats/journal.ts";
 import type { Entry } from "../formats/ledger-entry.ts";
 import type { Arm, ImportedArm, Plan, Regrade } from "../formats/plan.ts";
 import type { Result } from "../formats/result.ts";
-import type { AgentSplit } from "../formats/trial-id.ts";
-import { TrialId } from "../formats/trial-id.ts";
+import type { AgentSplit, TrialId } from "../formats/trial-id.ts";
 import { importConfigFile } from "../ledger/imported-arms.ts";
 import { folderOf, followRenames } from "../ledger/renames.ts";
-import type { ConfigId } from "./folders.ts";
-import { configPath, listConfigs, readConfigFile, readJournal, trialPath } from "./folders.ts";
-import type { PricedResult } from "./repricing.ts";
-import { priced } from "./repricing.ts";
-import { reuseRun } from "./trial-events.ts";
+import { type ConfigId, configPath, listConfigs, readConfigFile, trialPath } from "./folders.ts";
+import { type PricedResult, priced } from "./repricing.ts";
+import { reuseRun, runOf } from "./trial-events.ts";
+import { summarizeJournal } from "./unfinished.ts";
 
 /** A trial that is to have a result. */
 export interface PlannedTrial {
@@ -38,12 +41,25 @@ export interface Finished {
   results: ReadonlyMap<string, Result>;
 }
 
-/** One configuration's folder, which may not exist yet. */
-interface Place {
+/** A configuration with its folder, which may not exist yet. */
+interface PlacedConfig {
   id: ConfigId;
   configFile: ConfigFile;
+  /** Its `runHash` and its `gradingHash`. */
   run: string;
   grading: string;
+}
+
+/** Where to look for one trial. */
+interface Search {
+  task: string;
+  repeat: number;
+  /** The configuration that the plan gives the arm. */
+  planned: PlacedConfig;
+  /** The one that its verdict must come from: `planned`, unless a regrade covers the task. */
+  wanted: PlacedConfig;
+  /** Those two, and then every stored configuration under which the agent runs the same way. */
+  configs: PlacedConfig[];
 }
 
 /** The trials that one arm of a plan runs under one configuration. */
@@ -66,7 +82,7 @@ export class TrialFinder {
   readonly #finished: Finished;
   readonly #plan: Plan;
   readonly #split: AgentSplit;
-  readonly #places: Place[];
+  readonly #configs: PlacedConfig[];
   #order = new Map<string, number>();
 
   constructor(finished: Finished, plan: Plan, split: AgentSplit) {
@@ -74,19 +90,19 @@ export class TrialFinder {
     this.#finished = finished;
     this.#plan = plan;
     this.#split = split;
-    this.#places = listConfigs(experiment)
+    this.#configs = listConfigs(experiment)
       .filter((id) => id.split === split && existsSync(configPath(experiment, id)))
-      .map((id) => ({ ...this.#placeFor(id.arm, readConfigFile(experiment, id)), id }));
+      .map((id) => ({ ...this.#locate(id.arm, readConfigFile(experiment, id)), id }));
   }
 
   /** The plan's arms, each with its folder. Tuning is not in the ledger, so its renames are found from the folders. */
   get arms(): Arm[] {
     const { arms } = this.#plan;
     if (this.#split === "formal") return arms;
-    const earlier = [...new Set(this.#places.map(({ id }) => id.arm))].map((folder) => ({
+    const earlier = [...new Set(this.#configs.map(({ id }) => id.arm))].map((folder) => ({
       name: folder,
       folder,
-      runs: this.#places.filter(({ id }) => id.arm === folder).map(({ run }) => run),
+      runs: this.#configs.filter(({ id }) => id.arm === folder).map(({ run }) => run),
     }));
     return followRenames(arms, earlier, (config) =>
       runHash(this.#orVersion1(agentConfigFile(this.#plan, this.#split, config))),
@@ -122,19 +138,19 @@ export class TrialFinder {
 
   series(folder: string, asPlanned: ConfigFile): Series {
     const configFile = this.#orVersion1(asPlanned);
-    const planned = this.#placeFor(folder, configFile);
+    const planned = this.#locate(folder, configFile);
     const key = `${folder}/${planned.run}`;
-    const regraded = new Map<string, Place>();
+    const regraded = new Map<string, PlacedConfig>();
     for (const [index, regrade] of (this.#plan.regrades ?? []).entries()) {
       if (regrade.split !== this.#split || !regrade.runs.includes(key)) continue;
-      const place = this.#placeFor(folder, regradedConfigFile(configFile, regrade, index + 1));
-      for (const task of regrade.tasks) regraded.set(task, place);
+      const candidate = this.#locate(folder, regradedConfigFile(configFile, regrade, index + 1));
+      for (const task of regrade.tasks) regraded.set(task, candidate);
     }
-    const stored = this.#places.filter(({ id, run }) => id.arm === folder && run === planned.run);
+    const stored = this.#configs.filter(({ id, run }) => id.arm === folder && run === planned.run);
     const trial = (task: string, repeat: number) => {
       const wanted = regraded.get(task) ?? planned;
-      const places = new Map([wanted, planned, ...stored].map((place) => [place.id.config, place]));
-      return this.#find({ wanted, planned, places: [...places.values()], task, repeat });
+      const configs = new Map([wanted, planned, ...stored].map((candidate) => [candidate.id.config, candidate]));
+      return this.#find({ wanted, planned, configs: [...configs.values()], task, repeat });
     };
     return {
       config: planned.id.config,
@@ -147,51 +163,53 @@ export class TrialFinder {
         ).at(-1),
       result: (task, repeat) => {
         const result = this.#finished.results.get(trialPath(trial(task, repeat).id));
-        const ranUnder = stored.find(({ id }) => id.config === (result?.run ?? result)?.config);
-        return result && priced(this.#finished.experiment, result, ranUnder?.configFile, configFile);
+        if (!result) return undefined;
+        const { config } = result.run ?? result;
+        const ranUnder = stored.find(({ id }) => id.config === config);
+        return priced(this.#finished.experiment, result, ranUnder?.configFile, configFile);
       },
     };
   }
 
-  /** `places` all hold the same run, and start with `wanted` and `planned`, which differ only after a regrade. */
-  #find(search: { wanted: Place; planned: Place; places: Place[]; task: string; repeat: number }): PlannedTrial {
-    const { wanted, planned, places, task, repeat } = search;
+  #find(search: Search): PlannedTrial {
+    const { wanted, planned, configs, task, repeat } = search;
     const { experiment, results } = this.#finished;
-    const at = ({ id, configFile }: Place): PlannedTrial => ({ id: { ...id, task, repeat }, configFile });
-    if (places.length === 1) return at(wanted);
-    const resultAt = (place: Place) => results.get(trialPath(at(place).id));
-    const gradedAsWanted = (place: Place) => place.grading === wanted.grading;
-    const serving = places.find((place) => gradedAsWanted(place) && resultAt(place));
+    const at = ({ id, configFile }: PlacedConfig): PlannedTrial => ({ id: { ...id, task, repeat }, configFile });
+    if (configs.length === 1) return at(wanted);
+    const resultAt = (candidate: PlacedConfig) => results.get(trialPath(at(candidate).id));
+    const gradedAsWanted = (candidate: PlacedConfig) => candidate.grading === wanted.grading;
+    const serving = configs.find((candidate) => gradedAsWanted(candidate) && resultAt(candidate));
     if (serving) return at(serving);
 
+    // A run that has finished under another grading needs only to be graded again.
     const regrade = (run: TrialId) => ({ ...at(wanted), opening: () => reuseRun(experiment, run) });
-    const finished = places.flatMap((place) => resultAt(place) ?? []);
-    const gradedAsPlanned = places.find((place) => place.grading === planned.grading && resultAt(place));
+    const finished = configs.flatMap((candidate) => resultAt(candidate) ?? []);
+    const gradedAsPlanned = configs.find((candidate) => candidate.grading === planned.grading && resultAt(candidate));
     // A version 1 experiment may hold the same run twice, having paid again after an amendment.
     const earlier = (gradedAsPlanned && resultAt(gradedAsPlanned)) ?? this.inOrder(finished).at(-1);
-    if (earlier) return regrade(earlier.run ?? TrialId.parse(earlier));
+    if (earlier) return regrade(runOf(earlier));
 
-    const paidFor = places
-      .map((place) => ({ place, events: readJournal(experiment, at(place).id) }))
-      .find(({ events }) => hasRun(events));
-    const place = paidFor?.place ?? planned;
-    if (gradedAsWanted(place)) return at(place);
-    if (paidFor && eventsOf(paidFor.events, "exit").length > 0) return regrade(at(place).id);
-    // The run goes on where it began, and is graded again once it has a patch.
-    return { ...at(place), next: () => this.#find(search) };
+    // A run that has begun goes on in its own folder, and is graded again once it has a patch.
+    const begun = configs
+      .map((candidate) => ({ candidate, progress: progressOf(experiment, at(candidate).id) }))
+      .find(({ progress }) => progress !== "none");
+    const candidate = begun?.candidate ?? planned;
+    if (gradedAsWanted(candidate)) return at(candidate);
+    if (begun?.progress === "has a patch") return regrade(at(candidate).id);
+    return { ...at(candidate), next: () => this.#find(search) };
   }
 
-  #placeFor(arm: string, configFile: ConfigFile): Place {
+  #locate(arm: string, configFile: ConfigFile): PlacedConfig {
     const id = { split: this.#split, arm, config: configHash(configFile) };
     return { id, configFile, run: runHash(configFile), grading: gradingHash(configFile) };
   }
 
-  /** A version 1 tuning pass knows its code only by its prompts. It goes on as it is, where there is one. */
+  /** Version 1 identified a tuning pass by its prompts, not its code. If such a pass is stored, it is the one to use. */
   #orVersion1(configFile: ConfigFile): ConfigFile {
     const { version_1_prompts: prompts } = this.#plan;
     if (!prompts || this.#split === "formal" || configFile.source !== "agent") return configFile;
     const version1 = { ...configFile, code: undefined, prompts };
-    return this.#places.some(({ run }) => run === runHash(version1)) ? version1 : configFile;
+    return this.#configs.some(({ run }) => run === runHash(version1)) ? version1 : configFile;
   }
 }
 
@@ -199,6 +217,12 @@ function regradedConfigFile(configFile: ConfigFile, { grading, harness }: Regrad
   return configFile.source === "agent" ? { ...configFile, regrade } : { ...configFile, grading, harness, regrade };
 }
 
-function hasRun(events: readonly JournalEvent[]): boolean {
-  return eventsOf(events, "reuse").length === 0 && events.some(({ type }) => type === "request" || type === "exit");
+/** How far an agent has come in an unfinished trial. A damaged journal stops only its own trial, once that is opened. */
+function progressOf(experiment: Experiment, id: TrialId): "none" | "has paid" | "has a patch" {
+  const types = new Set<JournalEvent["type"]>();
+  const { damage } = summarizeJournal(experiment, id, ({ type }) => types.add(type));
+  if (types.has("reuse")) return "none";
+  if (damage) return "has paid";
+  if (types.has("exit")) return "has a patch";
+  return types.has("request") ? "has paid" : "none";
 }

@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, rmSync } from "node:fs";
+import { rmSync } from "node:fs";
 import { join } from "node:path";
 import writeFileAtomic from "write-file-atomic";
 import { z } from "zod";
@@ -6,7 +6,7 @@ import { writingTo } from "../formats/disk-errors.ts";
 import { Refusal } from "../formats/errors.ts";
 import type { Experiment } from "../formats/experiment.ts";
 import type { JournalEvent } from "../formats/journal.ts";
-import { damaged, parseJson } from "../formats/jsonl.ts";
+import { damaged, readStoredJson } from "../formats/jsonl.ts";
 import { NO_SPEND, type Spend, spendAfter } from "../formats/spend.ts";
 import type { TrialId } from "../formats/trial-id.ts";
 import { UnfinishedTrial } from "../formats/unfinished.ts";
@@ -55,7 +55,7 @@ export function summarizeJournal(
 /** By `trialPath`. It may list trials that have finished since. */
 export function readUnfinished(experiment: Experiment): Map<string, UnfinishedTrial> {
   const file = fileOf(experiment);
-  const stored = existsSync(file) ? parseJson(readFileSync(file, "utf8")) : undefined;
+  const stored = readStoredJson(file);
   refuseNewer(stored, file);
   // The file is only a copy, so one that is damaged stops nothing.
   const listed = UnfinishedFile.safeParse(stored).data?.trials ?? [];

@@ -1,17 +1,18 @@
 // Where tasks come from: a dataset on the hub or in a file, checked row by row, and the sample drawn from it.
 
-import { existsSync } from "node:fs";
-import { isAbsolute, join, resolve } from "node:path";
+import { resolve } from "node:path";
 import { z } from "zod";
 import type { DatasetRequest } from "../formats/draw.ts";
-import { Refusal } from "../formats/errors.ts";
+import { ignoreRefusal, Refusal } from "../formats/errors.ts";
+import { findNamedFile } from "../formats/experiment.ts";
 import { byCodePoint, hashValue } from "../formats/hash.ts";
+import { isObject, parseJson } from "../formats/json.ts";
 import { FolderName, findClash } from "../formats/names.ts";
 import type { Plan } from "../formats/plan.ts";
 import { hashTask, Task } from "../formats/task.ts";
 import { refuseOtherBenchmark } from "./dataset-checks.ts";
-import { DATASET_FILE, isObject, type Row, readRows, refuseTooMany } from "./dataset-rows.ts";
-import { type Copy, cachedDataset, fetchDataset } from "./hub.ts";
+import { DATASET_FILE, type FileRow, readRows, refuseTooMany } from "./dataset-rows.ts";
+import { cachedDataset, type DatasetFiles, fetchDataset } from "./hub.ts";
 
 export interface Dataset {
   pin: Plan["dataset"];
@@ -30,13 +31,7 @@ const optional = z
 
 /** Older releases hold these lists as JSON text. */
 const tests = z.preprocess(
-  (value) => {
-    try {
-      return typeof value === "string" ? JSON.parse(value) : value;
-    } catch {
-      return value;
-    }
-  },
+  (value) => (typeof value === "string" ? (parseJson(value) ?? value) : value),
   z.array(z.string(), { error: "must be a list of test names" }),
 );
 
@@ -71,15 +66,10 @@ export async function loadDataset(root: string, request: DatasetRequest): Promis
 /** The dataset, if a readable copy is on this machine. A clone may hold only a Git LFS pointer. */
 export async function loadStoredDataset(root: string, request: DatasetRequest): Promise<Dataset | undefined> {
   const copy = DATASET_FILE.test(request.source) ? localCopy(root, request.source) : cachedDataset(request);
-  try {
-    return copy && (await readDataset(request.source, copy));
-  } catch (error) {
-    if (error instanceof Refusal) return undefined;
-    throw error;
-  }
+  return copy && readDataset(request.source, copy).catch(ignoreRefusal);
 }
 
-async function readDataset(source: string, { revision, files }: Copy): Promise<Dataset> {
+async function readDataset(source: string, { revision, files }: DatasetFiles): Promise<Dataset> {
   const tasks: Task[] = [];
   for (const file of files) {
     for (const row of await readRows(file)) tasks.push(toTask(row));
@@ -95,14 +85,12 @@ async function readDataset(source: string, { revision, files }: Copy): Promise<D
   };
 }
 
-function localCopy(root: string, source: string): Copy | undefined {
-  const path = (isAbsolute(source) ? [source] : [join(root, source), join(root, "experiments", source)]).find(
-    existsSync,
-  );
+function localCopy(root: string, source: string): DatasetFiles | undefined {
+  const path = findNamedFile(root, source);
   return path === undefined ? undefined : { revision: null, files: [path] };
 }
 
-function toTask({ place, value, key: id }: Row): Task {
+function toTask({ place, value, key: id }: FileRow): Task {
   if (!isObject(value)) {
     throw new Refusal(`${place}: a task must be an object with instance_id and the other columns.`);
   }

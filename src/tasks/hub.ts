@@ -24,13 +24,13 @@ const RETRY_AFTER_MS = [500, 2000];
 const Listing = z.array(z.string().regex(/^[0-9a-f]{64}\.\w+$/));
 
 /** A dataset's files on this machine. */
-export interface Copy {
+export interface DatasetFiles {
   revision: string | null;
   files: string[];
 }
 
 /** Gives a split's files in the cache. A commit that is already there needs no network. */
-export async function fetchDataset(request: DatasetRequest): Promise<Copy> {
+export async function fetchDataset(request: DatasetRequest): Promise<DatasetFiles> {
   const [id, revision, split] = locate(request);
   if (!HUB_ID.test(id)) {
     const aliases = [...ALIASES.keys()].join(", ");
@@ -40,13 +40,13 @@ export async function fetchDataset(request: DatasetRequest): Promise<Copy> {
     try {
       return cached(id, revision, split) ?? (await download(id, revision, split));
     } catch (error) {
-      if (!mayPass(error) || retries === RETRY_AFTER_MS.length) throw explain(error, `${id} at ${revision}`);
+      if (!isTransient(error) || retries === RETRY_AFTER_MS.length) throw explain(error, `${id} at ${revision}`);
       await sleep(RETRY_AFTER_MS[retries]);
     }
   }
 }
 
-export function cachedDataset(request: DatasetRequest): Copy | undefined {
+export function cachedDataset(request: DatasetRequest): DatasetFiles | undefined {
   return cached(...locate(request));
 }
 
@@ -58,7 +58,7 @@ function listingPath(id: string, commit: string, split: string): string {
   return cachePath("datasets", `${hashValue([id, commit, split])}.listing`);
 }
 
-function cached(id: string, revision: string, split: string): Copy | undefined {
+function cached(id: string, revision: string, split: string): DatasetFiles | undefined {
   const path = listingPath(id, revision, split);
   const names = existsSync(path) ? Listing.safeParse(readFileSync(path, "utf8").split("\n")).data : undefined;
   const intact = names?.every((name) => {
@@ -68,7 +68,7 @@ function cached(id: string, revision: string, split: string): Copy | undefined {
   return names && intact ? { revision, files: names.map((name) => cachePath("datasets", name)) } : undefined;
 }
 
-async function download(id: string, revision: string, split: string): Promise<Copy> {
+async function download(id: string, revision: string, split: string): Promise<DatasetFiles> {
   const accessToken = process.env.HF_TOKEN?.trim() || undefined;
   if (accessToken && !/^hf_[!-~]+$/.test(accessToken)) {
     throw new Refusal("HF_TOKEN is not a Hugging Face token, which starts with hf_. Correct or unset it.");
@@ -126,11 +126,11 @@ function shardsOf(entries: ListFileEntry[], id: string, split: string): ListFile
 }
 
 /** The client's errors have a status; those of the network have a cause. */
-type Failure = { statusCode?: number; cause?: { code?: string } };
+type HubError = { statusCode?: number; cause?: { code?: string } };
 
-/** The client itself never tries again. */
-function mayPass(error: unknown): boolean {
-  const { statusCode = 0, cause } = error as Failure;
+/** The hub's client has no retries of its own. */
+function isTransient(error: unknown): boolean {
+  const { statusCode = 0, cause } = error as HubError;
   return statusCode >= 500 || ["ECONNRESET", "EAI_AGAIN", "UND_ERR_SOCKET"].includes(cause?.code ?? "");
 }
 
@@ -142,7 +142,7 @@ const REFUSED: Record<number, string> = {
 
 function explain(error: unknown, dataset: string): Error {
   if (error instanceof Refusal) return error;
-  const { statusCode = 0, cause } = error as Failure;
+  const { statusCode = 0, cause } = error as HubError;
   const refused = REFUSED[statusCode];
   if (refused) return new Refusal(`Hugging Face does not give ${dataset} (HTTP ${statusCode}).\n${refused}`);
   // Where a host has several addresses, Node's error has a code and no message.

@@ -1,11 +1,12 @@
 import type { EarlierOutcomes } from "../formats/draw.ts";
 import { byCodePoint, hashValue } from "../formats/hash.ts";
+import { mean } from "../formats/numbers.ts";
 import type { Strata } from "./sample.ts";
 
 // Groups tasks by how often earlier systems resolved them. `verify` makes stored strata again, so the grouping and
 // the hash must never change.
 
-export interface EarlierOutcome {
+interface EarlierOutcome {
   arm: string | null;
   task: string;
   resolved: boolean;
@@ -89,10 +90,6 @@ function varianceLeft(systems: readonly Scores[], covered: number): number | nul
     if (judged.length > 0) overall += judged.flat().length * variance(judged.flat());
   }
   return overall === 0 ? null : Number(Math.min(1, 1 - covered * (1 - within / overall)).toFixed(3));
-}
-
-function mean(values: readonly number[]): number {
-  return values.reduce((total, value) => total + value, 0) / values.length;
 }
 
 function variance(values: readonly number[]): number {

@@ -2,6 +2,7 @@ import type { SampleRequest } from "../formats/draw.ts";
 import { Refusal } from "../formats/errors.ts";
 import { byCodePoint, sha256 } from "../formats/hash.ts";
 import { findClash } from "../formats/names.ts";
+import { sum } from "../formats/numbers.ts";
 import { type Plan, type Split, tasksOf } from "../formats/plan.ts";
 import type { Task } from "../formats/task.ts";
 import { someOf } from "../text/lists.ts";
@@ -90,7 +91,10 @@ function drawSplit(split: Split, request: SampleRequest, strata: Strata, bars: B
   return drawn.sort(byCodePoint);
 }
 
-/** Systematic allocation from the start `offset` / 2^64, which gives every task the same chance. */
+/**
+ * Shares `places` out in proportion to `weights`. Cumulative shares are rounded down after adding `offset` / 2^64, a
+ * seeded fraction, which gives every task exactly the same chance (systematic sampling).
+ */
 function allocate(places: number, weights: number[], offset: bigint): number[] {
   if (places === 0) return weights.map(() => 0);
   const total = BigInt(sum(weights));
@@ -121,8 +125,4 @@ function checkList(split: Split, ids: string[], strata: Strata, bars: Bar[]): st
 function isAmong(ids: readonly string[]): (id: string) => boolean {
   const known = new Set(ids.map((id) => id.toLowerCase()));
   return (id) => known.has(id.toLowerCase());
-}
-
-function sum(values: number[]): number {
-  return values.reduce((total, value) => total + value, 0);
 }

@@ -10,30 +10,50 @@ const NOT_A_NUMBER = /NaN|-?Infinity/y;
 /**
  * Parses JSON from outside, after one pass that does what JSON.parse does not. It bounds the size, since brackets and
  * commas take many times their length in memory. It finds an outermost key that comes twice, of which the last would
- * silently win. And it reads NaN as null. `values` counts towards the limit, from those `before`.
+ * silently win. And it reads NaN as null. `before` is the count of values in a file's earlier lines.
  */
 export function parseUsersJson(text: string, place: string, before = 0): { value: unknown; values: number } {
   const keys = new Set<string>();
   const pieces: string[] = [];
-  let [depth, values, copied, lastString] = [0, before, 0, ""];
+  let depth = 0;
+  let values = before;
+  let copied = 0;
+  let lastString = "";
   let duplicate: string | undefined;
   for (let at = 0; at < text.length; at++) {
-    const character = text[at];
-    if (character === '"') {
-      const end = closingQuote(text, at);
-      if (depth === 1) lastString = text.slice(at + 1, Math.min(end, at + 1 + MAX_KEY_LENGTH));
-      at = end;
-    } else if (character === "]" || character === "}") depth--;
-    else if (character === ",") values++;
-    else if (character === "[" || character === "{") [depth, values] = [depth + 1, values + 1];
-    else if (character === ":" && depth === 1) {
-      if (keys.has(lastString)) duplicate ??= lastString;
-      if (keys.size < MAX_KEYS) keys.add(lastString);
-    } else if (character === "N" || character === "I" || character === "-") {
-      NOT_A_NUMBER.lastIndex = at;
-      if (!NOT_A_NUMBER.test(text)) continue;
-      pieces.push(text.slice(copied, at), "null");
-      [copied, at, values] = [NOT_A_NUMBER.lastIndex, NOT_A_NUMBER.lastIndex - 1, values + 1];
+    switch (text[at]) {
+      case '"': {
+        const end = closingQuote(text, at);
+        if (depth === 1) lastString = text.slice(at + 1, Math.min(end, at + 1 + MAX_KEY_LENGTH));
+        at = end;
+        break;
+      }
+      case "[":
+      case "{":
+        depth++;
+        values++;
+        break;
+      case "]":
+      case "}":
+        depth--;
+        break;
+      case ",":
+        values++;
+        break;
+      case ":":
+        if (depth !== 1) break;
+        if (keys.has(lastString)) duplicate ??= lastString;
+        if (keys.size < MAX_KEYS) keys.add(lastString);
+        break;
+      case "N":
+      case "I":
+      case "-":
+        NOT_A_NUMBER.lastIndex = at;
+        if (!NOT_A_NUMBER.test(text)) break;
+        pieces.push(text.slice(copied, at), "null");
+        copied = NOT_A_NUMBER.lastIndex;
+        at = copied - 1;
+        values++;
     }
     if (depth > MAX_NESTING) throw new Refusal(`${place} is nested more than ${MAX_NESTING} levels deep.`);
     if (values > MAX_VALUES) throw new Refusal(`${place} is over the limit of ${MAX_VALUES} JSON values.`);

@@ -1,20 +1,29 @@
 // Words and figures for people, shared by the terminal, the reports and plan.md. This file formats numbers, and has no
 // imports, since the browser bundles it.
 
-type Interval = readonly [number, number];
+type Bounds = readonly [number, number];
 
 const UNKNOWN = "unknown";
 
-/** Rounds halves up as a reader would, where `toFixed` follows the nearest binary fraction. */
-function decimals(places: number, options: Intl.NumberFormatOptions = {}) {
-  return new Intl.NumberFormat("en-US", { minimumFractionDigits: places, maximumFractionDigits: places, ...options });
+/**
+ * Intl rounds halves up as a reader would, where `toFixed` follows the nearest binary fraction. A format is slow to
+ * make, so each is made at its first use.
+ */
+function formatter(options: Intl.NumberFormatOptions): (value: number) => string {
+  let format: Intl.NumberFormat | undefined;
+  return (value) => {
+    format ??= new Intl.NumberFormat("en-US", options);
+    return format.format(value);
+  };
 }
 
-const tenths = decimals(1, { signDisplay: "negative" });
-const signedTenths = decimals(1, { signDisplay: "exceptZero" });
-const hundredths = decimals(2);
-const threeDigits = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 3 });
-const atMostHundredths = decimals(2, { minimumFractionDigits: 0 });
+const ONE_DECIMAL = { minimumFractionDigits: 1, maximumFractionDigits: 1 };
+const tenths = formatter({ ...ONE_DECIMAL, signDisplay: "negative" });
+const signedTenths = formatter({ ...ONE_DECIMAL, signDisplay: "exceptZero" });
+const hundredths = formatter({ minimumFractionDigits: 2, maximumFractionDigits: 2 });
+const atMostHundredths = formatter({ maximumFractionDigits: 2 });
+const twoDigits = formatter({ minimumSignificantDigits: 2, maximumSignificantDigits: 2 });
+const threeDigits = formatter({ maximumSignificantDigits: 3 });
 
 /** Without the binary noise of the product, which would turn 28.75 into 28.749999. */
 function hundredfold(share: number): number {
@@ -22,7 +31,7 @@ function hundredfold(share: number): number {
 }
 
 export function count(value: number): string {
-  return atMostHundredths.format(value);
+  return atMostHundredths(value);
 }
 
 export function counted(value: number, noun: string): string {
@@ -30,19 +39,19 @@ export function counted(value: number, noun: string): string {
 }
 
 export function percent(share: number | null): string {
-  return share === null ? UNKNOWN : `${tenths.format(hundredfold(share))}%`;
+  return share === null ? UNKNOWN : `${tenths(hundredfold(share))}%`;
 }
 
-export function percentRange([low, high]: Interval): string {
-  return `${tenths.format(hundredfold(low))}–${percent(high)}`;
+export function percentRange([low, high]: Bounds): string {
+  return `${tenths(hundredfold(low))}–${percent(high)}`;
 }
 
 /** A difference of two rates, in percentage points. */
 export function points(difference: number): string {
-  return signedTenths.format(hundredfold(difference));
+  return signedTenths(hundredfold(difference));
 }
 
-export function pointsRange([low, high]: Interval): string {
+export function pointsRange([low, high]: Bounds): string {
   return `${points(low)} to ${points(high)}`;
 }
 
@@ -51,11 +60,11 @@ export function marginPoints(margin: number): string {
 }
 
 export function ratio(value: number): string {
-  return hundredths.format(value);
+  return hundredths(value);
 }
 
 export function pValue(p: number): string {
-  return p < 0.0001 ? "<0.0001" : threeDigits.format(p);
+  return p < 0.0001 ? "<0.0001" : threeDigits(p);
 }
 
 export function thousands(tokens: number): string {
@@ -67,15 +76,12 @@ export function words(identifier: string): string {
   return identifier.replaceAll("_", " ");
 }
 
-const cents = new Intl.NumberFormat("en-US", { minimumFractionDigits: 2, maximumFractionDigits: 2 });
-const twoDigits = new Intl.NumberFormat("en-US", { minimumSignificantDigits: 2, maximumSignificantDigits: 2 });
-
 /** An amount for people: to the cent or, under ten cents, to two digits. */
 export function dollars(amount: number | null): string {
-  if (amount === null) return "unknown";
+  if (amount === null) return UNKNOWN;
   // Sums that cancel leave a trace on either side of zero.
   if (amount < 1e-9) return "$0.00";
-  return `$${(amount < 0.1 ? twoDigits : cents).format(amount)}`;
+  return `$${amount < 0.1 ? twoDigits(amount) : hundredths(amount)}`;
 }
 
 export function shortened(text: string, length: number): string {

@@ -8,8 +8,7 @@ import {
 } from "../formats/config-file.ts";
 import { eventsOf, type JournalEvent } from "../formats/journal.ts";
 import { type LedgerEntry, latest } from "../formats/ledger-entry.ts";
-import type { Split } from "../formats/plan.ts";
-import { type Plan, tasksOf } from "../formats/plan.ts";
+import { type Plan, type Split, tasksOf } from "../formats/plan.ts";
 import type { Result } from "../formats/result.ts";
 import type { Task } from "../formats/task.ts";
 import type { TrialId } from "../formats/trial-id.ts";
@@ -61,9 +60,10 @@ export class AllowedTrials {
     if (configFile.source !== "agent") {
       return covered || known.some(({ plan }) => importsIt(plan, result)) ? undefined : "was never imported";
     }
-    const allowed = (
-      this.#formal.get(`${result.arm}/${configHash({ ...configFile, regrade: undefined })}`) ?? []
-    ).filter(({ since, tasks, repeats }) => since <= head && tasks.has(result.task) && result.repeat <= repeats);
+    const key = `${result.arm}/${configHash({ ...configFile, regrade: undefined })}`;
+    const allowed = (this.#formal.get(key) ?? []).filter(
+      ({ since, tasks, repeats }) => since <= head && tasks.has(result.task) && result.repeat <= repeats,
+    );
     if (allowed.length === 0) return "is in no plan under which the formal run had started";
     if (!allowed.some(({ after }) => !after || overflowed(result, after)))
       return "reruns a trial that did not overflow";

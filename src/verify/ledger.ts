@@ -1,16 +1,12 @@
-import { existsSync, readFileSync } from "node:fs";
 import type { Draw } from "../formats/draw.ts";
 import { Refusal } from "../formats/errors.ts";
 import type { Experiment } from "../formats/experiment.ts";
 import { hashText, hashValue } from "../formats/hash.ts";
-import { parseJson } from "../formats/jsonl.ts";
-import type { LedgerEntry } from "../formats/ledger-entry.ts";
-import { type Entry, isFrozen, latest, latestDraw } from "../formats/ledger-entry.ts";
-import type { Task } from "../formats/task.ts";
+import { readStoredJson } from "../formats/jsonl.ts";
+import { type Entry, isFrozen, type LedgerEntry, latest } from "../formats/ledger-entry.ts";
 import { difference } from "../ledger/difference.ts";
 import { sampleOf } from "../ledger/draft-sample.ts";
 import { planFile, readDocument } from "../ledger/ledger.ts";
-import { loadStoredDataset } from "../tasks/dataset.ts";
 
 /** The fields of the plan that an entry of each kind may change. */
 const MAY_CHANGE: Record<Entry["kind"], (field: string, frozen: boolean) => boolean> = {
@@ -37,7 +33,7 @@ export function* ledgerProblems(experiment: Experiment, ledger: readonly LedgerE
     yield `${planFile(experiment, "plan.md")} is missing, or is not as the ledger's last entry left it`;
   }
   const file = planFile(experiment, "sample.json");
-  const sample = existsSync(file) && parseJson(readFileSync(file, "utf8"));
+  const sample = readStoredJson(file);
   if (!sample || hashValue(sample) !== hashValue({ version: 1, ...plan.sample })) {
     yield `${file} is missing, or is not the ledger's sample`;
   }
@@ -70,21 +66,4 @@ function givesSample(draw: Draw, earlier: readonly Entry[], sample: Entry["plan"
     if (error instanceof Refusal) return false;
     throw error;
   }
-}
-
-/** The plan's tasks, where this machine has them, or what is wrong with the copy that it has. */
-export async function checkDataset(
-  experiment: Experiment,
-  ledger: readonly Entry[],
-): Promise<{ tasks?: Map<string, Task>; problem?: string }> {
-  const { dataset: pin } = latest(ledger).plan;
-  const draw = latestDraw(ledger);
-  const dataset = await loadStoredDataset(experiment.root, {
-    ...draw.dataset,
-    source: pin.source,
-    revision: pin.revision,
-  });
-  if (!dataset) return {};
-  if (dataset.pin.records !== pin.records) return { problem: `${pin.source} no longer holds the registered tasks` };
-  return { tasks: dataset.tasks };
 }

@@ -6,19 +6,17 @@ import { planFile } from "../ledger/ledger.ts";
 import { amendedLooksProblem, Looks } from "../ledger/looks.ts";
 import { decideLook } from "../looks/decide.ts";
 import { trialFile, trialPath } from "../results/folders.ts";
-
-interface Checked {
-  ledger: readonly LedgerEntry[];
-  /** The trials that passed their own checks, by `trialPath`. */
-  results: ReadonlyMap<string, Result>;
-  problems: readonly string[];
-}
+import type { Verification } from "./verification.ts";
 
 /** A p-value or a level may differ this much, relatively, between machines and releases. */
 const TOLERANCE = 1e-4;
 
 /** Decides every look again from the trials that had finished before it, and finds trials that ran past one. */
-export function* lookProblems(experiment: Experiment, index: readonly IndexEntry[], found: Checked): Generator<string> {
+export function* lookProblems(
+  experiment: Experiment,
+  index: readonly IndexEntry[],
+  found: Verification,
+): Generator<string> {
   const { ledger, results } = found;
   if (!ledger.some(({ plan, kind, look }) => plan.looks || look || kind === "look")) return;
   // A trial that failed its own checks would be reported again through every look that takes it.
@@ -54,13 +52,15 @@ function pastLook(looks: Looks, { split, arm, task }: Result): string | undefine
   if (split !== "formal" || !looks.plan.arms.some(({ name }) => name === arm)) return undefined;
   if (looks.leavesOut(arm, task)) return `ran although look ${looks.stoppedAt(arm)} stopped its arm`;
   const { next } = looks;
-  return next && looks.holdsBack(arm) && !looks.isWithin(next, task)
-    ? `ran before look ${next} was decided`
-    : undefined;
+  const tooEarly = next && looks.holdsBack(arm) && !looks.isWithin(next, task);
+  return tooEarly ? `ran before look ${next} was decided` : undefined;
 }
 
+/** Counts must be equal, and other numbers close. */
 function agree(a: unknown, b: unknown): boolean {
-  if (typeof a === "number" && typeof b === "number" && !Number.isInteger(a)) return Math.abs(a - b) <= TOLERANCE * a;
+  if (typeof a === "number" && typeof b === "number" && ![a, b].every(Number.isInteger)) {
+    return Math.abs(a - b) <= TOLERANCE * a;
+  }
   if (typeof a !== "object" || typeof b !== "object" || !a || !b) return a === b;
   const [ofA, ofB] = [new Map(Object.entries(a)), new Map(Object.entries(b))];
   return ofA.size === ofB.size && [...ofA].every(([key, value]) => agree(value, ofB.get(key)));

@@ -11,7 +11,7 @@ import { plannedTrials, splitByResult } from "../results/planned-trials.ts";
 import { someOf } from "../text/lists.ts";
 import type { Verification } from "./verification.ts";
 
-// What `verify` tells of without failing.
+// What `verify` mentions without failing.
 
 export function noteOpenTrials(
   experiment: Experiment,

@@ -1,16 +1,13 @@
-import type { ConfigFile } from "../formats/config-file.ts";
-import { runHash } from "../formats/config-file.ts";
+import { type ConfigFile, runHash } from "../formats/config-file.ts";
 import type { Experiment } from "../formats/experiment.ts";
 import { hashValue } from "../formats/hash.ts";
-import type { JournalEvent } from "../formats/journal.ts";
-import { eventsOf } from "../formats/journal.ts";
-import type { Result } from "../formats/result.ts";
-import { summarizeRun, upToExit } from "../formats/result.ts";
+import { eventsOf, type JournalEvent } from "../formats/journal.ts";
+import { type Result, summarizeRun, upToExit } from "../formats/result.ts";
 import { readConfigFile, readJournal, trialPath } from "../results/folders.ts";
 import { hashRun } from "../results/trial-events.ts";
 import { firstDifference } from "./trial-files.ts";
 
-/** Holds a trial that was only graded to the run that it took its patch from. Gives what is wrong, if anything is. */
+/** Checks a regrade against the run that it took its patch from. Gives what is wrong, if anything is. */
 export function reuseProblem(
   experiment: Experiment,
   result: Result,

@@ -1,13 +1,12 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync } from "node:fs";
 import { join, relative } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import type { ConfigFile } from "../formats/config-file.ts";
-import { pricesOf } from "../formats/config-file.ts";
+import { type ConfigFile, pricesOf } from "../formats/config-file.ts";
 import type { Experiment } from "../formats/experiment.ts";
 import { hashText } from "../formats/hash.ts";
 import type { IndexEntry } from "../formats/index-entry.ts";
 import { eventsOf, type JournalEvent } from "../formats/journal.ts";
-import { hashTextFile, parseJson, parseStored } from "../formats/jsonl.ts";
+import { hashTextFile, parseStored, readStoredJson } from "../formats/jsonl.ts";
 import { Result, summarize } from "../formats/result.ts";
 import { costDue, isAnswered, NO_SPEND, spendAfter } from "../formats/spend.ts";
 import type { TrialId } from "../formats/trial-id.ts";
@@ -15,14 +14,14 @@ import { FromNewerRelease, refuseNewer } from "../formats/version.ts";
 import { readJournal, trialFile, trialPath } from "../results/folders.ts";
 import { filesOf } from "../results/result-store.ts";
 
-export type CheckedFiles = { problem: string } | { result: Result; events: JournalEvent[] };
+type CheckedFiles = { problem: string } | { result: Result; events: JournalEvent[] };
 
 /** Checks one finished trial's files against the index, and against each other. */
 export function checkFiles(experiment: Experiment, entry: IndexEntry, configFile: ConfigFile): CheckedFiles {
   const folder = trialFile(experiment, entry.trial);
   const at = (file: string, problem: string) => ({ problem: `${join(folder, file)} ${problem}` });
   const found = hashFolder(folder);
-  const read = (file: string) => (found.has(file) ? parseJson(readFileSync(join(folder, file), "utf8")) : undefined);
+  const read = (file: string) => (found.has(file) ? readStoredJson(join(folder, file)) : undefined);
   const stored = read("result.json");
   refuseNewer(stored, join(folder, "result.json"));
   const hashes = new Map(Object.entries(entry.files));
@@ -65,7 +64,7 @@ function refuseNewerJournal(experiment: Experiment, trial: TrialId): void {
   }
 }
 
-/** Hidden files are a file manager's or an editor's. */
+/** Hidden files are left out, since file managers and editors make them. */
 function hashFolder(folder: string): Map<string, string> {
   const entries = readdirSync(folder, { recursive: true, withFileTypes: true });
   const files = entries.filter((entry) => entry.isFile() && !entry.name.startsWith("."));
@@ -88,7 +87,7 @@ function journalProblem(events: JournalEvent[], entry: IndexEntry, configFile: C
   return mispriced ? "has a call whose cost does not follow from its usage and the plan's prices" : undefined;
 }
 
-/** A field that `stored` lacks is one that a later release added. */
+/** The path of the first field that differs. One that `stored` lacks was added by a later release, and is skipped. */
 export function firstDifference(stored: unknown, due: unknown): string | undefined {
   for (const [key, value] of Object.entries(due as object)) {
     const own = (stored as Record<string, unknown>)[key];

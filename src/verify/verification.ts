@@ -1,6 +1,7 @@
 import type { LedgerEntry } from "../formats/ledger-entry.ts";
 import type { Result } from "../formats/result.ts";
 
+/** What the checks have found so far. Each check adds to it. */
 export interface Verification {
   ledger: LedgerEntry[];
   /** The finished trials that passed every check, by `trialPath`. */

@@ -1,14 +1,14 @@
 // This folder checks an experiment's record against itself: the ledger, the plan, the index and each trial's files.
 // This file runs the checks in turn, and each of the others holds one kind.
 
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { type ConfigFile, configHash, overflowed, runHash } from "../formats/config-file.ts";
 import { Refusal } from "../formats/errors.ts";
 import type { Experiment } from "../formats/experiment.ts";
 import type { IndexEntry } from "../formats/index-entry.ts";
 import { eventsOf } from "../formats/journal.ts";
-import { parseJson } from "../formats/jsonl.ts";
+import { readStoredJson } from "../formats/jsonl.ts";
 import { latest } from "../formats/ledger-entry.ts";
 import type { Result } from "../formats/result.ts";
 import type { Task } from "../formats/task.ts";
@@ -16,17 +16,16 @@ import type { TrialId } from "../formats/trial-id.ts";
 import { FromNewerRelease } from "../formats/version.ts";
 import { readLedger } from "../ledger/ledger.ts";
 import { checkAnchors } from "../results/anchors.ts";
-import type { ConfigId } from "../results/folders.ts";
-import { configPath, listConfigs, readConfigFile, trialFile, trialPath } from "../results/folders.ts";
+import { type ConfigId, configPath, listConfigs, readConfigFile, trialFile, trialPath } from "../results/folders.ts";
 import { indexFile, readIndex } from "../results/results-index.ts";
 import { someOf } from "../text/lists.ts";
 import { AllowedTrials, taskProblem } from "./allowed-trials.ts";
 import { checkControls } from "./controls.ts";
-import { checkDataset, ledgerProblems } from "./ledger.ts";
+import { checkDataset, checkStrata } from "./dataset.ts";
+import { ledgerProblems } from "./ledger.ts";
 import { lookProblems } from "./looks.ts";
 import { noteDeletedRuns, noteEditedFile, noteOpenTrials } from "./notes.ts";
 import { reuseProblem } from "./reuse.ts";
-import { checkStrata } from "./strata.ts";
 import { checkFiles } from "./trial-files.ts";
 import type { Verification } from "./verification.ts";
 
@@ -41,24 +40,12 @@ export async function checkRecord(experiment: Experiment): Promise<Verification>
     problems: [...ledgerProblems(experiment, ledger)],
     notes: [],
   };
-  const { tasks, problem } = await checkDataset(experiment, ledger);
-  if (problem) found.problems.push(problem);
-  else if (!tasks) {
-    const { source } = latest(ledger).plan.dataset;
-    found.notes.push(
-      `${source} cannot be read on this machine. The sample was drawn again from the ledger's list of its ids; ` +
-        "that list, and each trial's repository and image, were not checked.",
-    );
-  }
-  const strata = await checkStrata(experiment, ledger, tasks);
-  found.problems.push(...strata.problems);
-  found.notes.push(...strata.notes);
+  const tasks = await checkDataset(experiment, found);
+  await checkStrata(experiment, tasks, found);
   const finished = checkFolders(experiment, index, found);
   const configFiles = checkTrials(experiment, finished, tasks, found);
   found.problems.push(...idleConfigProblems(experiment, finished));
-  const controls = checkControls(experiment, { ...found, configFiles });
-  found.problems.push(...controls.problems);
-  found.notes.push(...controls.notes);
+  checkControls(experiment, configFiles, found);
   found.problems.push(...lookProblems(experiment, index, found));
   noteOpenTrials(experiment, index, found);
   noteDeletedRuns(experiment, found);
@@ -66,7 +53,7 @@ export async function checkRecord(experiment: Experiment): Promise<Verification>
   return found;
 }
 
-/** Matches the index with the folders, and gives the entries that stand. */
+/** Matches the index with the folders, and gives each trial's last entry, if its result is there. */
 function checkFolders(experiment: Experiment, index: IndexEntry[], found: Verification): IndexEntry[] {
   const { problems, notes } = found;
   const entries = new Map<string, IndexEntry>();
@@ -137,8 +124,10 @@ function checkTrials(
   const told = new Set<string>();
   for (const entry of entries) {
     const problem = orRefusal(() => problemOf(entry));
-    if (problem && !told.has(problem)) listFor(entry.trial, found).push(problem);
-    if (problem) told.add(problem);
+    // An edited config.json is the problem of each of its trials.
+    if (!problem || told.has(problem)) continue;
+    told.add(problem);
+    listFor(entry.trial, found).push(problem);
   }
   return configFiles;
 }
@@ -155,11 +144,11 @@ function idleConfigProblems(experiment: Experiment, finished: IndexEntry[]): str
 /** Hashes the file as it is stored, not what today's schema makes of it. */
 function configProblem(experiment: Experiment, id: ConfigId): string | undefined {
   const file = configPath(experiment, id);
-  const stored = parseJson(readFileSync(file, "utf8")) ?? null;
+  const stored = readStoredJson(file) ?? null;
   return configHash(stored as ConfigFile) === id.config ? undefined : `${file} was edited: its hash is another`;
 }
 
-/** A lost trial with no backup leaves one way on: to exclude its task by an amendment. Its damage is then a note. */
+/** Where a trial's damage is reported. Excluding its task is the way on with no backup, so it is then only a note. */
 function listFor({ split, task }: TrialId, { ledger, problems, notes }: Verification): string[] {
   const excluded = latest(ledger).plan.exclusions.some((exclusion) => exclusion.task === task);
   return split === "formal" && excluded ? notes : problems;

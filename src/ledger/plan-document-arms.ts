@@ -1,10 +1,11 @@
-// How plan.md tells of the arms.
+// The sections of plan.md on the arms and their files.
 
-import { describePrices } from "../experiment/prices.ts";
 import { describeAgent } from "../formats/agent.ts";
 import type { ContextConfig } from "../formats/context.ts";
 import { hashValue } from "../formats/hash.ts";
+import type { Prices, Rates } from "../formats/model.ts";
 import type { Arm, Plan } from "../formats/plan.ts";
+import { thousands } from "../text/figures.ts";
 import { describeImportRecord } from "../text/imports.ts";
 import { someOf } from "../text/lists.ts";
 import { markdownTable as table, markdownText as text } from "../text/markdown.ts";
@@ -88,4 +89,14 @@ export function filesSection({ arms }: Plan): string[] {
 function namesIn(texts: Record<string, unknown> = {}): string | undefined {
   const named = Object.entries(texts).map(([name, value]) => `${name} (${hashValue(value).slice(0, 8)})`);
   return named.join(", ") || undefined;
+}
+
+/** US dollars a million tokens, with each tier. */
+function describePrices(prices: Prices): string {
+  const tiers = (prices.tiers ?? []).map((tier) => `above ${thousands(tier.above)} tokens: ${describeRates(tier)}`);
+  return [describeRates(prices), ...tiers].join("; ");
+}
+
+function describeRates({ input, cached_input, cache_write, output }: Rates): string {
+  return `input $${input}, cached $${cached_input}, cache write $${cache_write}, output $${output}`;
 }
