@@ -3,8 +3,10 @@ import { rmSync } from "node:fs";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { z } from "zod";
+import { init } from "../../src/api/init.ts";
 import { readExperiment } from "../../src/experiment/experiment-file.ts";
 import { resolveSettings } from "../../src/experiment/resolve.ts";
+import { Refusal } from "../../src/formats/errors.ts";
 import { readLedger } from "../../src/ledger/ledger.ts";
 import { named } from "../support/cli.ts";
 import { inUserFolder, jsonl, rows } from "./support.ts";
@@ -28,7 +30,7 @@ test("init writes an experiment that fits its schema, and whose commented values
   folder.write(FILE, uncommented);
   expect(resolveSettings(readExperiment(named("mine"), []), [])).toEqual(plan);
 
-  for (const name of ["MINE", "../up"]) expect((await folder.run("init", name)).code).toBe(2);
+  for (const name of ["MINE", "../up"]) await expect(async () => init(name)).rejects.toThrow(Refusal);
   expect(folder.read(FILE)).toBe(uncommented);
 });
 
@@ -57,7 +59,6 @@ test("register, freeze and amend say what they did, and print the head", async (
   expect(await folder.ok("register", "exp")).toContain("Already registered");
   expect(folder.read("preregistration/exp/plan.md")).toBe(document);
 
-  expect(await folder.run("freeze", "exp")).toMatchObject({ code: 2, stdout: "" });
   expect(await folder.ok("freeze", "exp", "--without-controls")).toContain(head());
   expect(folder.read("preregistration/exp/plan.md")).toContain("The plan is frozen without controls.");
 

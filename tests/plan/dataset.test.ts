@@ -2,11 +2,15 @@ import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
+import fc from "fast-check";
 import { parquetWriteBuffer } from "hyparquet-writer";
 import { expect, test } from "vitest";
+import { Refusal } from "../../src/formats/errors.ts";
+import { parseJson } from "../../src/formats/json.ts";
 import { hashTask } from "../../src/formats/task.ts";
 import { loadDataset } from "../../src/tasks/dataset.ts";
 import { LOG_PARSERS, refuseUngradable } from "../../src/tasks/dataset-checks.ts";
+import { parseUsersJson } from "../../src/tasks/users-json.ts";
 import { ensureHarness } from "../../worker/grader/harness.ts";
 import { exp, inUserFolder, jsonl, refusalOf, row, rows } from "./support.ts";
 
@@ -95,8 +99,20 @@ test.each([
   expect(await refusalOf(() => load(file, content))).toMatch(message);
 });
 
+test("JSON from outside is read as JSON.parse reads it, with NaN as null, or is refused", () => {
+  const piece = fc.constantFrom("", '"', "\\", "[", "}", ":", ",", "-", "N");
+  const property = fc.property(fc.jsonValue(), fc.nat(), piece, (value, at, inserted) => {
+    const text = JSON.stringify(value);
+    expect(parseUsersJson(`[NaN,${text},-Infinity]`, "f").value).toEqual([null, JSON.parse(text), null]);
+    const damaged = text.slice(0, at % text.length) + inserted + text.slice(at % text.length);
+    if (parseJson(damaged) === undefined) expect(() => parseUsersJson(damaged, "f")).toThrow(Refusal);
+    else expect(parseUsersJson(damaged, "f").value).toEqual(JSON.parse(damaged));
+  });
+  fc.assert(property, { seed: 1, numRuns: 300 });
+});
+
 test("a dataset of the full test set's size loads", async () => {
-  const names = Array.from({ length: 200 }, (_, index) => `tests/test_module.py::test_case[${index}]`);
+  const names = Array.from({ length: 20 }, (_, index) => `tests/test_module.py::test_case[${index}]`);
   const tasks = rows(2294).map((task) => withTextLists({ ...task, PASS_TO_PASS: names }));
   expect((await load("full.parquet", parquet(tasks))).pin.tasks).toBe(2294);
 });

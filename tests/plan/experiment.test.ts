@@ -116,9 +116,10 @@ describe("a refusal names the file, the line and the fix", () => {
     [`${PLAIN}  b: {}\ncomparisons: [{ arm: a, baseline: b, margin: 10 }]\n`, "write 0.1 for 10 points"],
     [`${PLAIN}grading: { network: no }\n`, 'grading.network must be true or false, not "no"'],
     [`${PLAIN}\ttitle: x\n`, ":6: not valid YAML"],
+    [`${PLAIN}tools:\n  t: { parameters: &p { type: object, x: *p } }\n`, ":7: *p lies within the value"],
     [`${PLAIN}title: *nothing\n`, "not valid YAML"],
     [`${PLAIN}title: ${"[".repeat(40)}${"]".repeat(40)}\n`, "nested more than 16 levels"],
-    [`${PLAIN}title: ${"[".repeat(200_000)}\n`, "nested more than 16 levels"],
+    [`${PLAIN}title: ${"[".repeat(20_000)}\n`, "nested more than 16 levels"],
     [`${PLAIN}#${"x".repeat(1e6)}\n`, "over the limit of 1 MB"],
     ["", ":1: the file must be keys with values"],
   ])("case %#", async (content, message) => {

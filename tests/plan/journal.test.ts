@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { toAtif } from "../../src/exports/atif.ts";
 import { Refusal } from "../../src/formats/errors.ts";
-import { hashText } from "../../src/formats/hash.ts";
+import { sha256 } from "../../src/formats/hash.ts";
 import { hashTextFile, readLines } from "../../src/formats/jsonl.ts";
 import { readJournal, trialFile } from "../../src/results/folders.ts";
 import { ResultStore } from "../../src/results/result-store.ts";
@@ -64,7 +64,9 @@ test("a file gives the same lines and the same hash, wherever the pieces in whic
   const property = fc.property(bytes, fc.nat(12), (tail, before) => {
     const content = Buffer.concat([Buffer.alloc(PIECE - before, "x"), Buffer.from(tail)]);
     here.folder.write("file", content);
-    expect(hashTextFile("file")).toBe(hashText(content.toString()));
+    expect(hashTextFile("file")).toBe(
+      sha256(Buffer.from(content.toString("latin1").replace(/\r+\n/g, "\n"), "latin1")),
+    );
     const values = ["x".repeat(PIECE - before), Buffer.from(tail).toString(), "\u{1f600}"];
     here.folder.write("file", values.map((value) => JSON.stringify(value)).join("\r\n"));
     expect(readLines("file")).toEqual(values);

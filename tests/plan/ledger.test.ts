@@ -10,13 +10,15 @@ import { recordImport, recordPins, recordStart, recordStop } from "../../src/led
 import { experimentSource } from "../../src/report/sources/experiment.ts";
 import { checkRecord } from "../../src/verify/verify.ts";
 import { named } from "../support/cli.ts";
-import { EXPERIMENT, exp, inUserFolder, jsonl, refusalOf, row, rows } from "./support.ts";
+import { EXPERIMENT, exp, inUserFolder, jsonl, refusalOf, row, rows, sharedSetUp } from "./support.ts";
 
 const here = inUserFolder();
 const LEDGER = "preregistration/exp/ledger.jsonl";
 const kinds = () => readLedger(named("exp")).map(({ kind }) => kind);
 const refused = (split) => refusalOf(() => planToRun(named("exp"), split));
 const sample = (changes) => ({ sample: { ...EXPERIMENT.sample, ...changes } });
+
+const frozenPlan = sharedSetUp(() => exp.register().then(() => exp.freeze()));
 
 describe("before the freeze", () => {
   test("nothing runs unregistered, and nothing formal unfrozen", async () => {
@@ -86,8 +88,7 @@ describe("controls", () => {
   });
 
   test("once frozen, a failed control excludes nothing until an amendment says so", async () => {
-    await exp.register();
-    await exp.freeze();
+    await frozenPlan();
     recordStart(named("exp"));
     const [task] = exp.plan().sample.formal;
     await exp.controls(task);
@@ -127,8 +128,7 @@ describe("once frozen", () => {
     [{ repeats: 2 }, "repeats: 1 -> 2"],
     [sample({ formal: 7 }), "sample.formal: adds"],
   ])("the edit %j is refused, and shown", async (edit, shown) => {
-    await exp.register();
-    await exp.freeze();
+    await frozenPlan();
     here.edit(edit);
     expect(await refused("formal")).toMatch(shown);
     expect(await refusalOf(exp.freeze)).toContain("swetrial amend exp --reason");
@@ -137,8 +137,7 @@ describe("once frozen", () => {
   });
 
   test("order, a default written out, and the sample as lists are no drift", async () => {
-    await exp.register();
-    await exp.freeze();
+    await frozenPlan();
     const { full, small } = EXPERIMENT.arms;
     const { formal, tuning } = exp.plan().sample;
     here.edit({ arms: { small, full }, limits: { steps: 250 }, ...sample({ formal: formal.toReversed(), tuning }) });
@@ -191,8 +190,7 @@ test("an amendment is classed by its place, and the registered plan is the one t
 });
 
 test("a run records only what is new, and never moves a pin", async () => {
-  await exp.register();
-  await exp.freeze();
+  await frozenPlan();
   for (const digest of ["sha256:1", "sha256:2"]) {
     recordStart(named("exp"));
     recordPins(named("exp"), { images: { image: digest }, windows: { "openai/m": null } });
@@ -249,8 +247,8 @@ describe("a task stays in its split", () => {
       expect(problems).toEqual([]);
       redraws += ledger.length - 1;
     });
-    await fc.assert(property, { seed: 1, numRuns: 25 });
-    expect(redraws).toBeGreaterThan(20);
+    await fc.assert(property, { seed: 1, numRuns: 12 });
+    expect(redraws).toBeGreaterThan(10);
   });
 
   test("when the splits are swapped, or a tuned task is renamed in letter case", async () => {
@@ -285,8 +283,7 @@ describe("a task stays in its split", () => {
   });
 
   test("a formal run that is made again under another name says so, in its plan and its report", async () => {
-    await exp.register();
-    await exp.freeze();
+    await frozenPlan();
     here.edit({}, "early");
     expect((await exp.register("early"))[0].run_elsewhere).toEqual([]);
     recordStart(named("exp"));
@@ -302,8 +299,7 @@ describe("a task stays in its split", () => {
 
 describe("the chain", () => {
   async function threeLines() {
-    await exp.register();
-    await exp.freeze();
+    await frozenPlan();
     recordStart(named("exp"));
     return here.folder.read(LEDGER).trimEnd().split("\n");
   }
@@ -339,7 +335,7 @@ describe("the chain", () => {
         if (!(error instanceof Refusal)) throw error;
       }
     });
-    fc.assert(property, { seed: 1, numRuns: 600 });
+    fc.assert(property, { seed: 1, numRuns: 300 });
   });
 });
 

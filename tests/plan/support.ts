@@ -1,4 +1,5 @@
-import { beforeEach } from "vitest";
+import { cpSync } from "node:fs";
+import { afterAll, beforeEach } from "vitest";
 import { register } from "../../src/api/register.ts";
 import { Refusal } from "../../src/formats/errors.ts";
 import { latest } from "../../src/formats/ledger-entry.ts";
@@ -56,6 +57,22 @@ export function inUserFolder() {
     };
   });
   return here;
+}
+
+/** Runs `build` in the first test that asks. Later tests get a copy of the folder as it left it, and its value. */
+export function sharedSetUp(build) {
+  const kept = userFolder();
+  afterAll(() => kept[Symbol.dispose]());
+  let built;
+  return async () => {
+    if (built) {
+      cpSync(kept.path, ".", { recursive: true });
+      return built.value;
+    }
+    built = { value: await build() };
+    cpSync(".", kept.path, { recursive: true });
+    return built.value;
+  };
 }
 
 /** The commands that write the ledger, without the cost of a process each. */

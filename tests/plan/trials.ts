@@ -47,18 +47,20 @@ export function storeTrial(store, { plan, tasks }, { id, configFile }, options =
 }
 
 /** Stands in for `run`, with no worker: `optionsOf` says how each trial ends. Gives the trials that it stored. */
-export async function storeSplit(split, optionsOf = () => ({})) {
-  const admitted = await planToRun(named("exp"), split);
-  if (split === "formal") recordStart(named("exp"));
-  const store = new ResultStore(named("exp"));
-  const work = plannedTrials(store, admitted.plan, split);
+export async function storeSplit(split, optionsOf = () => ({}), experiment = named("exp")) {
+  const toRun = await planToRun(experiment, split);
+  if (split === "formal") {
+    const images = Object.fromEntries([...toRun.tasks.values()].map(({ image }) => [image, IMAGE]));
+    recordPins(experiment, { images, windows: {} });
+    recordStart(experiment);
+  }
+  const store = new ResultStore(experiment);
+  const work = plannedTrials(store, toRun.plan, split);
   const stored = [];
   for (let [next] = splitByResult(store, work).pending; next; [next] = splitByResult(store, work).pending) {
-    storeTrial(store, admitted, next, optionsOf(next.id, stored.length));
+    storeTrial(store, toRun, next, optionsOf(next.id, stored.length));
     stored.push(next);
   }
-  const images = Object.fromEntries([...admitted.tasks.values()].map(({ image }) => [image, IMAGE]));
-  recordPins(named("exp"), { images, windows: {} });
-  if (split === "formal") recordStop(named("exp"), { entries: store.entries, head: store.last.hash });
+  if (split === "formal") recordStop(experiment, { entries: store.entries, head: store.last.hash });
   return stored;
 }

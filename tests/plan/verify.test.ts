@@ -1,29 +1,37 @@
 import { cpSync, readdirSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { amend } from "../../src/api/amend.ts";
 import { configHash, suppliedConfigFile } from "../../src/formats/config-file.ts";
 import { appendEntry, readLedger, writeCopies } from "../../src/ledger/ledger.ts";
 import { planToRun } from "../../src/ledger/plan-to-run.ts";
 import { recordControls } from "../../src/ledger/run-entries.ts";
 import { configPath, trialFile } from "../../src/results/folders.ts";
+import { plannedTrials } from "../../src/results/planned-trials.ts";
 import { ResultStore } from "../../src/results/result-store.ts";
 import { checkRecord } from "../../src/verify/verify.ts";
 import { named } from "../support/cli.ts";
-import { EXPERIMENT, exp, inUserFolder, jsonl, refusalOf, rows } from "./support.ts";
+import { EXPERIMENT, exp, inUserFolder, jsonl, refusalOf, rows, sharedSetUp } from "./support.ts";
 import { storeSplit, storeTrial } from "./trials.ts";
 
 const here = inUserFolder();
 const [LEDGER, INDEX] = ["preregistration/exp/ledger.jsonl", "results/exp/index.jsonl"];
 const SMALL = { sample: { seed: 7, formal: 2, tuning: 1 } };
 
-async function finishedRun(optionsOf, changes = {}) {
+async function tuneAndFreeze(changes = {}) {
   here.edit({ ...SMALL, ...changes });
   await exp.register();
   const tuning = await storeSplit("tuning");
   await exp.freeze();
-  const formal = await storeSplit("formal", optionsOf);
-  return { tuning, formal, first: (...file) => trialFile(named("exp"), formal[0].id, ...file) };
+  return tuning;
 }
+
+const frozenPlan = sharedSetUp(tuneAndFreeze);
+const finishedRun = sharedSetUp(async () => {
+  const tuning = await frozenPlan();
+  const formal = await storeSplit("formal");
+  return { tuning, formal, first: (...file) => trialFile(named("exp"), formal[0].id, ...file) };
+});
 
 const replace = (file, from, to) => here.folder.write(file, here.folder.read(file).replace(from, to));
 const dropLast = (file, lines = 1) => replace(file, new RegExp(`(.*\\n){${lines}}$`), "");
@@ -129,14 +137,13 @@ describe("a chain that was cut short", () => {
     writeCopies(named("exp"), readLedger(named("exp")));
     here.edit({ ...SMALL, repeats: 2 });
     expect(await refusalOf(problems)).toContain(`${LEDGER} lacks the entry that ${INDEX}:3 ran under`);
-    expect((await here.folder.run("amend", "exp", "--reason", "Early")).stderr).toContain("lacks the entry");
+    expect(await refusalOf(() => amend("exp", { reason: "Early" }))).toContain("lacks the entry");
   });
 
   test("the whole ledger, to register again over old results", async () => {
     await finishedRun();
     rmSync("preregistration", { recursive: true });
-    const { code, stderr } = await here.folder.run("register", "exp");
-    expect([code, stderr]).toEqual([2, expect.stringContaining("results/exp holds results, but their ledger is gone")]);
+    expect(await refusalOf(exp.register)).toContain("results/exp holds results, but their ledger is gone");
   });
 });
 
@@ -151,7 +158,8 @@ describe("a record whose hashes are all in order", () => {
     [{ claim: { code: "patched" } }, "ran under the code patched"],
     [{ start: { image: "sha256:moved" } }, "sha256:moved, which the ledger does not pin"],
   ])("but for %j", async (lie, problem) => {
-    await finishedRun((_id, position) => (position === 0 ? { lie } : {}));
+    await frozenPlan();
+    await storeSplit("formal", (_id, position) => (position === 0 ? { lie } : {}));
     expect(await problems()).toEqual([expect.stringContaining(problem)]);
   });
 
@@ -186,7 +194,8 @@ describe("a record whose hashes are all in order", () => {
 
   test("with a rerun of a trial that did not overflow", async () => {
     const arms = { small: { ...EXPERIMENT.arms.small, on_overflow: { limit: 24000 } } };
-    const { formal } = await finishedRun((_id, position) => (position ? {} : { reason: "context_overflow" }), { arms });
+    await tuneAndFreeze({ arms });
+    const formal = await storeSplit("formal", (_id, position) => (position ? {} : { reason: "context_overflow" }));
     expect([formal.length, await problems()]).toEqual([3, []]);
     const [, rerun, other] = formal;
     const forged = { ...rerun, id: { ...rerun.id, task: other.id.task } };
@@ -285,4 +294,33 @@ test("amendments keep the trials that they do not affect, and old results verify
   expect((await checkRecord(named("exp"))).notes).toEqual([
     "The formal run is unfinished. Trials with no result yet: 4.",
   ]);
+});
+
+test("a raised price counts as spent, call by call where it has tiers, and a lowered one frees nothing", async () => {
+  await finishedRun();
+  const spentAt = async (prices) => {
+    here.edit({ ...SMALL, model: { ...EXPERIMENT.model, prices } });
+    const store = new ResultStore(named("exp"));
+    store.correctPrices((await planToRun(named("exp"), "tuning")).plan);
+    return store.spend().confirmed;
+  };
+  // Each of the six trials made one call, with 1,000 tokens in and 10 out.
+  expect(await spentAt({ input: 3, output: 2 })).toBeCloseTo(6 * 0.00302, 9);
+  expect(await spentAt({ input: 1, output: 2, tiers: [{ above: 999, input: 5, output: 9 }] })).toBeCloseTo(
+    6 * 0.00509,
+    9,
+  );
+  expect(await spentAt({ input: 0.5, output: 2 })).toBeCloseTo(6 * 0.00102, 9);
+});
+
+test("a damaged journal under an earlier price stops no other trial", async () => {
+  here.edit(SMALL);
+  await exp.register();
+  const store = new ResultStore(named("exp"));
+  const trialsNow = async () => plannedTrials(store, (await planToRun(named("exp"), "tuning")).plan, "tuning");
+  const [{ id, configFile }] = await trialsNow();
+  store.saveConfigFile(id, configFile);
+  here.folder.write(trialFile(named("exp"), id, "journal.jsonl"), "damaged\n");
+  here.edit({ ...SMALL, model: { ...EXPERIMENT.model, prices: { input: 3, output: 2 } } });
+  expect(await trialsNow()).toMatchObject([{ id }, {}]);
 });

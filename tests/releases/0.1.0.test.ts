@@ -2,13 +2,20 @@ import { execFileSync } from "node:child_process";
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { amend } from "../../src/api/amend.ts";
+import { renderReport } from "../../src/api/render-report.ts";
+import { report } from "../../src/api/report.ts";
+import { run } from "../../src/api/run.ts";
+import { verify } from "../../src/api/verify.ts";
 import { ensureDemoImage } from "../../src/demo/image.ts";
 import { startModelServer } from "../../src/demo/model-server.ts";
 import { playCommands } from "../../src/demo/model-server-script.ts";
 import { demoFixes } from "../../src/demo/tasks.ts";
 import { connectDocker } from "../../worker/docker/docker.ts";
+import { refusalOf } from "../plan/support.ts";
 import { userFolder } from "../support/cli.ts";
 import { otherInstallation } from "../support/installation.ts";
+import { dryRuns } from "./dry-runs.ts";
 
 function unpack(fixture, env) {
   const folder = userFolder({}, env);
@@ -18,8 +25,13 @@ function unpack(fixture, env) {
       .filter((path) => path.endsWith("journal.jsonl"))
       .sort()
       .map((path) => folder.read(path).trimEnd().split("\n").map(JSON.parse));
-  const report = async (split) => JSON.parse(await folder.ok("report", "x", "--split", split, "--format", "json"));
-  return Object.assign(folder, { journals, report });
+  const root = folder.path;
+  const figures = async (split) => JSON.parse(await renderReport("x", { root, split, format: "json" }));
+  return Object.assign(folder, {
+    journals,
+    report: figures,
+    problems: async () => (await verify("x", { root })).problems,
+  });
 }
 
 test.concurrent("a finished experiment verifies, gives the same figures, shows, exports and has nothing to run", async () => {
@@ -33,7 +45,7 @@ test.concurrent("a finished experiment verifies, gives the same figures, shows, 
     const report = await x.report(split);
     expect(report).toMatchObject(figures);
     expect(report.notices).toEqual(expect.arrayContaining(notices));
-    expect(await x.ok("run", "x", "--split", split)).toMatch(/^Done: (13 formal|4 tuning) trials/);
+    expect((await run("x", { root: x.path, split })).results).toHaveLength(split === "formal" ? 13 : 4);
   }
   expect(await x.ok("show", "x", "demo__text-2", "--arm", "structured")).toMatch(/Verdict: resolved.*seq 1000 1600/is);
   expect(await x.ok("export", "x", "--format", "preds", "--arm", "handoff")).toBe(released.predictions);
@@ -48,20 +60,17 @@ test.concurrent("new settings with defaults, a rename and a price leave a finish
   x.main = later.main;
   later.edit("dist/src/formats/config.js", "instructions:", 'tone: z.string().default("plain"), $&');
   later.edit("dist/src/formats/config.js", "sys_admin:", "retries: z.int().default(0), $&");
-  const nothingToRun = async () => {
-    for (const split of ["formal", "tuning"])
-      expect(await x.ok("run", "x", "--split", split, "--dry-run")).toMatch(/^0 \w+ trials/);
-  };
-  await nothingToRun();
+  expect(await dryRuns(later, x)).toEqual({ formal: [], tuning: [] });
   expect(await x.ok("verify", "x")).not.toContain("Note");
   const figures = ({ arms }) => arms.map(({ name, config, resolved, missing }) => [name, config, resolved, missing]);
-  expect(figures(await x.report("formal"))).toEqual(figures(JSON.parse(x.read("as-released.json")).formal));
+  const report = JSON.parse(await x.ok("report", "x", "--format", "json"));
+  expect(figures(report)).toEqual(figures(JSON.parse(x.read("as-released.json")).formal));
 
   x.write("experiments/x.yaml", x.read("experiments/x.yaml").replace('"mask": {', '"hidden": {').replace("0.4", "0.5"));
   expect(await x.ok("amend", "x", "--reason", "A name and a price")).toContain('arms.mask.name: "mask" -> "hidden"');
-  await nothingToRun();
+  expect(await dryRuns(later, x)).toEqual({ formal: [], tuning: [] });
   later.edit("dist/worker/agents/builtin/tools.js", "Run a shell command.", "Run it.");
-  expect(await x.ok("run", "x", "--split", "tuning", "--dry-run")).toMatch(/^4 tuning trials/);
+  expect((await dryRuns(later, x)).tuning).toHaveLength(4);
 });
 
 test.concurrent("a paused experiment goes on after the upgrade's amendment, and repays no call", async () => {
@@ -81,15 +90,13 @@ test.concurrent("a paused experiment goes on after the upgrade's amendment, and 
   await connectDocker()
     .getImage(await ensureDemoImage())
     .tag({ repo, tag });
-  await x.ok("verify", "x");
+  expect(await x.problems()).toEqual([]);
   const before = x.journals();
 
-  const refused = await x.run("run", "x", "--split", "formal");
-  expect(refused).toMatchObject({
-    code: 2,
-    stderr: expect.stringContaining('swetrial amend x --reason "Upgrade swetrial"'),
-  });
-  await x.ok("amend", "x", "--reason", "Upgrade swetrial", "--repin");
+  await expect(run("x", { root: x.path, split: "formal" })).rejects.toThrow(
+    'swetrial amend x --reason "Upgrade swetrial"',
+  );
+  await amend("x", { root: x.path, reason: "Upgrade swetrial", repin: true });
   await x.ok("run", "x", "--split", "formal");
 
   expect(steps.sort()).toEqual(["scripted_step_5", "scripted_step_6", "submit"].flatMap((step) => Array(4).fill(step)));
@@ -101,16 +108,16 @@ test.concurrent("a paused experiment goes on after the upgrade's amendment, and 
   expect(arms).toMatchObject(Array(4).fill({ standing: "registered", resolved: 1, missing: 0 }));
   expect(Object.keys(arms[0].code)).toEqual([expect.stringMatching(/^a2df7d85bacd1eff then \w{16}$/)]);
   expect(notices).toContain("The trials ran under 2 versions of the code: see Settings.");
-  await x.ok("verify", "x");
+  expect(await x.problems()).toEqual([]);
 });
 
 test.concurrent.each([
-  ["preregistration/x/ledger.jsonl", /"version":1/, "report"],
-  ["results/x/index.jsonl", /"version":1/, "report"],
-  ["results/x/formal/full/*/config.json", /"version": 1/, "verify"],
-  ["results/x/formal/full/*/demo__text-2/1/result.json", /"version": 1/, "verify"],
-  ["results/x/formal/full/*/demo__text-2/1/result.json", /"version": 1/, "report"],
-  ["results/x/formal/full/*/demo__text-2/1/journal.jsonl", /"version":1/, "verify"],
+  ["preregistration/x/ledger.jsonl", /"version":1/, report],
+  ["results/x/index.jsonl", /"version":1/, report],
+  ["results/x/formal/full/*/config.json", /"version": 1/, verify],
+  ["results/x/formal/full/*/demo__text-2/1/result.json", /"version": 1/, verify],
+  ["results/x/formal/full/*/demo__text-2/1/result.json", /"version": 1/, report],
+  ["results/x/formal/full/*/demo__text-2/1/journal.jsonl", /"version":1/, verify],
 ])("%s from a newer release is called that", async (pattern, version, command) => {
   using x = unpack("finished");
   const file = pattern.replace("*", JSON.parse(x.read("as-released.json")).formal.arms[0].config);
@@ -121,8 +128,7 @@ test.concurrent.each([
       .replace(version, '"version":99,"future":{}')
       .replace(/"kind":"register"|"type":"open"/, '$&,"more":1'),
   );
-  const { code, stderr } = await x.run(command, "x");
-  expect(code).toBe(2);
-  expect(stderr).toMatch(/newer release/);
-  expect(stderr).not.toMatch(/damaged|edited|Restore/);
+  const message = await refusalOf(() => command("x", { root: x.path }));
+  expect(message).toMatch(/newer release/);
+  expect(message).not.toMatch(/damaged|edited|Restore/);
 });

@@ -1,25 +1,30 @@
 import { mkdirSync, readdirSync, readFileSync, realpathSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { experiment, RUN } from "../support/experiment.ts";
+import { freeze } from "../../src/api/freeze.ts";
+import { report } from "../../src/api/report.ts";
+import { Experiment } from "../../src/formats/experiment.ts";
+import { PARTS } from "../../src/formats/fingerprint.ts";
+import { packagePath } from "../../src/formats/installation.ts";
+import { planToRun } from "../../src/ledger/plan-to-run.ts";
+import { recordControls } from "../../src/ledger/run-entries.ts";
+import { storeSplit } from "../plan/trials.ts";
+import { experiment } from "../support/experiment.ts";
 import { otherInstallation } from "../support/installation.ts";
+import { dryRuns } from "./dry-runs.ts";
 
 const BUILTIN = "dist/worker/agents/builtin";
 
-test("an upgrade costs just what it changes of a trial's behaviour", { timeout: 400_000 }, async () => {
+test("an upgrade costs just what it changes of a trial's behaviour", async () => {
   await using x = await experiment({
     arms: { full: { tools: { editor: true } }, mask: { context: { strategy: "mask", limit: 16000 } } },
   });
-  await x.ok("controls", "x");
-  await x.ok(...RUN);
-  await x.ok("freeze", "x");
+  const stored = new Experiment(x.path, "x");
+  recordControls(stored, { plan: (await planToRun(stored, "controls")).plan, origin: "round 1", exclusions: [] });
+  await storeSplit("tuning", undefined, stored);
+  await freeze("x", { root: x.path });
   using upgrade = otherInstallation();
   x.main = upgrade.main;
-  const tuningToRun = async () =>
-    [...(await x.ok(...RUN, "--dry-run")).matchAll(/^ {2}(\w+) demo.*/gm)]
-      .map(([line, arm]) => (line.includes("grading only") ? `grade ${arm}` : arm))
-      .sort();
-  const formal = () => x.run("run", "x", "--split", "formal", "--dry-run");
 
   const changes = [
     [`${BUILTIN}/tools.js`, "Run a shell command.", "Run it.", "builtin_agent", ["full", "mask"]],
@@ -30,8 +35,10 @@ test("an upgrade costs just what it changes of a trial's behaviour", { timeout: 
   ];
   for (const [file, before, after, part, toRun] of changes) {
     const undo = upgrade.edit(file, before, after);
-    expect(await tuningToRun()).toEqual(toRun);
-    expect(await formal()).toMatchObject({ code: 2, stderr: expect.stringContaining(`fingerprint.${part}:`) });
+    expect(await dryRuns(upgrade, x)).toEqual({
+      tuning: toRun,
+      formal: expect.stringContaining(`fingerprint.${part}:`),
+    });
     undo();
   }
 
@@ -49,20 +56,28 @@ test("an upgrade costs just what it changes of a trial's behaviour", { timeout: 
     "repo: z.string(),",
     'repo: z.string(), language: z.string().default("Python"),',
   );
-  expect(await tuningToRun()).toEqual([]);
+  expect((await dryRuns(upgrade, x)).tuning).toEqual([]);
   expect(await x.ok("run", "x", "--split", "formal")).toContain("Done: 2 formal trials");
-  const { notices, provenance } = JSON.parse(await x.ok("report", "x", "--format", "json"));
+  const { notices, provenance } = await report("x", { root: x.path });
   expect(provenance.amendments).toEqual([]);
   expect(notices.join()).not.toMatch(/code/);
   await x.ok("verify", "x");
 
   const undoTokenizer = withTokenizer(upgrade.path, "99.0.0");
-  expect(await tuningToRun()).toEqual(["mask"]);
+  expect((await dryRuns(upgrade, x)).tuning).toEqual(["mask"]);
   undoTokenizer();
 
   upgrade.edit("dist/src/formats/installation.js", '"5.0.2"', '"5.1.0"');
   const { stderr } = await x.run("amend", "x", "--reason", "A new harness");
   expect(stderr).toMatch(/harness or grading changed after the controls.*swetrial controls x/);
+});
+
+test("every path that the fingerprint names leads to a file, so that none was renamed out of it", () => {
+  const files = ["worker", "src/formats"].flatMap((folder) =>
+    readdirSync(packagePath(folder), { recursive: true }).map((name) => join(folder, name)),
+  );
+  const starts = Object.values(PARTS).flat();
+  expect(starts.filter((start) => !files.some((file) => file.startsWith(start)))).toEqual([]);
 });
 
 /** Gives the installation packages of its own, in which the tokenizer has another version. */
