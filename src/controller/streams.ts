@@ -76,7 +76,7 @@ export class Streams {
     await this.#redis.hset(this.#keys.run, "settled", atMost(this.#settled));
   }
 
-  /** A new journal starts with `opening`. A stream that a worker is writing is left as it is. */
+  /** A journal in which no agent has begun gets `opening`. Otherwise a stream that a worker is writing is left as it is. */
   async open(id: TrialId, opening?: () => NewEvent[]): Promise<void> {
     const trial = newOpenTrial(id, this.keyOf(id));
     let lastStored: JournalEvent | undefined;
@@ -93,10 +93,12 @@ export class Streams {
     this.trials.set(trial.key, trial);
 
     const lost = noted && noted.events > trial.events && trial.stage === "solve";
-    if (inStep && !lost) return;
-    const first: NewEvent = { type: "open", version: FORMAT_VERSION, trial: trialPath(id) };
-    const opened = trial.events === 0 ? [first, ...(opening?.() ?? [])] : [];
-    this.#write(trial, linesOf([...opened, ...(lost ? [restartAfterLoss(trial, noted)] : [])]));
+    // An earlier run may have opened this journal for an agent that never began. Without the patch it would begin now.
+    const patched = trial.stage === "solve" && !trial.begun ? (opening?.() ?? []) : [];
+    if (inStep && !lost && patched.length === 0) return;
+    const opened: NewEvent[] =
+      trial.events === 0 ? [{ type: "open", version: FORMAT_VERSION, trial: trialPath(id) }] : [];
+    this.#write(trial, linesOf([...opened, ...patched, ...(lost ? [restartAfterLoss(trial, noted)] : [])]));
     this.#noteBegun(trial);
     await this.#rebuild(trial);
   }

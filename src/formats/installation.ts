@@ -3,6 +3,7 @@ import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 
 const require = createRequire(import.meta.url);
+const PACKAGE_FOLDER = dirname(require.resolve("swetrial/package.json"));
 
 export const VERSION = versionOf("swetrial");
 export const HARNESS_VERSION = "5.0.2";
@@ -13,7 +14,7 @@ export function versionOf(installedPackage: string): string {
 
 /** A file that ships with the package, by its path in the repository. */
 export function packagePath(...parts: string[]): string {
-  return join(dirname(require.resolve("swetrial/package.json")), ...parts);
+  return join(PACKAGE_FOLDER, ...parts);
 }
 
 /** A place for what can be made again: datasets, the harness's virtualenv, a private Redis. */

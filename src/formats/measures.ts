@@ -99,8 +99,14 @@ function repeatedWork(events: readonly JournalEvent[]) {
 
 function sumCalls(events: readonly JournalEvent[], purpose: Purpose): z.infer<typeof Calls> {
   const calls = eventsOf(events, "call").filter((call) => call.purpose === purpose);
-  const total = { calls: calls.length, input: 0, cached_input: 0, cache_write: 0, output: 0, reasoning: 0 };
-  for (const { usage } of calls) for (const key of Usage.keyof().options) total[key] += usage?.[key] ?? 0;
-  const priced = calls.every((call) => call.cost !== null);
-  return { ...total, cost: priced ? sum(calls.map((call) => call.cost ?? 0)) : null };
+  const tokens = (kind: keyof Usage) => sum(calls.map(({ usage }) => usage?.[kind] ?? 0));
+  return {
+    calls: calls.length,
+    input: tokens("input"),
+    cached_input: tokens("cached_input"),
+    cache_write: tokens("cache_write"),
+    output: tokens("output"),
+    reasoning: tokens("reasoning"),
+    cost: calls.every(({ cost }) => cost !== null) ? sum(calls.map(({ cost }) => cost ?? 0)) : null,
+  };
 }

@@ -90,7 +90,8 @@ function settle(spend: Spend, reserved: number, cost: number | "lost"): Spend {
 
 export function sumSpend(spends: Iterable<Spend>): Spend {
   const sum = { ...NO_SPEND };
-  for (const spend of spends) for (const key of Spend.keyof().options) sum[key] += spend[key];
+  const keys = Object.keys(sum) as (keyof Spend)[];
+  for (const spend of spends) for (const key of keys) sum[key] += spend[key];
   return sum;
 }
 

@@ -4,7 +4,7 @@
 
 import { spawnSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import writeFileAtomic from "write-file-atomic";
 import { appendToChain, readChain } from "../formats/chain.ts";
 import { writingTo } from "../formats/disk-errors.ts";
@@ -60,7 +60,7 @@ export function appendEntry(experiment: Experiment, ledger: readonly LedgerEntry
   const entry = {
     version: FORMAT_VERSION,
     time: new Date().toISOString(),
-    author: git(experiment, "config", "user.name") ?? process.env.USER ?? process.env.LOGNAME ?? "unknown",
+    author: authorIn(experiment),
     commit: git(experiment, "rev-parse", "--verify", "--quiet", "HEAD"),
     ...fields,
   };
@@ -87,6 +87,17 @@ export function writeCopies(
     `${JSON.stringify({ version: 1, ...plan.sample }, null, 2)}\n`,
   );
   writeFileAtomic.sync(planFile(experiment, "plan.md"), `${body}Ledger head: \`${hash}\`\n`);
+}
+
+/** By the project's folder, so that a run does not start git again for each entry. */
+const authors = new Map<string, string>();
+
+function authorIn(experiment: Experiment): string {
+  const root = resolve(experiment.root);
+  const { USER, LOGNAME } = process.env;
+  const author = authors.get(root) ?? git(experiment, "config", "user.name") ?? USER ?? LOGNAME ?? "unknown";
+  authors.set(root, author);
+  return author;
 }
 
 function git({ root }: Experiment, ...args: string[]): string | null {

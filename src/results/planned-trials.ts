@@ -13,7 +13,7 @@ import { Looks } from "../ledger/looks.ts";
 import { shuffled, taskOrder } from "../tasks/sample.ts";
 import { trialPath } from "./folders.ts";
 import { reuseRun, runOf } from "./trial-events.ts";
-import { type Finished, type PlannedTrial, type Series, TrialFinder } from "./trial-finder.ts";
+import { agentProgress, type Finished, type PlannedTrial, type Series, TrialFinder } from "./trial-finder.ts";
 
 /**
  * A split's trials in the named arms, or in all. They come task by task with the arms shuffled, so that drift or a
@@ -70,6 +70,8 @@ function registeredGradings(store: Finished, ledger: readonly Entry[], plan: Pla
     const arm = arms.find(([itsFirst]) => itsFirst.key === first.key);
     const trial = arm?.find((series) => series?.key === key)?.trial(task, repeat);
     if (!trial || store.results.has(trialPath(trial.id))) return undefined;
+    // Version 1 ran the agent anew under a changed grading, and may have left the first run half done.
+    if (agentProgress(store.experiment, trial.id) === "has paid") return undefined;
     const opening = () => reuseRun(store.experiment, runOf(result));
     return { id: trial.id, configFile: trial.configFile, opening };
   };

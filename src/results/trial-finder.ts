@@ -191,7 +191,7 @@ export class TrialFinder {
 
     // A run that has begun goes on in its own folder, and is graded again once it has a patch.
     const begun = configs
-      .map((candidate) => ({ candidate, progress: progressOf(experiment, at(candidate).id) }))
+      .map((candidate) => ({ candidate, progress: agentProgress(experiment, at(candidate).id) }))
       .find(({ progress }) => progress !== "none");
     const candidate = begun?.candidate ?? planned;
     if (gradedAsWanted(candidate)) return at(candidate);
@@ -218,7 +218,7 @@ function regradedConfigFile(configFile: ConfigFile, { grading, harness }: Regrad
 }
 
 /** How far an agent has come in an unfinished trial. A damaged journal stops only its own trial, once that is opened. */
-function progressOf(experiment: Experiment, id: TrialId): "none" | "has paid" | "has a patch" {
+export function agentProgress(experiment: Experiment, id: TrialId): "none" | "has paid" | "has a patch" {
   const types = new Set<JournalEvent["type"]>();
   const { damage } = summarizeJournal(experiment, id, ({ type }) => types.add(type));
   if (types.has("reuse")) return "none";

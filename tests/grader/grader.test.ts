@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { afterAll, describe, expect, test } from "vitest";
+import { afterAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { isAlive } from "../../rig/fleet.ts";
 import { until } from "../../rig/until.ts";
 import { NO_OP_PATCH } from "../../src/controller/no-op-patch.ts";
@@ -23,6 +23,7 @@ import {
   startWorker,
   temporaryFolder,
 } from "../sandbox/support.ts";
+import { userFolder } from "../support/cli.ts";
 
 const [task] = demoTasks(demoImage);
 const fixes = demoFixes()[task.instance_id];
@@ -218,10 +219,23 @@ test.each([
     { NetworkMode: "none", CapAdd: ["SYS_ADMIN"] },
   ],
 ])("the container has limits, and the network and SYS_ADMIN as the plan says: %j", async (settings, expected) => {
+  vi.stubEnv("SWETRIAL_TRUST_GRADING", "1");
   const [labels, controller] = [newLabels(), new AbortController()];
   const grading = gradeWith("sleep 999", { labels, config: { ...config, ...settings }, signal: controller.signal });
   const { HostConfig } = await (await containerRunning(labels, "sleep 999")).inspect();
   controller.abort();
   await grading.catch(() => {});
   expect(HostConfig).toMatchObject({ CapAdd: [], Memory: 2 ** 29, PidsLimit: 200, ...expected });
+});
+
+test("SYS_ADMIN and a proxy's password are given only with the consent of whoever runs the worker", async () => {
+  using docker = userFolder({ "config.json": { proxies: { default: { httpProxy: "http://me:secret@127.0.0.1:9" } } } });
+  vi.stubEnv("DOCKER_CONFIG", docker.path);
+  vi.stubEnv("SWETRIAL_TRUST_GRADING", "");
+  onTestFinished(() => vi.unstubAllEnvs());
+  for (const setting of ["sys_admin", "network"]) {
+    const pause = await grade(task.patch, { config: { ...config, [setting]: true } }).catch((error) => error);
+    expect(pause).toBeInstanceOf(Pause);
+    expect(pause.message).toMatch(new RegExp(`SWETRIAL_TRUST_GRADING=1.*grading.${setting}: false`));
+  }
 });

@@ -94,7 +94,7 @@ test("an arm stops once all its comparisons are settled, and each comparison kee
   expect(twin.conclusion).toContain("twin is not shown to differ from full at look 3 of 3, after 30 tasks");
   expect(asked).toMatchObject({ standing: "exploratory", p_holm: null, look: { number: 2 } });
   expect(await verify("exp")).toMatchObject({ problems: [], notes: [] });
-  expect(await renderReport("exp", { format: "md" })).toMatch(/stopped early at look 2 of 3[\s\S]*Planned looks/);
+  expect(await renderReport(await report("exp"), "md")).toMatch(/stopped early at look 2 of 3[\s\S]*Planned looks/);
   expect(here.folder.read("preregistration/exp/plan.md")).toContain("settles weak against full, and stops weak.");
 });
 

@@ -49,7 +49,7 @@ test("strata from a table are drawn, stored, credited, explained and verified", 
   expect(arm).toMatchObject({ rate: 0.6, ci_plain: wilson(30, 50) });
   expect(arm.effective_tasks).toBeGreaterThan(100);
   expect(arm.ci).toEqual(wilson(0.6 * arm.effective_tasks, arm.effective_tasks));
-  const text = await renderReport("exp", { format: "md" });
+  const text = await renderReport(await report("exp"), "md");
   expect(text).toMatch(/Plain interval[\s\S]*46\.2–72\.4%[\s\S]*Strata: tasks were grouped by how often 4 earlier/);
   expect(here.folder.read("preregistration/exp/plan.md")).toContain(exp.plan().sample.outcomes.sha256);
   expect(await verify("exp")).toMatchObject({ problems: [], notes: [] });

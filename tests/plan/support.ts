@@ -63,7 +63,7 @@ export function inUserFolder() {
 export function sharedSetUp(build) {
   const kept = userFolder();
   afterAll(() => kept[Symbol.dispose]());
-  let built;
+  let built = null;
   return async () => {
     if (built) {
       cpSync(kept.path, ".", { recursive: true });

@@ -26,7 +26,7 @@ function unpack(fixture, env) {
       .sort()
       .map((path) => folder.read(path).trimEnd().split("\n").map(JSON.parse));
   const root = folder.path;
-  const figures = async (split) => JSON.parse(await renderReport("x", { root, split, format: "json" }));
+  const figures = async (split) => JSON.parse(await renderReport(await report("x", { root, split }), "json"));
   return Object.assign(folder, {
     journals,
     report: figures,
@@ -42,9 +42,9 @@ test.concurrent("a finished experiment verifies, gives the same figures, shows, 
   expect(await x.ok("verify", "x")).toContain("4 tuning, 16 formal, 8 controls");
   for (const split of ["formal", "tuning"]) {
     const { notices, ...figures } = released[split];
-    const report = await x.report(split);
-    expect(report).toMatchObject(figures);
-    expect(report.notices).toEqual(expect.arrayContaining(notices));
+    const reported = await x.report(split);
+    expect(reported).toMatchObject(figures);
+    expect(reported.notices).toEqual(expect.arrayContaining(notices));
     expect((await run("x", { root: x.path, split })).results).toHaveLength(split === "formal" ? 13 : 4);
   }
   expect(await x.ok("show", "x", "demo__text-2", "--arm", "structured")).toMatch(/Verdict: resolved.*seq 1000 1600/is);
@@ -63,8 +63,8 @@ test.concurrent("new settings with defaults, a rename and a price leave a finish
   expect(await dryRuns(later, x)).toEqual({ formal: [], tuning: [] });
   expect(await x.ok("verify", "x")).not.toContain("Note");
   const figures = ({ arms }) => arms.map(({ name, config, resolved, missing }) => [name, config, resolved, missing]);
-  const report = JSON.parse(await x.ok("report", "x", "--format", "json"));
-  expect(figures(report)).toEqual(figures(JSON.parse(x.read("as-released.json")).formal));
+  const reported = JSON.parse(await x.ok("report", "x", "--format", "json"));
+  expect(figures(reported)).toEqual(figures(JSON.parse(x.read("as-released.json")).formal));
 
   x.write("experiments/x.yaml", x.read("experiments/x.yaml").replace('"mask": {', '"hidden": {').replace("0.4", "0.5"));
   expect(await x.ok("amend", "x", "--reason", "A name and a price")).toContain('arms.mask.name: "mask" -> "hidden"');

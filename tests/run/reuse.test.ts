@@ -4,6 +4,7 @@ import { amend } from "../../src/api/amend.ts";
 import { freeze } from "../../src/api/freeze.ts";
 import { regrade } from "../../src/api/regrade.ts";
 import { renderReport } from "../../src/api/render-report.ts";
+import { report } from "../../src/api/report.ts";
 import { dryRun, run } from "../../src/api/run.ts";
 import { verify } from "../../src/api/verify.ts";
 import { ensureDemoImage } from "../../src/demo/image.ts";
@@ -28,7 +29,7 @@ async function slowTests() {
   const slow = (task) => ({ ...task, eval_script: task.eval_script.replace("\n", "\nsleep 1.5\n") });
   return { "tasks.json": demoTasks(await ensureDemoImage()).map(slow) };
 }
-const reportOf = async (x) => JSON.parse(await renderReport("x", { root: x.path, format: "json" }));
+const reportOf = async (x) => JSON.parse(await renderReport(await report("x", { root: x.path }), "json"));
 
 test.concurrent("after the formal run, a rename, a price, a grading and a regrade call no model", async () => {
   const settings = {

@@ -6,6 +6,7 @@ import { readDockerConfig } from "../docker/docker.ts";
 import { FIRST_PROCESS, FirstProcess } from "../docker/first-process.ts";
 import { demultiplex, HeadAndTail } from "../docker/framing.ts";
 import { NO_NETWORK, type Running, startContainer } from "../docker/start.ts";
+import { requireTrustedGrading } from "./trust.ts";
 
 /** The harness gets the first and the last this many bytes of an output. */
 const OUTPUT_HALF_BYTES = 32_000_000;
@@ -24,6 +25,7 @@ export class GradingContainer implements AsyncDisposable {
   readonly #running: Running;
 
   static async start(docker: Docker, { imageId, config, labels }: ContainerOptions): Promise<GradingContainer> {
+    if (config.sys_admin) requireTrustedGrading("SYS_ADMIN", "set grading.sys_admin: false");
     const running = await startContainer(docker, config, {
       ...(config.network ? { Env: proxyVariables() } : NO_NETWORK),
       Image: imageId,
@@ -91,6 +93,9 @@ function proxyVariables(): string[] {
   const settings = proxies[process.env.DOCKER_HOST ?? ""] ?? proxies.default ?? {};
   return ["http", "https", "ftp", "no"].flatMap((kind) => {
     const value = settings[`${kind}Proxy`];
+    if (value?.includes("@")) {
+      requireTrustedGrading("the password of Docker's proxy", "set grading.network: false");
+    }
     return value ? [`${kind}_proxy=${value}`, `${kind.toUpperCase()}_PROXY=${value}`] : [];
   });
 }

@@ -1,4 +1,4 @@
-import { Pause } from "./errors.ts";
+import { Pause } from "../../src/formats/errors.ts";
 
 /**
  * An experiment's author decides what runs in a grading container. Whatever would let that code reach the machine or
