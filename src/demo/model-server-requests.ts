@@ -2,7 +2,7 @@ import type { ToolCall } from "../formats/calls.ts";
 
 // The scripted server's own reading of the three APIs' requests. It shares no code with the clients that it tests.
 
-export interface SentMessage {
+interface SentMessage {
   role: "system" | "user" | "assistant" | "tool";
   text: string;
   tool_calls: ToolCall[];

@@ -43,7 +43,7 @@ export interface ScriptedReply {
 }
 
 /** Never billed. */
-export interface ScriptedError {
+interface ScriptedError {
   status: number;
   body?: unknown;
   headers?: Record<string, string>;

@@ -146,6 +146,14 @@ describe.each(APIS)("%s", (api) => {
     expect(JSON.stringify(trial.journal.events)).not.toContain(KEY);
   });
 
+  test("nor is it in the fragments that the relay would hand on", async () => {
+    await using _ = await serve([{ text: KEY }], { fragment: 1 });
+    const trial = memoryTrial({ model: { api } });
+    const { raw: handedOn } = await new MeteredCalls(trial).send(callFor(probeRequest(100), trial));
+    const fragments = [...handedOn.matchAll(/"(?:delta|content|text)":"(.*?)"/g)].map(([, fragment]) => fragment);
+    expect(fragments.join("")).toBe("[key]");
+  });
+
   test.each(["none", "handoff", "structured", "mask"])(
     "Claude is cached under %s, compactions included",
     async (strategy) => {
@@ -211,6 +219,8 @@ test.each(["", "/", "/v1", "/v1/"])("Anthropic's address may end in %j, and it g
   for (const api of ["messages", "chat"]) await solve(memoryTrial({ model: { provider: "anthropic", api } }));
   const [{ headers }, chat] = server.requests;
   expect([headers["x-api-key"], headers.authorization]).toEqual([KEY, `Bearer ${KEY}`]);
+  // The next version refuses a temperature.
+  expect(headers).toMatchObject({ "anthropic-version": "2023-06-01", "content-type": "application/json" });
   expect([chat.api, chat.headers["x.token"]]).toEqual(["chat", undefined]);
 });
 

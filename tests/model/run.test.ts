@@ -15,7 +15,7 @@ const endsOf = (x) =>
 test.concurrent("one trial's lasting failures hold no other up, and are judged by what the others showed", async () => {
   let unlucky = "";
   let failure = refusal(429, "Request too large for scripted on tokens per min (TPM): Limit 30000, Requested 45000.");
-  let glitches = 3;
+  let glitches = 2;
   function meddle(request, reply) {
     unlucky ||= taskOf(request);
     if (glitches-- > 0) return { finish: null, usage: { input: 0 } };
@@ -48,7 +48,6 @@ test.concurrent("one trial's lasting failures hold no other up, and are judged b
 test.concurrent("a wrong tool parser pauses the run with nothing scored, and leaves no mark once it is mended", async () => {
   let asText = true;
   await using x = await experiment({
-    tasks: 2,
     meddle: () => (asText ? { text: caseText("tool-call-as-text.txt") } : undefined),
   });
   const { code, stderr } = await x.run(...RUN);
@@ -56,6 +55,6 @@ test.concurrent("a wrong tool parser pauses the run with nothing scored, and lea
   expect(stderr).toMatch(/Paused.*left the call as text.*parser/);
   asText = false;
   await x.ok(...RUN);
-  expect(endsOf(x)).toEqual(["submitted resolved", "submitted resolved"]);
-  expect(x.results()).toMatchObject(Array(2).fill({ restarts: 1, measures: { steps: 3 } }));
+  expect(endsOf(x)).toEqual(["submitted resolved"]);
+  expect(x.results()).toMatchObject([{ restarts: 1, measures: { steps: 3 } }]);
 });

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { piecesOf } from "../../worker/agents/outside/relay/conversation.ts";
 import { objectionTo } from "../../worker/agents/outside/relay/filter.ts";
-import { plannedBody } from "../../worker/agents/outside/relay/planned-body.ts";
+import { passedHeaders, plannedBody } from "../../worker/agents/outside/relay/planned-body.ts";
 import { Transcript } from "../../worker/agents/outside/relay/transcript.ts";
 
 const ADDRESS = "https://example.com/fix.diff";
@@ -101,6 +101,12 @@ test("every cap in a request is held to the plan's, and so is a budget for think
   expect(planned("responses", { max_tokens: 9 })).toMatchObject({ max_output_tokens: 9 });
   const thinking = { type: "enabled", budget_tokens: 31_999 };
   expect(planned("messages", { max_tokens: 32_000, thinking }).thinking.budget_tokens).toBe(1500);
+});
+
+test("the agent's version of Anthropic's API gives way only where the plan sets how to sample", () => {
+  const headers = { "anthropic-version": "2026-10-21" };
+  const plans = [{}, { temperature: 0 }, { extra_body: { top_k: 5 } }];
+  expect(plans.map((plan) => passedHeaders(headers, { temperature: null, ...plan }))).toEqual([headers, {}, {}]);
 });
 
 test("a message's own effort gives way to the plan's, where the plan has one", () => {

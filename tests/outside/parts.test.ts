@@ -49,14 +49,37 @@ test("no bytes from the container break the worker's end of the tunnel", () => {
   fc.assert(survives, { seed: 1 });
 });
 
+test("the tunnel closes a connection past the 512th", () => {
+  let accepted = 0;
+  const worker = new Multiplexer(
+    writingTo((bytes) => queueMicrotask(() => forwarder.receive(bytes))),
+    () => accepted++,
+  );
+  const forwarder = new Multiplexer(writingTo((bytes) => worker.receive(bytes)));
+  const connections = Array.from({ length: 513 }, () => forwarder.connect());
+  expect(accepted).toBe(512);
+  return once(connections[512].resume(), "end");
+});
+
 /** Serves the relay on loopback, and gives a function that posts to it. */
 async function relayWith(forward) {
-  const { http } = new RelayServer({ model: { name: "m", api: "chat" }, forward });
+  const { http } = new RelayServer({ model: { name: "m", api: "chat" }, forward, onRefusal() {} });
   await once(http.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => void http.close().closeAllConnections());
   const url = `http://127.0.0.1:${http.address().port}/v1/chat/completions`;
   return { http, post: (body, signal) => fetch(url, { method: "POST", body: JSON.stringify(body), signal }) };
 }
+
+test("a request is refused while the open ones hold 48 MB", async () => {
+  const answers = [];
+  const { post } = await relayWith(() => ({ answer: new Promise((resolve) => answers.push(resolve)) }));
+  const large = { padding: "x".repeat(15_900_000) };
+  const open = [1, 2, 3].map(() => post(large));
+  await vi.waitUntil(() => answers.length === 3, 60_000);
+  expect((await post({ padding: "x".repeat(400_000) })).status).toBe(413);
+  for (const answer of answers) answer({ status: 200, body: "{}" });
+  expect((await Promise.all(open)).map(({ status }) => status)).toEqual([200, 200, 200]);
+});
 
 const ASKED = { messages: [{ role: "user", content: "Hello." }], stream: true, metadata: { attempt: 1 } };
 

@@ -1,27 +1,30 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { readExperiment } from "../../src/experiment/experiment-file.ts";
-import { resolveSettings } from "../../src/experiment/resolve.ts";
-import { Experiment } from "../../src/formats/experiment.ts";
+import { Pause } from "../../src/formats/errors.ts";
 import { checkAgent } from "../../worker/agents/outside/check.ts";
-import { connectDocker } from "../../worker/docker/docker.ts";
+import { solve } from "../../worker/agents/solve.ts";
+import { ContainerDied } from "../../worker/docker/first-process.ts";
+import { refusal, serve } from "../agent/support.ts";
 import { RUN } from "../support/experiment.ts";
-import { agents, trialOf } from "./support.ts";
+import { agents, outsideTrial, trialOf } from "./support.ts";
 
 test("an agent that fails before its first call pauses the run, with its words, and is not scored", async () => {
-  const program = `console.error("No such setting."); await post({}, { path: "/v1/messages" }); process.exit(2);`;
-  await using x = await agents({ broken: program });
-  const { code, stderr } = await x.run(...RUN);
-  expect(code).toBe(1);
-  expect(stderr).toMatch(/exited with 2 before its first model call.*No such setting\..*set model\.api to messages/s);
-  expect(x.results()).toEqual([]);
-  expect(x.server.totals.requests).toBe(0);
+  await using server = await serve([]);
+  const trial = await outsideTrial(
+    `console.error("No such setting."); await post({}, { path: "/v1/messages" }); process.exit(2);`,
+  );
+  const error = await solve(trial).catch((thrown) => thrown);
+  expect(error).toBeInstanceOf(Pause);
+  expect(error.message).toMatch(
+    /exited with 2 before its first model call.*No such setting\..*set model\.api to messages/s,
+  );
+  expect([trial.exit, server.requests]).toEqual([undefined, []]);
 
   // What `doctor` runs finds the same.
-  const { config } = resolveSettings(readExperiment(new Experiment(x.path, "x"), []), []).arms[0];
-  const engine = { docker: connectDocker(), image: x.rows[0].image, signal: new AbortController().signal };
-  await expect(checkAgent(engine, config.agent, config)).rejects.toThrow(/No such setting.*model\.api to messages/s);
+  const { config } = trial;
+  await expect(checkAgent(trial, config.agent, config)).rejects.toThrow(/No such setting.*model\.api to messages/s);
   const mended = { ...config, model: { ...config.model, api: "messages" } };
-  expect(await checkAgent(engine, config.agent, mended)).toBe("broken.mjs is installed, and makes its first request");
+  expect(await checkAgent(trial, config.agent, mended)).toBe("main.mjs is installed, and makes its first request");
 });
 
 test("a spent budget cuts the trial, which starts again on record, with its spend kept", async () => {
@@ -43,19 +46,25 @@ test("a spent budget cuts the trial, which starts again on record, with its spen
   expect(trial.events("call").reduce((sum, { cost }) => sum + cost, 0)).toBeCloseTo(x.billed(), 9);
 });
 
-test("an agent that gives up during the provider's fault is not scored, and one whose container dies twice is", async () => {
+test("an agent that gives up during the provider's fault is not scored for it", async () => {
   let runs = 0;
-  function meddle({ model, messages }) {
-    if (model !== "hasty") return undefined;
+  await using server = await serve(({ messages }) => {
     if (messages.at(-1).text === "one") return { text: ++runs === 1 ? "Hurry." : "Wait." };
-    if (runs > 1) return undefined;
-    return { status: 429, headers: { "retry-after-ms": "300" } };
-  }
-  const hasty = `const hurry = (await say("one")).text.includes("Hurry.");
-    await say("two", { signal: hurry ? AbortSignal.timeout(2000) : null });`;
-  await using x = await agents({ hasty, killer: `await say("one"); bash("mv /usr/bin /usr/gone");` }, { meddle });
-  await x.ok(...RUN);
-  expect(trialOf(x, "hasty")).toMatchObject({ exit_reason: "submitted", restarts: 1, measures: { steps: 2 } });
-  expect(trialOf(x, "killer")).toMatchObject({ exit_reason: "container_killed", outcome: "empty_patch", restarts: 1 });
-  expect(x.server.totals.calls).toBe(3 + 2);
+    return runs === 1 ? refusal(429, "Slow down.", { "retry-after-ms": "300" }) : { text: "Done." };
+  });
+  const trial = await outsideTrial(`const hurry = (await say("one")).text.includes("Hurry.");
+    await say("two", { signal: hurry ? AbortSignal.timeout(2000) : null });`);
+  trial.backoff.start = sleep;
+  await expect(solve(trial)).rejects.toThrow("gave up on a call");
+  await solve(trial);
+  expect([trial.exit.reason, trial.of("restart").length, server.totals.calls]).toEqual(["submitted", 1, 3]);
+});
+
+test("a container that dies twice at the same step is scored, and once is not", async () => {
+  await using _ = await serve(() => ({ text: "Go on." }));
+  const trial = await outsideTrial(`await say("one"); bash("mv /usr/bin /usr/gone");`);
+  await expect(solve(trial)).rejects.toThrow(ContainerDied);
+  await solve(trial);
+  expect(trial.exit).toMatchObject({ reason: "container_killed", patch: "" });
+  expect(trial.of("restart")).toHaveLength(1);
 });

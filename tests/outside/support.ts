@@ -1,3 +1,7 @@
+import { ensureDemoImage } from "../../src/demo/image.ts";
+import { connectDocker, enginePlatform } from "../../worker/docker/docker.ts";
+import { openSandbox } from "../../worker/sandbox/container.ts";
+import { memoryTrial } from "../agent/support.ts";
 import { experiment, PRICES } from "../support/experiment.ts";
 
 /** What the tests' agents import. `post` gives `{ status, text }`. */
@@ -15,6 +19,20 @@ export const say = (word, options) => post({ messages: [...first, { role: "user"
 export const report = (value) => console.log("REPORT " + JSON.stringify(value));
 `;
 
+const withClient = (program) => `import { task, first, bash, post, say, report } from "./client.mjs";\n${program}`;
+
+/** A trial of `program` in a real container, with its journal in memory. `solve` runs it in this process. */
+export async function outsideTrial(program) {
+  const [docker, image] = [connectDocker(), await ensureDemoImage()];
+  const trial = memoryTrial({ model: { api: "chat" }, docker, image, imageId: image });
+  const files = { "client.mjs": { text: CLIENT }, "main.mjs": { text: withClient(program) } };
+  const agent = { command: "$SWETRIAL_NODE $SWETRIAL_AGENT_DIR/main.mjs", files };
+  const limits = { memory_gb: 1, processes: 256 };
+  Object.assign(trial.config, { agent, sandbox: limits, platform: await enginePlatform(docker) });
+  trial.openSandbox = (extras) => openSandbox(docker, { ...extras, image, limits, labels: {}, signal: trial.signal });
+  return trial;
+}
+
 /**
  * A registered experiment in which each of `programs` is an arm's agent, with a model named after the arm.
  * A program is a module's text, or `{ program, ...keys }` with more keys of the arm.
@@ -24,7 +42,7 @@ export function agents(programs, settings = {}) {
   const files = { "agents/client.mjs": CLIENT };
   const arms = Object.entries(programs).map(([name, given]) => {
     const { program = "", ...arm } = typeof given === "string" ? { program: given } : given;
-    files[`agents/${name}.mjs`] = `import { task, first, bash, post, say, report } from "./client.mjs";\n${program}`;
+    files[`agents/${name}.mjs`] = withClient(program);
     const agent = { command: `$SWETRIAL_NODE $SWETRIAL_AGENT_DIR/${name}.mjs`, files: "agents", ...arm.agent };
     return [name, { ...arm, agent, model: { name, prices: PRICES, api: "chat", ...arm.model } }];
   });

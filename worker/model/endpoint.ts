@@ -6,6 +6,8 @@ import { accessTo } from "./access.ts";
 
 export const LONGEST_CALL_MS = 60 * 60_000;
 const PAGE_TIMEOUT_MS = 30_000;
+/** The SDK would ask for 2026-10-21, which refuses any request with `temperature`, `top_p` or `top_k`. */
+const ANTHROPIC_VERSION = "2023-06-01";
 /** A shorter key is a placeholder such as `test`, which a model may write for reasons of its own. */
 const SHORTEST_REAL_KEY = 16;
 
@@ -48,7 +50,7 @@ export function endpointOf({ provider, api }: Pick<ModelConfig, "provider" | "ap
   async function anthropic(): Promise<SdkClient> {
     const [{ Anthropic }, options] = await Promise.all([import("@anthropic-ai/sdk/client"), optionsFor("ANTHROPIC")]);
     // The SDK sends the key as a bearer token. Servers that follow the earlier API look for it in its own header.
-    const defaultHeaders = { ...options.defaultHeaders, "x-api-key": key };
+    const defaultHeaders = { ...options.defaultHeaders, "x-api-key": key, "anthropic-version": ANTHROPIC_VERSION };
     const sdk = new Anthropic({ ...options, baseURL: root, authToken: null, defaultHeaders, openTelemetry: false });
     return {
       post: (...request) => sdk.post("/v1/messages", asRequest(...request)).asResponse(),

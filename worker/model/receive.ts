@@ -34,12 +34,8 @@ export async function receive(
   const error = whole.error ?? whole.choices?.[0]?.error;
   if (error) throw errorUnder200(JSON.stringify({ error }));
   if (isDeeper(whole, DEEPEST_REPLY)) throw new Error(`it is nested more than ${DEEPEST_REPLY} deep`);
-  function raw(): string {
-    const cleaned = redact(text);
-    // A key that is split over a stream's fragments cannot be taken out of them, so the whole reply stands in.
-    return cleaned === text && redacted !== json ? redacted : cleaned;
-  }
-  return { whole, raw };
+  // A key that is split over a stream's fragments cannot be taken out of them, so the whole reply stands in for them.
+  return { whole, raw: () => (redacted === json ? redact(text) : redacted) };
 }
 
 export function isJsonBody(text: string): boolean {

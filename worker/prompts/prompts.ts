@@ -3,7 +3,7 @@ import { builtInPrompts, fillTemplate } from "../../src/formats/prompts.ts";
 
 // The built-in prompts are the Markdown files of this folder. An arm may replace any of them, and add its own.
 
-export type Prompt = (name: string, values?: Record<string, string | number>) => string;
+type Prompt = (name: string, values?: Record<string, string | number>) => string;
 
 /** A function that fills in the arm's own prompt of a name, or else the built-in one. */
 export function promptsOf({ prompts = {} }: Pick<TrialConfig, "prompts">): Prompt {

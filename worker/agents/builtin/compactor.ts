@@ -8,7 +8,7 @@ const SHOW_MARGIN = 200;
 /** Under `tool_choice: "none"`, llama.cpp and its like pass a tool call on as text, in the model's own markup. */
 const RAW_TOOL_CALL = /^\s*(<[^>\s]{0,12}(tool.call|function|python_tag)|\[TOOL_CALLS\])/;
 
-/** One trial's use of a strategy. It gathers from the journal all that the strategy is told. */
+/** Calls one trial's strategy, and gathers from the journal all that the strategy is told. */
 export class Compactor {
   /** How the compaction that is under way has gone so far. */
   replies: Reply[] = [];

@@ -21,8 +21,8 @@ const SMALLEST_OUTPUT_CAP = 500;
 const MALFORMED_BYTES = 2000;
 const RECENT_ACTIONS = 2;
 /**
- * Held back for a question's detail, such as the errors of a rejected update or a state to rebuild. It decides how far
- * outputs are clipped, so another figure would change what a stored trial is taken to have seen.
+ * Held back for a question's detail, such as the errors of a rejected update or a state to rebuild. Do not change it: it
+ * decides how far outputs are clipped, and replay.ts works out from it what the model saw in an older journal.
  */
 const DETAIL_TOKENS = 1057;
 
@@ -80,13 +80,13 @@ export class Context {
     return this.overflowed || estimate >= tokenLimits.threshold || !tokenLimits.fits(estimate, COMPACTION_OUTPUT);
   }
 
-  /** What a compaction adds to the context: its question and its shortest output. */
+  /** The tokens that a compaction needs beside the context: its question, and its shortest reply. */
   get compactionRoom(): number {
     const question = Math.ceil(this.#questionTokens * this.meter.ratio);
     return question === 0 ? 0 : question + RESERVE_A_MESSAGE + Math.min(COMPACTION_OUTPUT, this.tokenLimits.output);
   }
 
-  /** A summary may take half of what the task leaves, by our count. It is finite, since JSON has no infinity. */
+  /** A summary may take half of the room beside the task. A strategy gets this as JSON, so it is never infinite. */
   get summaryRoom(): number {
     const half = Math.floor(this.tokenLimits.room(this.base) / 2 / this.meter.ratio);
     return Math.min(Math.max(1, half), Number.MAX_SAFE_INTEGER);
@@ -128,7 +128,7 @@ export class Context {
     this.overflowed = true;
   }
 
-  /** A step's outputs enter together, under a cap that is halved until the next compaction fits. */
+  /** Adds all of a step's outputs. Their cap is halved until they leave room for the next compaction. */
   addOutputs(actions: readonly EventOf<"action">[]): OutputMessage[] {
     const { reply } = this.messages.at(-1) as ReplyMessage;
     let cap = this.kit.config.context.output_cap;
@@ -144,7 +144,7 @@ export class Context {
     return outputs;
   }
 
-  /** Takes in any event but a step's reply. */
+  /** Takes in any event of the journal, except a step's reply. */
   observe(event: JournalEvent): void {
     this.compactor.observe(event);
     if (event.type === "call_failed" && event.size) this.#onOverflow(event.size);
@@ -202,7 +202,7 @@ export class Context {
     return { role: "tool", tool_call: action.tool_call, text, action: action.id };
   }
 
-  /** Stops counting as soon as the answer is no. */
+  /** Whether a compaction still fits after these outputs. Counting is slow, so it stops at the first that is too much. */
   #leavesRoom(outputs: readonly OutputMessage[]): boolean {
     let room = this.tokenLimits.room(this.estimate) - Math.max(this.compactionRoom, COMPACTION_OUTPUT);
     return outputs.every((output) => {

@@ -32,7 +32,7 @@ export function fitQuestion(context: Context, question: Question): NeutralReques
   return tokenLimits.fits(request.estimate, COMPACTION_OUTPUT) ? request : undefined;
 }
 
-/** Where the history may end, latest first. After an overflow that is before the last step, then before half of them. */
+/** Where the history may be cut, longest first. One overflow leaves out the last step, and a second half of them. */
 function endsToTry({ messages, compactor: { overflows } }: Context): number[] {
   const steps = messages.flatMap((message, index) => (message.role === "assistant" ? index : []));
   const skipped = overflows < 2 ? overflows : 2 + Math.floor(steps.length / 2);

@@ -5,8 +5,8 @@ import { loadKit } from "./kit.ts";
 import { LoopState } from "./loop-state.ts";
 
 /**
- * A version 1 journal, with the `shown` and `malformed` events that it lacks where today's loop would write them.
- * Any other journal has them, and a strategy from a file is never run to read one.
+ * Adds the `shown` and `malformed` events that a version 1 journal lacks, by running it through today's loop state.
+ * A journal with a restart or a strategy from a file is newer, and has them.
  */
 export async function withWhatWasShown(config: TrialConfig, events: readonly JournalEvent[]): Promise<JournalEvent[]> {
   const [start] = eventsOf(events, "start");

@@ -10,14 +10,14 @@ export const COMPACTION_OUTPUT = 1024;
 export const USUAL_REPLY = 2048;
 /** After an overflow, the room above the task shrinks to this share of what the refused request took. */
 const SQUEEZE = 0.8;
-/** A short history does not bring that room below this, as long as the refused output cap can shrink instead. */
+/** That room keeps at least this many tokens, where lowering the output cap is enough to make the request smaller. */
 const WORKING_ROOM = 4096;
 /** Where the lowered threshold lies in that room. */
 const THRESHOLD_SHARE = 0.75;
 
 type RefusedSize = NonNullable<EventOf<"call_failed">["size"]>;
 
-/** The limit and the threshold. An overflow shows that they are too high for now, and lowers them. */
+/** No request may pass the limit, and the context is compacted at the threshold. An overflow lowers both. */
 export class TokenLimits {
   readonly #planned: { limit: number; threshold: number; output: number };
   #lowered?: { limit: number; threshold: number };
@@ -59,7 +59,10 @@ export class TokenLimits {
     return this.room(input) >= Math.min(output, this.#output);
   }
 
-  /** Makes the next request smaller than the refused one. `base` is the input of the system prompt and the task. */
+  /**
+   * Makes the next request smaller than the refused one, and says which it lowered: the output cap or the limit.
+   * `base` is the input of the system prompt and the task.
+   */
   onOverflow(refused: RefusedSize, base: number): "output" | "limit" {
     // One overflow may be a poor estimate. Overflows at two steps running mean that the window is below the limit.
     this.#lasting ||= this.#stepsSinceOverflow === 1;

@@ -102,7 +102,7 @@ async function setUpFault(trial: Trial, log: AgentLog, relay: Relay): Promise<Er
   return worksElsewhere ? new SetAside(`${message}, or exclude the task.`) : new Pause(`${message}, and run again.`);
 }
 
-/** A container or a tunnel that dies twice at the same step is the agent's doing. Once may be the machine's. */
+/** Journals a death of the container or tunnel. A second at the same step is the agent's doing; one may be chance. */
 async function diedHereBefore({ journal }: Trial, relay: Relay): Promise<boolean> {
   if (relay.limits.steps === 0) return false;
   const action = relay.limits.steps;

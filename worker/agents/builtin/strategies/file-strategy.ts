@@ -22,7 +22,7 @@ const Exported = z.strictObject(
 
 /** By source. A sandbox keeps nothing from one call to the next, so trials can share it. */
 const sandboxes = new Map<string, Promise<ScriptSandbox>>();
-/** The other trials that hold such a sandbox stop at once, so that a worker does not wait out a hang for each. */
+/** Sandboxes that have hung. The other trials that hold one stop at once, and do not each wait out the same hang. */
 const stoppedBy = new WeakMap<ScriptSandbox, Pause>();
 
 /** Whatever goes wrong in the file is the experimenter's fault and not the model's: it pauses the run, unscored. */
@@ -43,7 +43,7 @@ export async function loadFileStrategy(path: string, source: string, seed: strin
   function wrap<Argument extends object, Answer>(
     name: Method,
     check: (answer: unknown, argument: Argument) => Answer,
-    /** Tells one call from another in a way that survives a resume. */
+    /** Tells this call from the trial's others, to seed `Math.random`. It is the same after a resume. */
     placeOf: (argument: Argument) => unknown,
   ) {
     const line = exported[name]?.line;

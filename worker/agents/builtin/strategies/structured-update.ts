@@ -23,7 +23,7 @@ export const EMPTY_STATE: State = {
   pointers: [],
 };
 
-export interface Rules {
+interface Rules {
   evidence: Evidence;
   /** The most tokens that a state may take, by `size`. */
   cap: number;

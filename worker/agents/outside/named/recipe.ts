@@ -5,7 +5,7 @@ import type { ModelConfig } from "../../../../src/formats/model.ts";
 // install, and the command line that points the agent at the relay with its web search, updates and telemetry off.
 // A new one also needs its line in ../program.ts, and its name and APIs in src/formats/agent.ts.
 
-export interface AgentSetup {
+interface AgentSetup {
   agent: NamedAgent;
   model: ModelConfig;
   cpu: "x64" | "arm64";

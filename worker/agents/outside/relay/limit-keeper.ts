@@ -49,7 +49,7 @@ export class LimitKeeper {
     this.#cost += cost;
   }
 
-  /** Gives back the `ms` for which a call was held from `since` on. Time in which several were held counts once. */
+  /** Takes the `ms` for which a call was held, from `since` on, off the trial's time. Overlapping holds count once. */
   excuse(since: number, ms: number): void {
     const from = Math.max(since, this.#excusedUntil);
     const until = since + ms;

@@ -8,6 +8,7 @@ import { APIS, withPlan } from "../../../model/encode.ts";
 // All that the relay changes in an agent's request, and in the reply.
 
 const CAP_KEYS = ["max_tokens", "max_completion_tokens", "max_output_tokens", "max_new_tokens", "n_predict"];
+const SAMPLING_KEYS = ["top_p", "top_k"];
 /** Headers that say how the body is to be read. Any other could choose an account, a route or a price. */
 const PASSED_HEADERS = ["anthropic-beta", "anthropic-version", "openai-beta", "x-openai-internal-codex-responses-lite"];
 
@@ -40,8 +41,11 @@ function withOneEffort(body: Body, model: ModelConfig): Body {
   return { ...body, messages };
 }
 
-export function passedHeaders(headers: IncomingHttpHeaders): Record<string, string> {
-  return Object.fromEntries(PASSED_HEADERS.flatMap((name) => (headers[name] ? [[name, String(headers[name])]] : [])));
+export function passedHeaders(headers: IncomingHttpHeaders, model: ModelConfig): Record<string, string> {
+  // The agent may ask for a version of Anthropic's API that refuses these settings. Ours takes them.
+  const setsSampling = model.temperature !== null || SAMPLING_KEYS.some((key) => key in (model.extra_body ?? {}));
+  const names = PASSED_HEADERS.filter((name) => headers[name] && !(setsSampling && name === "anthropic-version"));
+  return Object.fromEntries(names.map((name) => [name, String(headers[name])]));
 }
 
 /** A stream of Chat Completions gives its usage only on request, and a call without it has no price. */

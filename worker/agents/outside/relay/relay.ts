@@ -109,7 +109,7 @@ export class Relay {
       purpose: "agent",
       estimate: Math.ceil(Buffer.byteLength(JSON.stringify(body)) / BYTES_A_TOKEN),
       max_output_tokens: capOf(body, model),
-      headers: passedHeaders(headers),
+      headers: passedHeaders(headers, model),
       body: (unsupported) => plannedBody(body, model, unsupported),
       patience_ms: this.limits.steps === 0 ? 0 : Math.min(PATIENCE_MS.most, Math.max(PATIENCE_MS.least, wait.since)),
       check: async () => {
@@ -145,7 +145,7 @@ export class Relay {
   }
 }
 
-/** The server's own error, unless it came in a reply or as a fault, where the agent would not know it for one. */
+/** The server's own error if it is a 4xx. Under another status the agent would misread it, so it becomes a 400. */
 function asError(said: Delivery, code: string, meaning: string): Delivery {
   if (said.status >= 400 && said.status < 500) return said;
   return errorDelivery(400, `${meaning}: ${said.body.slice(0, 1000)}`, code);

@@ -18,7 +18,7 @@ const REOPEN_MS = 100;
 /** An agent that sends without reading could otherwise fill the worker's memory. */
 const MOST_WAITING_BYTES = 64 * 1024 * 1024;
 
-export interface Tunnel extends Disposable {
+interface Tunnel extends Disposable {
   /** Whether it has broken since the agent's latest request. */
   readonly broke: boolean;
 }
