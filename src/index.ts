@@ -3,9 +3,9 @@
 export type {
   Action,
   Call,
+  CompactionReply,
   Helpers,
   Question,
-  Reply,
   Round,
   Step,
   Strategy,

@@ -1,6 +1,6 @@
 import type { ToolCall, Usage } from "../formats/calls.ts";
-import { isJson } from "../formats/evidence.ts";
 import { sha256 } from "../formats/hash.ts";
+import { parseJson } from "../formats/json.ts";
 import type { ApiName } from "../formats/model.ts";
 
 export interface Completion {
@@ -149,7 +149,7 @@ function messages(reply: Completion): Written {
   };
   const said = { block: { type: "text", text }, empty: { text: "" }, inner: () => deltas("text_delta", "text", text) };
   const called = reply.tool_calls.map(({ id, name, arguments: input }) => ({
-    block: { type: "tool_use", id, name, input: isJson(input) ? JSON.parse(input) : input },
+    block: { type: "tool_use", id, name, input: parseJson(input) ?? input },
     empty: { input: {} },
     inner: () => deltas("input_json_delta", "partial_json", input),
   }));

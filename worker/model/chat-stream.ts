@@ -1,5 +1,4 @@
-import { isJson } from "../../src/formats/evidence.ts";
-import { isObject } from "../../src/formats/extra-body.ts";
+import { isObject, parseJson } from "../../src/formats/json.ts";
 import type { Assembler, Body } from "./api.ts";
 import { usageOf } from "./usage.ts";
 
@@ -97,5 +96,5 @@ const argumentsOf = (call: Body) => (call.function as Body | undefined)?.argumen
 
 function hasWholeArguments(call: Body): boolean {
   const text = String(argumentsOf(call));
-  return text.endsWith("}") && isJson(text);
+  return text.endsWith("}") && parseJson(text) !== undefined;
 }

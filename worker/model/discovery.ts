@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { isJson } from "../../src/formats/evidence.ts";
+import { parseJson } from "../../src/formats/json.ts";
 import type { ModelConfig } from "../../src/formats/model.ts";
 import { asPage, type Endpoint, endpointOf, type SdkClient } from "./endpoint.ts";
 import { errorFor } from "./explain.ts";
@@ -65,7 +65,7 @@ async function get<Page>(endpoint: Endpoint, config: ModelConfig, path: string, 
   const client = await endpoint.client();
   try {
     const text = await (await client.get(path)).text();
-    return isJson(text) ? page.safeParse(JSON.parse(text)).data : undefined;
+    return page.safeParse(parseJson(text)).data;
   } catch (error) {
     const failure = classify(error);
     const isNoPage = failure.status === 501 || ["address", "refusal"].includes(failure.kind);

@@ -1,6 +1,7 @@
 import type { Feature } from "../../src/formats/calls.ts";
-import { isObject, merged } from "../../src/formats/extra-body.ts";
+import { merged } from "../../src/formats/extra-body.ts";
 import { eventsOf } from "../../src/formats/journal.ts";
+import { isObject } from "../../src/formats/json.ts";
 import type { ApiName, ModelConfig } from "../../src/formats/model.ts";
 import type { Body, ModelApi, NeutralRequest } from "./api.ts";
 import { chat } from "./chat.ts";

@@ -1,5 +1,5 @@
-import { isJson } from "../../src/formats/evidence.ts";
 import type { EventOf } from "../../src/formats/journal.ts";
+import { parseJson } from "../../src/formats/json.ts";
 import type { Decoded } from "./api.ts";
 import { BAD_TOOL_CALL, type CallFailure, FILTER, OVERFLOW } from "./failure.ts";
 
@@ -66,7 +66,7 @@ function kindIfNotEnded(decoded: Decoded, earlier: Earlier, cap: number): CallFa
 }
 
 function hasWholeCalls({ reply }: Decoded): boolean {
-  return reply.tool_calls.length > 0 && reply.tool_calls.every((call) => isJson(call.arguments));
+  return reply.tool_calls.length > 0 && reply.tool_calls.every((call) => parseJson(call.arguments) !== undefined);
 }
 
 function isEmpty({ reply }: Decoded): boolean {

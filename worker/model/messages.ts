@@ -6,7 +6,7 @@ import type {
   RawMessageStreamEvent,
 } from "@anthropic-ai/sdk/resources/messages/messages";
 import type { Reply } from "../../src/formats/calls.ts";
-import { isJson } from "../../src/formats/evidence.ts";
+import { parseJson } from "../../src/formats/json.ts";
 import type { Message, NeutralRequest } from "./api.ts";
 import {
   type Assembler,
@@ -131,7 +131,7 @@ function assemble(): Assembler {
     },
     whole(closed) {
       // An input that is not JSON stays text, so that it is seen as the malformed call that it is.
-      for (const [block, input] of inputs) if (input) block.input = isJson(input) ? JSON.parse(input) : input;
+      for (const [block, input] of inputs) if (input) block.input = parseJson(input) ?? input;
       return closed && hasEnding ? { ...message, content: [...blocks.values()] } : undefined;
     },
   };

@@ -1,5 +1,6 @@
 import type { Served, Usage } from "../../src/formats/calls.ts";
-import { isObject, snakeCase } from "../../src/formats/extra-body.ts";
+import { snakeCase } from "../../src/formats/extra-body.ts";
+import { isObject } from "../../src/formats/json.ts";
 
 /** Each provider has its own names for the parts of a count, so a part is known by the words in its name. */
 const CACHE_WRITE = /cach.*(writ|creat)|(writ|creat).*cach/;

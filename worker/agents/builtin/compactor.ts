@@ -1,7 +1,16 @@
-import type { Reply as ModelReply } from "../../../src/formats/calls.ts";
+import type { Reply } from "../../../src/formats/calls.ts";
 import type { EventOf, JournalEvent } from "../../../src/formats/journal.ts";
 import { clipBytes, clipCharacters } from "./strategies/clip.ts";
-import type { Action, Helpers, Question, Reply, Round, Step, Strategy, Summary } from "./strategies/strategy.ts";
+import type {
+  Action,
+  CompactionReply,
+  Helpers,
+  Question,
+  Round,
+  Step,
+  Strategy,
+  Summary,
+} from "./strategies/strategy.ts";
 
 /** What a strategy's `show` may add to the cap, for a label and a notice of what is left out. */
 const SHOW_MARGIN = 200;
@@ -11,7 +20,7 @@ const RAW_TOOL_CALL = /^\s*(<[^>\s]{0,12}(tool.call|function|python_tag)|\[TOOL_
 /** Calls one trial's strategy, and gathers from the journal all that the strategy is told. */
 export class Compactor {
   /** How the compaction that is under way has gone so far. */
-  replies: Reply[] = [];
+  replies: CompactionReply[] = [];
   overflows = 0;
   readonly #strategy: Strategy;
   readonly #helpers: Helpers;
@@ -77,7 +86,7 @@ export class Compactor {
   }
 }
 
-function problemOf({ cut_off, tool_calls, text }: ModelReply): string | null {
+function problemOf({ cut_off, tool_calls, text }: Reply): string | null {
   if (cut_off) return "The reply was cut off at the output limit.";
   if (tool_calls.length > 0 || RAW_TOOL_CALL.test(text)) return "The reply called a tool.";
   return text.trim() === "" ? "The reply had no text." : null;

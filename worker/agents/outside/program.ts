@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import type { AgentConfig, AgentName, CommandAgent, NamedAgent } from "../../../src/formats/agent.ts";
+import type { AgentConfig, AgentName, NamedAgent } from "../../../src/formats/agent.ts";
 import type { TrialConfig } from "../../../src/formats/config.ts";
 import { quote } from "../../docker/quote.ts";
 import type { Mount } from "../../sandbox/sandbox.ts";
@@ -82,7 +82,7 @@ export function programOf(agent: AgentConfig, config: TrialConfig): Program {
 }
 
 /** An `agent.command` as a recipe like a named agent's. */
-function commandRecipe({ command, npm, pip }: CommandAgent): BoundRecipe {
+function commandRecipe({ command, npm, pip }: Exclude<AgentConfig, NamedAgent>): BoundRecipe {
   const start = () => ({ argv: ["/bin/bash", COMMAND_FILE], files: { [COMMAND_FILE]: command } });
   return { packages: { npm, pip }, start };
 }

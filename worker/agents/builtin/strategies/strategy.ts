@@ -48,7 +48,7 @@ export interface Round<Memory = unknown> extends Helpers {
   /** The trial's earlier compactions, oldest first. */
   earlier: { summary: string; memory?: Memory }[];
   /** The model's replies to this compaction's questions so far. */
-  replies: Reply[];
+  replies: CompactionReply[];
   /** How many of those questions the server has refused as too long. */
   overflows: number;
   /** The most tokens that a summary may take. A longer one is clipped. */
@@ -84,7 +84,7 @@ export interface Action {
   changed: string[];
 }
 
-export interface Reply {
+export interface CompactionReply {
   text: string;
   cut_off: boolean;
   /** Why the text cannot be used: it is cut off, empty or a tool call. */

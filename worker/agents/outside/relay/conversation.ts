@@ -1,4 +1,4 @@
-import { isObject } from "../../../../src/formats/extra-body.ts";
+import { isObject } from "../../../../src/formats/json.ts";
 import type { Body } from "../../../model/api.ts";
 
 /** A part of a request that the agent wrote, and the model did not. */

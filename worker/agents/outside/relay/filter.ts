@@ -1,4 +1,5 @@
-import { isObject, snakeCase, WRAPPERS, whyRefused } from "../../../../src/formats/extra-body.ts";
+import { snakeCase, WRAPPERS, whyRefused } from "../../../../src/formats/extra-body.ts";
+import { isObject } from "../../../../src/formats/json.ts";
 import type { Body } from "../../../model/api.ts";
 import { isDeeper } from "../../../model/receive.ts";
 

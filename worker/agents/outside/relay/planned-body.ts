@@ -1,6 +1,7 @@
 import type { IncomingHttpHeaders } from "node:http";
 import type { Feature } from "../../../../src/formats/calls.ts";
-import { isObject, merged } from "../../../../src/formats/extra-body.ts";
+import { merged } from "../../../../src/formats/extra-body.ts";
+import { isObject } from "../../../../src/formats/json.ts";
 import type { ModelConfig } from "../../../../src/formats/model.ts";
 import type { Body } from "../../../model/api.ts";
 import { APIS, withPlan } from "../../../model/encode.ts";

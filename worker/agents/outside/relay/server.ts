@@ -6,8 +6,8 @@ import {
   type ServerResponse,
 } from "node:http";
 import { setImmediate } from "node:timers/promises";
-import { isObject } from "../../../../src/formats/extra-body.ts";
 import { hashValue } from "../../../../src/formats/hash.ts";
+import { isObject, parseJson } from "../../../../src/formats/json.ts";
 import type { ApiName, ModelConfig } from "../../../../src/formats/model.ts";
 import type { Body } from "../../../model/api.ts";
 import { isJsonBody } from "../../../model/receive.ts";
@@ -180,10 +180,8 @@ function questionOf(body: Body): string {
 }
 
 function parse(bytes: Buffer): Body {
-  try {
-    const body: unknown = JSON.parse(String(bytes));
-    if (isObject(body)) return body;
-  } catch {}
+  const body = parseJson(String(bytes));
+  if (isObject(body)) return body;
   throw new Refused(400, "the body is not a JSON object, or it is compressed");
 }
 

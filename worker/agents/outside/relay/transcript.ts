@@ -1,7 +1,7 @@
 import type { ToolCall } from "../../../../src/formats/calls.ts";
-import { isObject } from "../../../../src/formats/extra-body.ts";
 import { sha256 } from "../../../../src/formats/hash.ts";
 import type { NewEvent } from "../../../../src/formats/journal.ts";
+import { isObject, parseJson } from "../../../../src/formats/json.ts";
 import type { Piece } from "./conversation.ts";
 
 // Turns an outside agent's requests into the events that the built-in agent would have journalled. Each request
@@ -96,12 +96,10 @@ function withoutRepeats(text: string, earlier: readonly string[]): string {
 /** Null unless the tool is a shell. */
 function commandOf({ name, arguments: written }: ToolCall): string | null {
   if (!SHELL_TOOL.test(name)) return null;
-  try {
-    const input: unknown = JSON.parse(written);
-    const command = isObject(input) ? (input.command ?? input.cmd) : undefined;
-    if (!Array.isArray(command)) return typeof command === "string" ? command : null;
-    return command.length === 3 && /^-l?c$/.test(command[1]) ? String(command[2]) : command.join(" ");
-  } catch {
-    return null;
-  }
+  const input = parseJson(written);
+  const command = isObject(input) ? (input.command ?? input.cmd) : undefined;
+  if (!Array.isArray(command)) return typeof command === "string" ? command : null;
+  // Some agents' shell tools take a program's arguments, such as ["bash", "-lc", SCRIPT].
+  const words = command.filter((word) => typeof word === "string");
+  return words.length === 3 && /^-l?c$/.test(String(words[1])) ? String(words[2]) : words.join(" ");
 }
