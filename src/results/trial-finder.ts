@@ -66,7 +66,7 @@ interface Search {
 export interface Series {
   /** The hash of the configuration as the plan has it. */
   config: string;
-  /** How a regrade names this series. */
+  /** Its folder and its `runHash`, which a price, a grading or a rename leaves the same. A regrade names it so. */
   key: string;
   /** The number of the last regrade that covers a task. */
   regradeOf(task: string): number | undefined;
@@ -143,8 +143,8 @@ export class TrialFinder {
     const regraded = new Map<string, PlacedConfig>();
     for (const [index, regrade] of (this.#plan.regrades ?? []).entries()) {
       if (regrade.split !== this.#split || !regrade.runs.includes(key)) continue;
-      const candidate = this.#locate(folder, regradedConfigFile(configFile, regrade, index + 1));
-      for (const task of regrade.tasks) regraded.set(task, candidate);
+      const ofRegrade = this.#locate(folder, regradedConfigFile(configFile, regrade, index + 1));
+      for (const task of regrade.tasks) regraded.set(task, ofRegrade);
     }
     const stored = this.#configs.filter(({ id, run }) => id.arm === folder && run === planned.run);
     const trial = (task: string, repeat: number) => {
@@ -193,10 +193,10 @@ export class TrialFinder {
     const begun = configs
       .map((candidate) => ({ candidate, progress: agentProgress(experiment, at(candidate).id) }))
       .find(({ progress }) => progress !== "none");
-    const candidate = begun?.candidate ?? planned;
-    if (gradedAsWanted(candidate)) return at(candidate);
-    if (begun?.progress === "has a patch") return regrade(at(candidate).id);
-    return { ...at(candidate), next: () => this.#find(search) };
+    const runsUnder = begun?.candidate ?? planned;
+    if (gradedAsWanted(runsUnder)) return at(runsUnder);
+    if (begun?.progress === "has a patch") return regrade(at(runsUnder).id);
+    return { ...at(runsUnder), next: () => this.#find(search) };
   }
 
   #locate(arm: string, configFile: ConfigFile): PlacedConfig {

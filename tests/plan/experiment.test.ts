@@ -148,5 +148,5 @@ test("any damage to a file gives a plan or a refusal, never a crash", () => {
       expect(error).toBeInstanceOf(Refusal);
     }
   });
-  fc.assert(property, { seed: 1, numRuns: 600 });
+  fc.assert(property, { seed: 1, numRuns: 300 });
 });

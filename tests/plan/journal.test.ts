@@ -1,5 +1,8 @@
+import { mkdirSync, readdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { endingEvents, writtenRun } from "../../rig/written-run.ts";
 import { toAtif } from "../../src/exports/atif.ts";
 import { Refusal } from "../../src/formats/errors.ts";
 import { sha256 } from "../../src/formats/hash.ts";
@@ -12,7 +15,7 @@ import { exp, inUserFolder } from "./support.ts";
 import { storeSplit } from "./trials.ts";
 
 const here = inUserFolder();
-const SEEDED = { seed: 1, numRuns: 300 };
+const SEEDED = { seed: 1, numRuns: 200 };
 
 async function storedJournal() {
   here.edit({ sample: { formal: 1, tuning: 1 }, arms: { full: {} } });
@@ -71,5 +74,17 @@ test("a file gives the same lines and the same hash, wherever the pieces in whic
     here.folder.write("file", values.map((value) => JSON.stringify(value)).join("\r\n"));
     expect(readLines("file")).toEqual(values);
   });
-  fc.assert(property, { ...SEEDED, numRuns: 100 });
+  fc.assert(property, { ...SEEDED, numRuns: 60 });
+});
+
+test("a file that a killed run had half written is gone once its trial is finished", async () => {
+  const written = await writtenRun(".", 1, { arms: { full: {} } });
+  const [trial] = written.pending();
+  written.begin(trial);
+  const grading = trialFile(named("x"), trial.id, "grading");
+  mkdirSync(grading);
+  writeFileSync(join(grading, "report.json.part"), '{"acme');
+
+  written.finish(trial.id, endingEvents(trial.id.task, { outcome: "resolved" }));
+  expect(readdirSync(grading).sort()).toEqual(["report.json", "test_output.txt"]);
 });

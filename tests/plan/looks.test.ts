@@ -27,7 +27,7 @@ const ARMS = { full: {}, weak: { limits: { steps: 1 } }, twin: { limits: { steps
 const WEAK = { arm: "weak", baseline: "full" };
 const PLAN = { sample: { seed: 7, formal: 30 }, looks: 3, arms: { full: {}, weak: ARMS.weak }, comparisons: [WEAK] };
 const looks = () => Looks.of(readLedger(named("exp")));
-const placeOf = (task) => taskOrder(looks().plan, "formal").indexOf(task);
+const firstTasks = (count) => taskOrder(looks().plan, "formal").slice(0, count);
 const weakFails = ({ arm }) => ({ resolved: arm !== "weak" });
 const pending = async () => (await dryRun("exp", { split: "formal" })).pending;
 
@@ -42,7 +42,8 @@ async function storeUpTo(tasks, optionsOf = weakFails) {
   const toRun = await planToRun(named("exp"), "formal");
   recordStart(named("exp"));
   const store = new ResultStore(named("exp"));
-  const work = plannedTrials(store, toRun.plan, "formal").filter(({ id }) => placeOf(id.task) < tasks);
+  const due = firstTasks(tasks);
+  const work = plannedTrials(store, toRun.plan, "formal").filter(({ id }) => due.includes(id.task));
   for (let round = 0; round < 2; round++) {
     for (const trial of splitByResult(store, work).pending) storeTrial(store, toRun, trial, optionsOf(trial.id));
   }
@@ -113,7 +114,8 @@ test("no amendment reopens a stopped arm or changes a look", async () => {
     arms: { full: {}, weak: { limits: { steps: 2 } } },
     comparisons: [{ ...WEAK, margin: 0.2 }],
   });
-  expect((await pending()).map(({ task }) => placeOf(task) < 20)).toEqual(Array(60).fill(true));
+  const beforeStop = firstTasks(20);
+  expect((await pending()).map(({ task }) => beforeStop.includes(task))).toEqual(Array(60).fill(true));
   await storeUpTo(30, () => ({ resolved: true }));
 
   const { finished, comparisons } = await report("exp");

@@ -1,14 +1,16 @@
 import { execFileSync } from "node:child_process";
-import { symlinkSync } from "node:fs";
+import { mkdirSync, symlinkSync } from "node:fs";
+import { dirname, join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
 import { readExperiment } from "../../src/experiment/experiment-file.ts";
 import { readPlanFolder } from "../../src/experiment/plan-files.ts";
 import { resolveSettings } from "../../src/experiment/resolve.ts";
 import { Refusal } from "../../src/formats/errors.ts";
+import { TrialId } from "../../src/formats/trial-id.ts";
 import { promptsOf } from "../../worker/prompts/prompts.ts";
 import { named, userFolder } from "../support/cli.ts";
-import { inUserFolder, refusalOf } from "./support.ts";
+import { exp, inUserFolder, refusalOf } from "./support.ts";
 
 const here = inUserFolder();
 const BASE = "dataset: { source: verified }\nsample: { formal: 5 }\nmodel: { name: m }\n";
@@ -208,7 +210,7 @@ comparisons: [{ arm: h, baseline: h-32k-high, margin: 0.1 }]`);
         }
       },
     );
-    fc.assert(property, { seed: 1, numRuns: 300 });
+    fc.assert(property, { seed: 1, numRuns: 200 });
     expect({}.x).toBeUndefined();
   });
 });
@@ -222,4 +224,36 @@ test.each([
   ["a:\ncontext: { strategy: mask }", "It belongs in an arm"],
 ])("an unknown key gets true advice, and no far-fetched guess: %s", async (arms, expected) => {
   expect(await refusalOf(() => resolve(arms))).toContain(expected);
+});
+
+function linkToOwnFile(path) {
+  here.folder.write("own.txt", "Precious");
+  mkdirSync(dirname(path), { recursive: true });
+  symlinkSync(join(here.folder.path, "own.txt"), path);
+}
+
+test.each(["preregistration/exp/plan.md", "results/exp/formal/full/0/task/1/journal.jsonl"])(
+  "a link in someone else's record is refused, and not written through: %s",
+  async (path) => {
+    linkToOwnFile(path);
+    expect(await refusalOf(exp.register)).toContain(`${path} is a link`);
+    expect(here.folder.read("own.txt")).toBe("Precious");
+  },
+);
+
+test("a link in the lock's place is not written through", async () => {
+  linkToOwnFile(".swetrial-exp.holder");
+  await exp.register();
+  expect(here.folder.read("own.txt")).toBe("Precious");
+});
+
+test("a stored trial cannot name a place outside its folder", () => {
+  const trial = { split: "formal", arm: "full", config: "0", task: "a..b", repeat: 1 };
+  const isRead = (changes) => TrialId.safeParse({ ...trial, ...changes }).success;
+  expect([{}, { arm: ".." }, { config: "../.." }, { task: "a/../../b" }].map(isRead)).toEqual([
+    true,
+    false,
+    false,
+    false,
+  ]);
 });

@@ -1,8 +1,7 @@
 import { JournalEvent } from "../../src/formats/journal.ts";
-import { latest } from "../../src/formats/ledger-entry.ts";
 import { summarize } from "../../src/formats/result.ts";
 import { costOf } from "../../src/formats/spend.ts";
-import { readLedger } from "../../src/ledger/ledger.ts";
+import { readDocument } from "../../src/ledger/ledger.ts";
 import { planToRun } from "../../src/ledger/plan-to-run.ts";
 import { recordPins, recordStart, recordStop } from "../../src/ledger/run-entries.ts";
 import { trialPath } from "../../src/results/folders.ts";
@@ -43,7 +42,7 @@ export function storeTrial(store, { plan, tasks }, { id, configFile }, options =
     events.map((event) => JSON.stringify(event)),
   );
   const result = { version: 1, ...id, repo, difficulty, ...summarize(events), ...lie.result };
-  store.finish(result, events, latest(readLedger(store.experiment)).hash);
+  store.finish(result, events, readDocument(store.experiment).head);
 }
 
 /** Stands in for `run`, with no worker: `optionsOf` says how each trial ends. Gives the trials that it stored. */
