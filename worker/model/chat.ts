@@ -1,6 +1,15 @@
 import { z } from "zod";
-import type { Message, NeutralRequest } from "./api.ts";
-import { type Body, CACHE_MARK, cachePoints, type Decoded, type Encoding, forbidsTools, type ModelApi } from "./api.ts";
+import {
+  type Body,
+  CACHE_MARK,
+  cachePoints,
+  type Decoded,
+  type Encoding,
+  forbidsTools,
+  type Message,
+  type ModelApi,
+  type NeutralRequest,
+} from "./api.ts";
 import { assembleChat } from "./chat-stream.ts";
 import { servedOf, usageOf } from "./usage.ts";
 

@@ -42,7 +42,7 @@ export function endpointOf({ provider, api }: Pick<ModelConfig, "provider" | "ap
 
   async function optionsFor(maker: string) {
     const { fetchFor } = await import("./http.ts");
-    const fetch = fetchFor(origin, LONGEST_CALL_MS);
+    const fetch = fetchFor(origin);
     const defaultHeaders = maker === prefix ? {} : { ...withoutCustomHeaders(maker), authorization: `Bearer ${key}` };
     return { apiKey: key, maxRetries: 0, timeout: LONGEST_CALL_MS, logLevel: "off", fetch, defaultHeaders } as const;
   }

@@ -1,5 +1,6 @@
 import { Agent, type Dispatcher, EnvHttpProxyAgent, request } from "undici";
 import { messageOf, Pause } from "../../src/formats/errors.ts";
+import { LONGEST_CALL_MS } from "./endpoint.ts";
 import { brokenConnection, HttpFailure, LONGEST_ERROR } from "./failure.ts";
 
 // undici is slow to load, so endpoint.ts imports this file only for a first request.
@@ -17,8 +18,8 @@ const proxied = new Map<string, Dispatcher>();
  * The SDKs' `fetch` for the server at `origin`. Node's own gives up after five minutes, which a reasoning model can
  * exceed, and reads no proxy variables. This one follows no redirect, so the key goes to one address only.
  */
-export function fetchFor(origin: string, longestCallMs: number) {
-  const options = { dispatcher: dispatcherFor(origin), ...timeouts(longestCallMs) };
+export function fetchFor(origin: string) {
+  const options = { dispatcher: dispatcherFor(origin), ...timeouts() };
   return async (
     url: string | URL | Request,
     { method, signal, body, ...init }: RequestInit = {},
@@ -68,9 +69,9 @@ function proxyIn(variable: string): string {
 }
 
 /** A server may queue a request for long before it answers. Once it has begun, a long silence is a stall. */
-function timeouts(longestCallMs: number) {
+function timeouts() {
   const set = process.env.SWETRIAL_STALL_SECONDS?.trim();
   const ms = Math.ceil(Number(set || STALL_SECONDS) * 1000);
-  if (!(ms > 0 && ms <= longestCallMs)) throw new Pause("SWETRIAL_STALL_SECONDS must be above 0 and at most 3600.");
-  return { bodyTimeout: ms, headersTimeout: Math.min(longestCallMs, 12 * ms) };
+  if (!(ms > 0 && ms <= LONGEST_CALL_MS)) throw new Pause("SWETRIAL_STALL_SECONDS must be above 0 and at most 3600.");
+  return { bodyTimeout: ms, headersTimeout: Math.min(LONGEST_CALL_MS, 12 * ms) };
 }

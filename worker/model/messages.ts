@@ -7,7 +7,6 @@ import type {
 } from "@anthropic-ai/sdk/resources/messages/messages";
 import type { Reply } from "../../src/formats/calls.ts";
 import { parseJson } from "../../src/formats/json.ts";
-import type { Message, NeutralRequest } from "./api.ts";
 import {
   type Assembler,
   type Body,
@@ -16,7 +15,9 @@ import {
   type Decoded,
   type Encoding,
   forbidsTools,
+  type Message,
   type ModelApi,
+  type NeutralRequest,
   ReplyAndFinish,
 } from "./api.ts";
 import { servedOf, usageOf } from "./usage.ts";

@@ -7,8 +7,7 @@ import { blamesOutput } from "./failure.ts";
 import { isCutOff, isKnownFinish } from "./finish.ts";
 import { checkLosses } from "./losses.ts";
 import { Retries } from "./retries.ts";
-import type { Caller } from "./sender.ts";
-import { type AnsweredAttempt, CallSender, type FailedAttempt, type ModelCall } from "./sender.ts";
+import { type AnsweredAttempt, type Caller, CallSender, type FailedAttempt, type ModelCall } from "./sender.ts";
 
 // This folder calls models, for our own agent and for the relay of outside agents. Every call is metered here:
 //   sender.ts    reserves its worst cost and sends it, through endpoint.ts, http.ts and receive.ts

@@ -4,7 +4,6 @@ import type {
   ResponseOutputItem,
   ResponseStreamEvent,
 } from "openai/resources/responses/responses";
-import type { Message, NeutralRequest } from "./api.ts";
 import {
   type Assembler,
   type Body,
@@ -13,7 +12,9 @@ import {
   type Decoded,
   type Encoding,
   forbidsTools,
+  type Message,
   type ModelApi,
+  type NeutralRequest,
   ReplyAndFinish,
 } from "./api.ts";
 import { servedOf, usageOf } from "./usage.ts";

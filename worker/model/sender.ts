@@ -107,7 +107,7 @@ export class CallSender {
   async #exchange(client: SdkClient, json: string, { headers, max_output_tokens }: ModelCall) {
     const api = APIS[this.#caller.config.model.api];
     const { signal } = this.#caller;
-    // The SDKs never take their listener off a signal, and Node keeps an `AbortSignal.any` that has one for ever.
+    // `AbortSignal.any` would leak: Node keeps such a signal while it has a listener, and OpenAI's SDK leaves one on.
     const exchange = new AbortController();
     const abort = () => exchange.abort();
     signal.throwIfAborted();
