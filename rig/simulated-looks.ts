@@ -1,12 +1,13 @@
 import { type Differences, intervalOf, testOf } from "../src/analysis/differences.ts";
-import { ALPHA, boundedInterval, type Interval, mean, sum, wilson } from "../src/analysis/intervals.ts";
+import { ALPHA, boundedInterval, type Interval, wilson } from "../src/analysis/intervals.ts";
 import { intervalLevel, judge } from "../src/analysis/looks.ts";
 import { lookingAt } from "../src/analysis/savings.ts";
 import { isSettled, lookSizes } from "../src/formats/look.ts";
+import { mean, sum } from "../src/formats/numbers.ts";
 import { type Random, seeded, times } from "./simulated.ts";
 
 /** One run's mean verdicts, in the order of its tasks. */
-export type Verdicts = { baseline: number[]; arms: number[][] };
+type Verdicts = { baseline: number[]; arms: number[][] };
 
 export interface LooksCase {
   name: string;

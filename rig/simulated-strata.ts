@@ -1,11 +1,12 @@
-import { type Interval, mean, sum, wilson } from "../src/analysis/intervals.ts";
+import { type Interval, wilson } from "../src/analysis/intervals.ts";
 import { stratifiedInterval } from "../src/analysis/strata.ts";
+import { mean, sum } from "../src/formats/numbers.ts";
 import { type Random, seeded, times } from "./simulated.ts";
 
 /** An endless pool of tasks. Each stratum has its size in the dataset, and its tasks' chances of being resolved. */
-export type Pool = { size: number; chances: number[] }[];
+type Pool = { size: number; chances: number[] }[];
 
-export interface StrataCase {
+interface StrataCase {
   name: string;
   tasks: number;
   /** Coverage swings with the true rate, so each case is tried at several. */

@@ -1,7 +1,8 @@
-import { type Interval, mean, squaredDeviations, sum, wilson } from "../src/analysis/intervals.ts";
+import { type Interval, squaredDeviations, wilson } from "../src/analysis/intervals.ts";
 import { rateOf } from "../src/analysis/rates.ts";
 import { expectedEffectiveTasks } from "../src/analysis/strata.ts";
 import { groupBy, trialOf } from "../src/analysis/trials.ts";
+import { mean, sum } from "../src/formats/numbers.ts";
 import { readOutcomes } from "../src/readers/read-import.ts";
 import { outcomeStrata } from "../src/tasks/outcome-strata.ts";
 import { drawSample } from "../src/tasks/sample.ts";
@@ -15,7 +16,7 @@ const LATER_SYSTEMS = 10;
 
 /** By task, 1 if resolved and otherwise 0. */
 type System = Map<string, number>;
-export type Systems = Awaited<ReturnType<typeof readSystems>>;
+type Systems = Awaited<ReturnType<typeof readSystems>>;
 
 export async function readSystems(file: string) {
   const { outcomes } = await readOutcomes(file);

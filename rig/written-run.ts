@@ -87,7 +87,7 @@ export function stepEvents(step: number, command: string, output: string): NewEv
   ];
 }
 
-export interface Ending {
+interface Ending {
   outcome: Outcome;
   reason?: ExitReason;
   /** The failing tests that the fix must make pass, and those that passed before. */

@@ -1,5 +1,5 @@
 import type { Measures } from "../formats/measures.ts";
-import { sum } from "./intervals.ts";
+import { sum } from "../formats/numbers.ts";
 import { type FinishedTrial, known } from "./trials.ts";
 
 export type Compaction = NonNullable<ReturnType<typeof compactionOf>>;

@@ -1,6 +1,7 @@
+import { mean, sum } from "../formats/numbers.ts";
 import { recordedCost } from "./costs.ts";
 import { type Differences, intervalOf, testOf } from "./differences.ts";
-import { ALPHA, type Interval, mean, sum } from "./intervals.ts";
+import { ALPHA, type Interval } from "./intervals.ts";
 import { intervalLevel, judge, levelsAt, ordinaryPValues, type PlannedLook, repeatedPValues } from "./looks.ts";
 import { costRatioInterval, holm } from "./paired.ts";
 import { type FinishedTrial, known, type Sample, taskMeans } from "./trials.ts";

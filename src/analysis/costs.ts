@@ -1,6 +1,7 @@
 import type { Rates } from "../formats/model.ts";
+import { mean, sum } from "../formats/numbers.ts";
 import { costOf } from "../formats/spend.ts";
-import { type Interval, mean, quantile, sum, tInterval } from "./intervals.ts";
+import { type Interval, quantile, tInterval } from "./intervals.ts";
 import { type FinishedTrial, known, missingOf, runsOf, type Sample, taskMeans } from "./trials.ts";
 
 /** US dollars; null where any trial's cost is unknown. In an unfinished run, all but the total are null. */

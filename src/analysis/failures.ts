@@ -27,7 +27,7 @@ export const CAUSES = {
 export type Cause = keyof typeof CAUSES;
 
 /** The names of the tests that failed: those that the fix must make pass, and those that passed before. */
-export interface FailingTests {
+interface FailingTests {
   target: string[];
   other: string[];
 }

@@ -1,6 +1,7 @@
 import normalQuantile from "@stdlib/stats-base-dists-normal-quantile";
 import tCdf from "@stdlib/stats-base-dists-t-cdf";
 import tQuantile from "@stdlib/stats-base-dists-t-quantile";
+import { mean, sum } from "../formats/numbers.ts";
 
 export type Interval = [low: number, high: number];
 
@@ -11,14 +12,6 @@ export const Z = criticalZ(ALPHA);
 /** For a two-sided level. */
 export function criticalZ(alpha: number): number {
   return normalQuantile(1 - alpha / 2, 0, 1);
-}
-
-export function sum(values: readonly number[]): number {
-  return values.reduce((total, value) => total + value, 0);
-}
-
-export function mean(values: readonly number[]): number {
-  return sum(values) / values.length;
 }
 
 /** Interpolates between the two nearest values. */

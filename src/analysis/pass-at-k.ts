@@ -1,4 +1,4 @@
-import { mean } from "./intervals.ts";
+import { mean } from "../formats/numbers.ts";
 import { groupBy, missingOf, type Sample } from "./trials.ts";
 
 /** By k, from 1 to the number of repeats. Null while a trial is missing. */

@@ -16,7 +16,7 @@ export const ASSUMPTIONS = {
 };
 
 /** What a sample can show with one trial a task. Rates, differences and margins are fractions. */
-export interface Power {
+interface Power {
   tasks: number;
   assumptions: typeof ASSUMPTIONS;
   /** The Wilson interval at the assumed rate. */

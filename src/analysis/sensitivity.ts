@@ -1,4 +1,5 @@
-import { type Interval, sum } from "./intervals.ts";
+import { sum } from "../formats/numbers.ts";
+import type { Interval } from "./intervals.ts";
 import { type Rate, rateOf } from "./rates.ts";
 import { type FinishedTrial, runsOf, type Sample } from "./trials.ts";
 

@@ -1,12 +1,13 @@
 import binomialCdf from "@stdlib/stats-base-dists-binomial-cdf";
 import tQuantile from "@stdlib/stats-base-dists-t-quantile";
-import { ALPHA, bisect, type Interval, mean, squaredDeviations, sum, wilson, Z } from "./intervals.ts";
+import { mean, sum } from "../formats/numbers.ts";
+import { ALPHA, bisect, type Interval, squaredDeviations, wilson, Z } from "./intervals.ts";
 
 // A sample that takes its share of every stratum varies only within the strata. The rate stays resolved over tasks,
 // and its interval is Wilson's at the number of tasks that would be as precise without strata.
 
 /** `size` is its number of tasks in the dataset, and `means` holds the mean verdict of each one that was sampled. */
-export interface Stratum {
+interface Stratum {
   size: number;
   means: number[];
 }

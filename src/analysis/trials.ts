@@ -5,8 +5,8 @@ import { overflowed } from "../formats/config-file.ts";
 import type { Draw } from "../formats/draw.ts";
 import type { ExitReason, Flag, Outcome } from "../formats/journal.ts";
 import type { Measures } from "../formats/measures.ts";
+import { mean } from "../formats/numbers.ts";
 import type { TrialId } from "../formats/trial-id.ts";
-import { mean } from "./intervals.ts";
 import type { PlannedLook } from "./looks.ts";
 
 /** A finished trial, whether it comes from our results or from a table, which may know less. */

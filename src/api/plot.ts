@@ -1,4 +1,5 @@
 import { Refusal } from "../formats/errors.ts";
+import { labelOf } from "../report/arm-tables.ts";
 import type { Report } from "../report/report.ts";
 import { readTrialEvents } from "../results/trial-events.ts";
 import type { FigureData } from "../viewer/data/page.ts";
@@ -8,7 +9,7 @@ import type { Drawing } from "../viewer/figures/drawing.ts";
 import { differencesFigure, ratesFigure } from "../viewer/figures/intervals.ts";
 import { columnOfPaper, toPdf } from "../viewer/figures/pdf.ts";
 import { toSvg } from "../viewer/figures/svg.ts";
-import { figureData, labelOf } from "../viewer/page-data.ts";
+import { figureData } from "../viewer/page-data.ts";
 import { readTrialConfig, runOf } from "../viewer/trial/stories.ts";
 import { contextSizes } from "../viewer/trial/story.ts";
 import { withMatrices } from "./chosen-arms.ts";

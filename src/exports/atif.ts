@@ -1,14 +1,13 @@
-import { sum } from "../analysis/intervals.ts";
 import { known } from "../analysis/trials.ts";
 import type { ToolCall } from "../formats/calls.ts";
 import type { TrialConfig } from "../formats/config.ts";
 import { hashValue } from "../formats/hash.ts";
 import { VERSION } from "../formats/installation.ts";
 import { type EventOf, eventsOf, type JournalEvent, sinceRestart } from "../formats/journal.ts";
-import { parseJson } from "../formats/jsonl.ts";
+import { isObject, parseJson } from "../formats/json.ts";
+import { sum } from "../formats/numbers.ts";
 import { summarize } from "../formats/result.ts";
 import { isScripted, SCRIPTED_NOTICE } from "../report/report.ts";
-import { isObject } from "../tasks/dataset-rows.ts";
 
 interface AtifStep {
   source: "system" | "user" | "agent";

@@ -1,12 +1,12 @@
 // Brings another agent's results into an experiment as an arm. This file decides what an import adds and how the
 // ledger records it, and writes nothing.
 
-import { sum } from "../analysis/intervals.ts";
 import { configHash, type SuppliedConfigFile } from "../formats/config-file.ts";
 import { Refusal } from "../formats/errors.ts";
 import type { ImportRecord } from "../formats/import-record.ts";
 import { eventsOf } from "../formats/journal.ts";
 import { type Entry, latest } from "../formats/ledger-entry.ts";
+import { sum } from "../formats/numbers.ts";
 import { type ImportedArm, mostRepeats, repeatsOf } from "../formats/plan.ts";
 import type { TrialId } from "../formats/trial-id.ts";
 import { importConfigFile } from "../ledger/imported-arms.ts";
@@ -20,7 +20,7 @@ import { lastRecorded } from "./history.ts";
 export type Offered = ImportedOutcome | ImportedPatch;
 
 /** A file's trials for one split. `arm` is the arm that this file would make by itself. */
-export interface Offer {
+interface Offer {
   arm: ImportedArm;
   /** From `--repeat`. */
   repeat: number | undefined;

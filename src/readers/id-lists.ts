@@ -3,7 +3,9 @@ import { dirname, join } from "node:path";
 import { z } from "zod";
 import { Refusal } from "../formats/errors.ts";
 import type { NoVerdict } from "../formats/import-record.ts";
-import { isObject, readJson, refuseTooMany } from "../tasks/dataset-rows.ts";
+import { isObject } from "../formats/json.ts";
+import { sum } from "../formats/numbers.ts";
+import { readJson, refuseTooMany } from "../tasks/dataset-rows.ts";
 import { type ImportedFile, type ImportedOutcome, unresolved } from "./imported.ts";
 import { columnName } from "./outcome-table.ts";
 
@@ -85,7 +87,7 @@ function totalOf(stated: unknown, file: string, isLeaderboard: boolean): { total
   const beside = join(dirname(file), "resolved_by_repo.json");
   const totals = isLeaderboard && existsSync(beside) ? RepositoryTotals.safeParse(readJson(beside)).data : undefined;
   if (!totals) return { files: [file] };
-  const total = Object.values(totals).reduce((sum, repository) => sum + repository.total, 0);
+  const total = sum(Object.values(totals).map((repository) => repository.total));
   refuseTooMany(beside, total);
   return { total, files: [file, beside] };
 }

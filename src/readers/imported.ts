@@ -1,7 +1,7 @@
 import type { NoVerdict } from "../formats/import-record.ts";
 
 /** What a file says of one trial, apart from its patch or verdict. */
-export interface ImportedTrial {
+interface ImportedTrial {
   task: string;
   repeat: number;
   cost: number | null;

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { Refusal } from "../formats/errors.ts";
-import { isObject } from "../tasks/dataset-rows.ts";
+import { isObject } from "../formats/json.ts";
 import type { ImportedPatch } from "./imported.ts";
 import type { Fields } from "./records.ts";
 

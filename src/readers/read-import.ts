@@ -6,7 +6,8 @@ import { relative, sep } from "node:path";
 import { Refusal } from "../formats/errors.ts";
 import { hashValue, sha256 } from "../formats/hash.ts";
 import { readText } from "../formats/input.ts";
-import { DATASET_FILE, isObject, type Row, readJson, readRows, rowsOfJson } from "../tasks/dataset-rows.ts";
+import { isObject } from "../formats/json.ts";
+import { DATASET_FILE, type FileRow, readJson, readRows, rowsOfJson } from "../tasks/dataset-rows.ts";
 import { readFolder } from "./folder.ts";
 import { readIdLists } from "./id-lists.ts";
 import type { ImportedFile, ImportedPatch, Outcomes, Patches } from "./imported.ts";
@@ -51,7 +52,7 @@ async function readFile(file: string): Promise<ImportedFile> {
 }
 
 /** Rows with a patch are predictions, whatever verdict they claim beside it. */
-function fromRows(rows: Iterable<Row>, file: string): Outcomes | Patches {
+function fromRows(rows: Iterable<FileRow>, file: string): Outcomes | Patches {
   const patches: (ImportedPatch & { place: string })[] = [];
   const others: TableRow[] = [];
   for (const row of rows) {

@@ -1,5 +1,6 @@
 import { Refusal } from "../formats/errors.ts";
-import { isObject, type Row } from "../tasks/dataset-rows.ts";
+import { isObject } from "../formats/json.ts";
+import type { FileRow } from "../tasks/dataset-rows.ts";
 import { columnName } from "./outcome-table.ts";
 
 /** One task's values, by their names as `columnName` spells them. */
@@ -8,7 +9,7 @@ export type Fields = Map<string, unknown>;
 const DECISIVE = ["instance_id", "model_patch", "resolved"];
 
 /** The tasks in a row of JSON. A task's id may be a field of the row, or the key that the row is under. */
-export function recordsIn({ place, value, key }: Row): { place: string; fields: Fields }[] {
+export function recordsIn({ place, value, key }: FileRow): { place: string; fields: Fields }[] {
   // The harness's report.json holds one task under its id, and people gather those in a list or in lines.
   if (key === undefined && isObject(value) && Object.values(value).every(isObject) && Object.keys(value).length > 0) {
     return Object.entries(value).flatMap(([id, inner]) => recordsIn({ place, value: inner, key: id }));

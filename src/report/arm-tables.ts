@@ -1,4 +1,5 @@
-import { sum } from "../analysis/intervals.ts";
+import { sum } from "../formats/numbers.ts";
+import { counted } from "../text/figures.ts";
 import { type Block, type Column, table } from "./document.ts";
 import type { ArmReport, Report } from "./report.ts";
 
@@ -20,7 +21,7 @@ export function tablesByArm(arms: readonly ArmReport[], corner: string, lines: A
   const widthOf = (arm: ArmReport) =>
     filled.reduce(
       (most, [, cell]) => Math.max(most, cell(arm)?.length ?? 0),
-      Math.max(LEAST_COLUMN_WIDTH, armLabel(arm).length),
+      Math.max(LEAST_COLUMN_WIDTH, headerOf(arm).length),
     );
   const groups: ArmReport[][] = [];
   for (const arm of arms) {
@@ -31,11 +32,17 @@ export function tablesByArm(arms: readonly ArmReport[], corner: string, lines: A
   }
   return groups.flatMap((group) => {
     const shown = filled.filter(([, cell]) => group.some((arm) => cell(arm) !== null));
-    const columns = group.map((arm): Column<ArmsLine> => [armLabel(arm), ([, cell]) => cell(arm)]);
+    const columns = group.map((arm): Column<ArmsLine> => [headerOf(arm), ([, cell]) => cell(arm)]);
     return table(shown, [[corner, ([label]) => label]], columns).map((one): Block => ({ ...one, armsAcross: true }));
   });
 }
 
-export function armLabel({ name, missing, standing }: ArmReport): string {
-  return `${name}${standing === "post_hoc" ? ", post hoc" : ""}${missing > 0 ? ", so far" : ""}`;
+/** An arm's name, with what a reader must know before comparing it with the others. */
+export function labelOf({ name, standing, stopped, tasks }: ArmReport): string {
+  const stop = stopped && `stopped early (${counted(tasks, "task")})`;
+  return [name, standing === "post_hoc" && "post hoc", stop].filter(Boolean).join(", ");
+}
+
+function headerOf(arm: ArmReport): string {
+  return arm.missing > 0 ? `${labelOf(arm)}, so far` : labelOf(arm);
 }

@@ -1,13 +1,8 @@
-import type { Rate } from "../analysis/rates.ts";
 import { describeSchedule, describeTable, LOOK_COLUMNS, lookLines } from "../ledger/design-words.ts";
 import { type Block, paragraph, section, table } from "./document.ts";
 import type { Report } from "./report.ts";
 
 // What the report says of strata from earlier outcomes and of planned looks. Each gives nothing for a plan without.
-
-export function stopLabel({ stopped }: Rate): string | false {
-  return stopped !== undefined && `stopped early at look ${stopped.look} of ${stopped.looks}`;
-}
 
 /** The sentences under the main table. */
 export function designNotes({ arms, provenance }: Report): string[] {

@@ -1,5 +1,5 @@
 import { hashValue } from "../formats/hash.ts";
-import { isObject } from "../tasks/dataset-rows.ts";
+import { isObject } from "../formats/json.ts";
 import { counted, shortened } from "../text/figures.ts";
 import type { RowSettings } from "./sources/source.ts";
 

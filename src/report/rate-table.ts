@@ -3,7 +3,7 @@ import type { Interval } from "../analysis/intervals.ts";
 import type { Rate } from "../analysis/rates.ts";
 import type { Rates } from "../formats/model.ts";
 import * as show from "../text/figures.ts";
-import { designNotes, stopLabel } from "./designs.ts";
+import { designNotes } from "./designs.ts";
 import { type Block, type Column, paragraph, table } from "./document.ts";
 import type { ArmReport, Report } from "./report.ts";
 import type { ShownContext } from "./sources/source.ts";
@@ -81,10 +81,10 @@ function linesOf(arm: ArmReport): RateLine[] {
   ].filter((line) => line !== null);
 }
 
-function standingOf(arm: ArmReport): string {
-  const { standing, imported, superseded } = arm;
+function standingOf({ standing, imported, superseded, stopped }: ArmReport): string {
+  const stop = stopped && `stopped early at look ${stopped.look} of ${stopped.looks}`;
   const origin = imported && (standing === "imported" ? null : `imported ${imported}`);
-  return [show.words(standing), origin, stopLabel(arm), superseded && "since changed"].filter(Boolean).join(", ");
+  return [show.words(standing), origin, stop, superseded && "since changed"].filter(Boolean).join(", ");
 }
 
 /** A rerun's strategy is named only where it differs from the first run's. */

@@ -1,6 +1,6 @@
-import { sum } from "../analysis/intervals.ts";
 import { servingNotices } from "../analysis/serving.ts";
 import { type FinishedTrial, runsOf, type Sample } from "../analysis/trials.ts";
+import { sum } from "../formats/numbers.ts";
 import { addServing, NO_SERVING } from "../formats/serving.ts";
 import { counted, dollars } from "../text/figures.ts";
 

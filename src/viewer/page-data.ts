@@ -1,7 +1,7 @@
 import { type FinishedTrial, groupBy, runsOf } from "../analysis/trials.ts";
-import { stopLabel } from "../report/designs.ts";
+import { labelOf } from "../report/arm-tables.ts";
 import { details } from "../report/details.ts";
-import { type ArmReport, failureOf, type Report } from "../report/report.ts";
+import { failureOf, type Report } from "../report/report.ts";
 import type { Row } from "../report/sources/source.ts";
 import { comparisons, headline, record } from "../report/summary.ts";
 import { trialPath } from "../results/folders.ts";
@@ -37,11 +37,6 @@ export function figureData({ arms, comparisons, scripted, provenance }: Report):
       return { arm, baseline, standing, difference, ci, margin, repeated: look !== undefined };
     }),
   };
-}
-
-/** What qualifies a row stands beside its name, as a reader may skip the key. */
-export function labelOf(arm: ArmReport): string {
-  return [arm.name, arm.standing === "post_hoc" && "post hoc", stopLabel(arm)].filter(Boolean).join(", ");
 }
 
 function columnOf({ experiment, arms }: Report, { name, repeats, ...row }: Row, tasks: string[]): GridColumn {

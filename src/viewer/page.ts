@@ -6,9 +6,9 @@ import { existsSync, mkdirSync, readdirSync, rmdirSync, rmSync, writeFileSync } 
 import { basename, join } from "node:path";
 import { promisify } from "node:util";
 import { gzip } from "node:zlib";
-import { sum } from "../analysis/intervals.ts";
 import { Refusal } from "../formats/errors.ts";
 import { sha256 } from "../formats/hash.ts";
+import { sum } from "../formats/numbers.ts";
 import type { Report } from "../report/report.ts";
 import type { Pack } from "./data/page.ts";
 import { pageMarkup } from "./markup.ts";

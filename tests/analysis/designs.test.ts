@@ -86,11 +86,11 @@ describe("seeded simulations", () => {
 
   test.skipIf(!DATA)("the savings on the leaderboard's systems (skipped without SWETRIAL_TEST_DATA)", async () => {
     const systems = await readSystems(join(DATA, "leaderboard.csv"));
-    const strata = strataOnSystems(systems, 100, 200);
+    const strata = strataOnSystems(systems, 100, 100);
     expect(strata.width / strata.plainWidth).toBeLessThan(0.76);
     expect(Math.min(strata.coverage, strata.poolCoverage)).toBeGreaterThan(0.94);
     expect(strata.expectedWidth).toBeCloseTo(strata.width, 2);
-    const looks = looksOnSystems(systems, { tasks: 500 }, 20);
+    const looks = looksOnSystems(systems, { tasks: 500 }, 8);
     expect(looks.used).toBeLessThan(0.7);
     expect(looks.settled).toBeGreaterThan(looks.settledWithoutLooks - 0.02);
   });

@@ -1,9 +1,10 @@
 import { uniformFloat64 } from "pure-rand/distribution/uniformFloat64";
 import { xoroshiro128plus } from "pure-rand/generator/xoroshiro128plus";
 import { describe, expect, test } from "vitest";
-import { boundedInterval, boundedTest, mean, quantile, tInterval, wilson } from "../../src/analysis/intervals.ts";
+import { boundedInterval, boundedTest, quantile, tInterval, wilson } from "../../src/analysis/intervals.ts";
 import { costRatioInterval, holm, mcnemar, nonInferiority, tango } from "../../src/analysis/paired.ts";
 import { powerOf } from "../../src/analysis/power.ts";
+import { mean } from "../../src/formats/numbers.ts";
 
 const near = (values, digits = 9) => values.map((value) => expect.closeTo(value, digits));
 const times = (length, make) => Array.from({ length }, (_, index) => make(index));

@@ -94,14 +94,10 @@ test("--prices never gives two models one price", async () => {
   const ones = { input: 1, cached_input: 1, cache_write: 1, output: 1 };
   await expect(report("study", { prices: [ones] })).rejects.toThrow("--prices scripted:8b:input=");
   await expect(report("study", { prices: [{ ...ones, model: "typo" }] })).rejects.toThrow("which no arm uses");
-  const { arms } = await study.report("--prices", "scripted:8b:input=1,output=10");
+  const { arms } = await study.report({ prices: [{ ...ones, model: "scripted:8b", output: 10 }] });
   expect(arms.map(({ repriced }) => repriced?.cost_per_task)).toEqual([undefined, near(0.006)]);
-  const both = await study.report(
-    "--prices",
-    "scripted:8b:input=1,output=10",
-    "--prices",
-    "scripted-model:input=2,output=0",
-  );
+  const tables = ["--prices", "scripted:8b:input=1,output=10", "--prices", "scripted-model:input=2,output=0"];
+  const both = JSON.parse(await study.ok("report", "study", "--format", "json", ...tables));
   expect(both.arms.map(({ repriced }) => repriced.cost_total)).toEqual([near(0.048), near(0.048)]);
 });
 
@@ -136,6 +132,15 @@ test("restarted and refused trials are counted, with the rate that does not lean
   for (const line of [/2 restarted as unresolved +2\/5 +40.0%/, /2 refused as unknown +40.0–80.0%/, /Resumed .* 2/]) {
     expect(table).toMatch(line);
   }
+});
+
+test("an arm that stopped early has its number of tasks wherever its counts stand beside another's", async () => {
+  const tasks = ["t-1", "t-2"];
+  const trials = tasks.map((task) => trialOf({ task, resolved: false, outcome: "empty_patch" }));
+  const stop = { number: 1, sizes: [2, 4], tasks };
+  const row = { name: "a", standing: "registered", settings: NO_SETTINGS, tasks, repeats: 1, trials, stop };
+  const made = reportOf({ title: "", notices: [], rows: [row], references: [], comparisons: [], prices: null });
+  expect(await renderReport(made, "table")).toMatch(/Unresolved trials +a, stopped early \(2 tasks\)\nNo patch +2/);
 });
 
 test("pass@k and all-of-k are the means over every set of k runs", () => {

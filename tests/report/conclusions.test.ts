@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { compare } from "../../src/analysis/comparisons.ts";
 import { trialOf } from "../../src/analysis/trials.ts";
-import { conclusionOf } from "../../src/report/conclusion.ts";
+import { conclusionOf, skewNotices } from "../../src/report/conclusion.ts";
 
 function pairing(onlyArm, onlyBaseline, more = {}) {
   const tasks = Array.from({ length: 100 }, (_, index) => `t${index}`);
@@ -37,4 +37,21 @@ test("Holm's correction covers the registered comparisons, finished or not, and 
   expect(first(pairing(4, 6, { margin: 0.1 }))).toContain("it is non-inferior");
   expect(first(pairing(4, 6, { margin: 0.1 }), unfinished)).toContain("not ruled out after Holm's correction");
   expect(first(unfinished)).toBe("a against b has no conclusion (1 of 100 tasks not finished in both).");
+});
+
+test("with repeats, non-inferiority that rests on the t test alone gets a warning", () => {
+  const losing = (tasks) => {
+    const { arm, baseline, ...rest } = pairing(0, tasks, { margin: 0.1 });
+    const twice = (one) => ({
+      ...one,
+      repeats: 2,
+      trials: one.trials.flatMap((trial) => [trial, { ...trial, repeat: 2 }]),
+    });
+    return compare([{ ...rest, arm: twice(arm), baseline: twice(baseline) }])[0];
+  };
+  // An arm that truly loses 10% of the tasks loses 5 or fewer of 100 with a chance of 5.8%.
+  expect(losing(5)).toMatchObject({ non_inferior: true, p_margin: expect.closeTo(0.0123, 4) });
+  expect(skewNotices(losing(5))).toEqual([expect.stringMatching(/^Weak evidence: a is non-inferior to b/)]);
+  expect(losing(0).non_inferior).toBe(true);
+  expect(skewNotices(losing(0))).toEqual([]);
 });

@@ -1,10 +1,16 @@
 import { parse } from "csv-parse/sync";
 import { expect, test } from "vitest";
+import { exportArm } from "../../src/api/export.ts";
+import { freeze } from "../../src/api/freeze.ts";
+import { importArm } from "../../src/api/import.ts";
+import { refuseToOverwrite } from "../../src/api/output.ts";
+import { report as reportOn } from "../../src/api/report.ts";
 import { FORMAL, ON_OVERFLOW, STRUCTURED, storedExperiment, TASKS } from "./stored-experiment.ts";
 
 const near = (value) => expect.closeTo(value, 9);
 const lines = ({ arms }) =>
   arms.map(({ name, standing, resolved, tasks }) => `${name}: ${standing} ${resolved}/${tasks}`);
+const comparing = (arm, baseline) => ({ compare: [{ arm, baseline }] });
 const TEXT_FORMATS = ["table", "md", "latex", "csv", "html"];
 
 /** Tasks 0 and 1 overflow. The rerun loses task 0, which had resolved, and wins task 1. */
@@ -22,7 +28,7 @@ test("a finished run: rates, costs, comparison, measures and record", async () =
   study.finish("full", (task) => task < 7 && { resolved: task < 6, cost: 0.6, lostCall: task === 0 });
   study.finish("small", (task) => task < 7 && { resolved: task > 3, flags: task === 6 ? flags : [] });
 
-  const report = await study.report("--prices", "input=2,cached_input=1,output=10");
+  const report = await study.report({ prices: [{ input: 2, cached_input: 1, cache_write: 2, output: 10 }] });
   expect(lines(report)).toEqual(["full: registered 6/7", "small: registered 3/7", "theirs: reference 353/500"]);
   expect(report).toMatchObject({ finished: true, scripted: true });
   expect(report.arms[1]).toMatchObject({
@@ -45,7 +51,7 @@ test("a finished run: rates, costs, comparison, measures and record", async () =
   ]);
   expect(report.provenance.spend).toMatchObject({ confirmed: near(6.3), possibly_billed: 2 });
 
-  const table = await study.ok("report", "study");
+  const table = await study.text("table");
   const head = JSON.parse(study.read("preregistration/study/ledger.jsonl").trim().split("\n").at(-1)).hash;
   for (const part of [
     head,
@@ -57,7 +63,7 @@ test("a finished run: rates, costs, comparison, measures and record", async () =
   ]) {
     expect(table).toContain(part);
   }
-  expect((await study.run("report", "study", "--compare", "full", "theirs")).code).toBe(2);
+  await expect(study.report(comparing("full", "theirs"))).rejects.toThrow('No arm with trials is named "theirs"');
 });
 
 test("an unfinished run has bounds and no rate, and every format says so and that the model is scripted", async () => {
@@ -73,12 +79,12 @@ test("an unfinished run has bounds and no rate, and every format says so and tha
   ]);
   expect(comparisons).toMatchObject([{ p_value: null, difference: null, non_inferior: null }]);
   for (const format of TEXT_FORMATS) {
-    const text = await study.ok("report", "study", "--format", format);
+    const text = await study.text(format);
     expect(text).toMatch(format === "csv" ? "unfinished" : "UNFINISHED");
     expect(text).toMatch(format === "csv" ? "scripted-model,true" : "The model is scripted");
     expect(text).not.toContain("66.7");
   }
-  expect(parse(await study.ok("report", "study", "--format", "csv"), { columns: true })).toHaveLength(16);
+  expect(parse(await study.text("csv"), { columns: true })).toHaveLength(16);
 
   const exported = await study.run("export", "study", "--format", "preds", "--arm", "full");
   expect(exported).toMatchObject({ code: 1, stderr: expect.stringContaining("3 of 8") });
@@ -100,12 +106,12 @@ test("reruns added after the formal run are a post hoc row, in which both costs 
     { arm: "small", standing: "registered", p_holm: near(0.125) },
     { arm: "small (with reruns)", standing: "post_hoc", p_holm: null, conclusion: expect.stringMatching(/^Post hoc/) },
   ]);
-  const trials = parse(await study.ok("report", "study", "--format", "csv"), { columns: true });
+  const trials = parse(await study.text("csv"), { columns: true });
   expect(trials.filter(({ rerun }) => rerun === "true")).toMatchObject([
     { instance_id: FORMAL[0], resolved: "false", steps: "6" },
     { instance_id: FORMAL[1], resolved: "true" },
   ]);
-  expect(await study.ok("report", "study", "--format", "md")).toMatch(/Amendment 1, post hoc.*too many overflows/);
+  expect(await study.text("md")).toMatch(/Amendment 1, post hoc.*too many overflows/);
 });
 
 test("planned reruns are the registered result, and stay out of a leaderboard's folder", async () => {
@@ -115,17 +121,15 @@ test("planned reruns are the registered result, and stay out of a leaderboard's 
   study.finish("small", (task) => task < 2 && { resolved: true, text: "rerun" }, { rerun: true });
   expect(lines(await study.report())).toEqual(["small: registered 5/8", "small (first runs): registered 4/8"]);
 
-  expect((await study.ok("export", "study", "--format", "preds")).match(/\+rerun/g)).toHaveLength(2);
-  await study.ok("export", "study", "--format", "leaderboard", "--out", "board");
+  expect((await exportArm("study", { format: "preds" })).text.match(/\+rerun/g)).toHaveLength(2);
+  const toBoard = () => exportArm("study", { format: "leaderboard", out: "board" });
+  await toBoard();
   expect(study.read("board/all_preds.jsonl").match(/\+ok/g)).toHaveLength(8);
   expect(study.read("board/README.md")).toMatch(/scripted[\s\S]*4\/8/);
   expect(JSON.parse(study.read(`board/logs/${FORMAL[1]}/report.json`))[FORMAL[1]].resolved).toBe(false);
   expect(study.read("board/metadata.yaml")).toContain("attempts: 1");
-  expect((await study.run("export", "study", "--format", "leaderboard", "--out", "board")).code).toBe(2);
-  expect((await study.ok("show", "study", FORMAL[0])).match(/Exit: \w+/g)).toEqual([
-    "Exit: context",
-    "Exit: submitted",
-  ]);
+  await expect(toBoard()).rejects.toThrow("not an empty folder");
+  expect((await study.show(FORMAL[0])).match(/Exit: \w+/g)).toEqual(["Exit: context", "Exit: submitted"]);
 });
 
 test("no later change replaces the registered result", async () => {
@@ -162,11 +166,11 @@ test("a registered row that was given up, and one that ran wholly under later co
   await study.amend({ arms: { full: {}, small: { ...STRUCTURED, limits: { steps: 9 } } }, title: "New" });
   for (const arm of ["full", "small"]) study.finish(arm, () => ({ resolved: true, code: "later" }));
 
-  const latex = await study.ok("report", "study", "--format", "latex");
+  const latex = await study.text("latex");
   expect(latex).toContain("The registered result is unfinished for small");
   expect(latex).toContain("other code or prompts than were registered");
   expect(latex).toContain("\n\\noindent arms.small.limits.steps: 250");
-  expect((await study.run("report", "experiments/study.yaml")).stderr).toContain("name, not its file: study");
+  await expect(reportOn("experiments/study.yaml")).rejects.toThrow("name, not its file: study");
 });
 
 test("tuning configurations are kept apart, and can be compared", async () => {
@@ -178,7 +182,7 @@ test("tuning configurations are kept apart, and can be compared", async () => {
 
   await study.amend({});
   study.finish("full", () => ({ resolved: true }), { split: "tuning" });
-  const report = await study.report("--compare", "full", `full@${config}`);
+  const report = await study.report(comparing("full", `full@${config}`));
   expect(lines(report)).toEqual(["full: tuning 2/2", `full@${config}: tuning 0/2`]);
   expect(report.arms[1].note).toBe("since then, arms.full.limits.steps: 250 -> 9");
   expect(report.comparisons).toMatchObject([{ standing: "exploratory", only_arm: 2 }]);
@@ -191,7 +195,9 @@ test("repeats do not count as more tasks, and a call with no usage makes every c
     study.finish("full", (task) => ({ resolved: task < 2 + 3 * (repeat - 1) }), { repeat });
     study.finish("small", (task) => ({ resolved: true, ...(task === 0 && { usage: null }) }), { repeat });
   }
-  const { arms, comparisons } = await study.report("--prices", "input=1,output=1");
+  const { arms, comparisons } = await study.report({
+    prices: [{ input: 1, cached_input: 1, cache_write: 1, output: 1 }],
+  });
   // scipy.stats.ttest_1samp([1, 1, .5, .5, .5, 0, 0, 0], 0).confidence_interval()
   const ci = [expect.closeTo(0.08866, 4), expect.closeTo(0.78634, 4)];
   expect(arms[0]).toMatchObject({ tasks: 8, resolved: 3.5, ci, cost_total: near(4.8), cost_per_task: near(0.3) });
@@ -204,19 +210,23 @@ test("show gives the steps, the state, the patch and the failing tests; ATIF hol
   await study.begin();
   study.finish("small", () => ({ resolved: false, text: "\x1b]0;title\x07" }));
 
-  const shown = await study.ok("show", "study", FORMAL[0], "--arm", "small");
+  const shown = await study.show(FORMAL[0], { arm: "small" });
   for (const part of ["scripted", "██|█", "Step 3", "$ echo \\x1b]0;title\\x07", "f1 [stale]", "-old", "adds up"]) {
     expect(shown).toContain(part);
   }
   expect(shown).toContain("Action 1 changed sum.sh");
   expect(shown).not.toContain("\x1b");
-  expect((await study.run("show", "study", FORMAL[0], "--arm", "full")).code).toBe(2);
+  await expect(study.show(FORMAL[0], { arm: "full" })).rejects.toThrow("has no journal");
 
-  await study.ok("export", "study", "--format", "atif", "--arm", "small", "--out", "atif");
+  await exportArm("study", { format: "atif", arm: "small", out: "atif" });
   const { steps, final_metrics } = JSON.parse(study.read(`atif/${FORMAL[0]}.json`));
   expect(steps.map(({ source }) => source).join(" ")).toBe("system user agent agent system agent");
   expect(steps[5].observation.results).toEqual([{ source_call_id: "call3", content: "\x1b]0;title\x07" }]);
   expect(final_metrics).toMatchObject({ total_prompt_tokens: 3000, total_cost_usd: near(0.0126) });
+
+  const [, { config }] = (await study.report()).arms;
+  study.write(`results/study/formal/small/${config}/${FORMAL[0]}/1/journal.jsonl`, "");
+  await expect(exportArm("study", { format: "preds", arm: "small" })).rejects.toThrow("is missing or cut short");
 });
 
 test("outcomes are imported as they are given, and marked", async () => {
@@ -225,21 +235,21 @@ test("outcomes are imported as they are given, and marked", async () => {
   study.finish("full", () => ({ resolved: true }));
   const rows = [...FORMAL, "not__sampled-1"].flatMap((task, at) => [`a,${task},${at < 3},0.5`, `b,${task},no,`]);
   study.write("theirs.csv", ["system,instance_id,resolved,cost", ...rows].join("\n"));
-  expect((await study.run("import", "study", "theirs.csv", "--arm", "c")).stderr).toContain("several arms");
-  await study.ok("import", "study", "theirs.csv", "--arm", "a");
-  await study.ok("import", "study", "theirs.csv", "--arm", "a");
+  await expect(importArm("study", "theirs.csv", { arm: "c" })).rejects.toThrow("several arms");
+  await importArm("study", "theirs.csv", { arm: "a" });
+  await importArm("study", "theirs.csv", { arm: "a" });
   await study.amend({ grading: { seconds: 5 } });
 
-  const report = await study.report("--compare", "full", "a");
+  const report = await study.report(comparing("full", "a"));
   expect(report.arms[1]).toMatchObject({ name: "a", imported: "outcomes", rate: 3 / 8, cost_per_task: 0.5 });
   expect(report.comparisons).toMatchObject([{ standing: "exploratory", only_arm: 5 }]);
-  expect((await study.run("export", "study", "--format", "preds", "--arm", "a")).code).toBe(2);
+  await expect(exportArm("study", { format: "preds", arm: "a" })).rejects.toThrow("too little for preds");
 });
 
 test("under a frozen plan, a file with tasks of both splits is imported and reported as formal", async () => {
   using study = await storedExperiment({ arms: { full: {} } });
   study.finish("full", () => ({ resolved: true }), { split: "tuning" });
-  await study.ok("freeze", "study", "--without-controls");
+  await freeze("study", { withoutControls: true });
   study.write("theirs.csv", ["instance_id,resolved", ...TASKS.map((task) => `${task},yes`)].join("\n"));
   expect((await study.run("import", "study", "theirs.csv", "--arm", "a")).stderr).toContain("with --split tuning");
   expect(lines(await study.report())).toEqual(["full: registered 0/8", "a: imported 8/8"]);
@@ -248,7 +258,8 @@ test("under a frozen plan, a file with tasks of both splits is imported and repo
 test("--out never replaces the record", async () => {
   using study = await storedExperiment();
   for (const out of ["preregistration/study/plan.md", "./results/study/index.jsonl", "experiments/study.yaml"]) {
-    expect((await study.run("report", "study", "--out", out)).code).toBe(2);
+    expect(() => refuseToOverwrite(out)).toThrow("could destroy data");
   }
-  await study.ok("report", "study", "--out", "results/study/report.md");
+  expect(() => refuseToOverwrite("results/study/report.md")).not.toThrow();
+  expect((await study.run("report", "study", "--out", "experiments/study.yaml")).code).toBe(2);
 });

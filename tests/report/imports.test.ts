@@ -1,8 +1,10 @@
 import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { amend } from "../../src/api/amend.ts";
 import { importArm } from "../../src/api/import.ts";
 import { report } from "../../src/api/report.ts";
+import { verify } from "../../src/api/verify.ts";
 import { userFolder } from "../support/cli.ts";
 import { FORMAL, storedExperiment, TASKS } from "./stored-experiment.ts";
 
@@ -45,7 +47,7 @@ test("absent tasks are announced before anything is recorded, and a later file m
   expect(await study.rows()).toMatchObject([
     { config, rate: 1, import_files: [{ trials: 5 }, { trials: 1 }, { trials: 2 }] },
   ]);
-  await study.ok("verify", "study");
+  expect((await verify("study")).problems).toEqual([]);
 });
 
 test("absent tasks may count as unresolved, on record and for good", async () => {
@@ -56,9 +58,7 @@ test("absent tasks may count as unresolved, on record and for good", async () =>
   expect(await study.rows()).toMatchObject([
     { rate: 6 / 8, import_files: [{ counted_unresolved: { absent: FORMAL.slice(6) } }] },
   ]);
-  expect(await study.ok("report", "study", "--format", "md")).toContain(
-    `absent from the run (${FORMAL[6]}, ${FORMAL[7]})`,
-  );
+  expect(await study.text("md")).toContain(`absent from the run (${FORMAL[6]}, ${FORMAL[7]})`);
   study.table(FORMAL);
   await expect(study.add()).rejects.toThrow("another name with --arm");
 });
@@ -74,7 +74,7 @@ test("each run of an agent is a repeat of its arm, and one that comes after the 
     { name: "theirs", repeats: 1, rate: 1 },
     { standing: "post_hoc", repeats: 2, rate: 5 / 8, pass_at_k: { 2: 1 }, pass_all_k: { 2: 2 / 8 } },
   ]);
-  await study.ok("verify", "study");
+  expect((await verify("study")).problems).toEqual([]);
 });
 
 test("in tuning, a file that changes a verdict replaces the arm", async () => {
@@ -82,7 +82,7 @@ test("in tuning, a file that changes a verdict replaces the arm", async () => {
   for (const resolved of [true, false, true]) {
     study.table(TASKS, () => resolved);
     await study.add({ split: "tuning" });
-    expect((await study.report("--split", "tuning")).arms[1]).toMatchObject({ rate: Number(resolved) });
+    expect((await study.report({ split: "tuning" })).arms[1]).toMatchObject({ rate: Number(resolved) });
   }
 });
 
@@ -104,7 +104,7 @@ test("an import of 0.1.0 keeps its configuration, and its file adds nothing when
   execFileSync("tar", ["-xzf", join(import.meta.dirname, "../releases/0.1.0/finished.tar.gz"), "-C", x.path]);
   const other = ({ arms }) => arms.find(({ name }) => name === "other");
   const { config, rate } = other(JSON.parse(x.read("as-released.json")).formal);
-  await x.ok("amend", "x", "--reason", "Upgrade", "--without-controls");
+  await amend("x", { root: x.path, reason: "Upgrade", withoutControls: true });
   const ledger = x.read("preregistration/x/ledger.jsonl");
   expect(await importArm("x", "predictions.json", { root: x.path, arm: "other" })).toMatchObject({ records: [] });
   expect(x.read("preregistration/x/ledger.jsonl")).toBe(ledger);

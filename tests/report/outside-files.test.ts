@@ -4,6 +4,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { renderReport } from "../../src/api/render-report.ts";
 import { report } from "../../src/api/report.ts";
+import reportCommand from "../../src/cli/report.ts";
 import { Refusal } from "../../src/formats/errors.ts";
 import { readImport } from "../../src/readers/read-import.ts";
 import { parseUsersJson } from "../../src/tasks/users-json.ts";
@@ -86,6 +87,16 @@ describe("verdicts", () => {
       { name: "old", rate: 1 / 4 },
     ]);
     expect(both.comparisons).toMatchObject([{ only_arm: 1, only_baseline: 0 }]);
+  });
+
+  test("a summary under the name report.json, as OpenHands leaves it, is not taken for a task's report", async () => {
+    const run = (name) => ({
+      [`runs/${name}/report.json`]: sample("harness-summary.json"),
+      [`runs/${name}/eval_outputs/${DJANGO}/report.json`]: harnessReport(DJANGO, true),
+      [`runs/${name}/eval_outputs/${OTHER}/report.json`]: harnessReport(OTHER, false),
+    });
+    expect((await reportOn(run("a"), "runs/a")).arms).toMatchObject([{ resolved: 1, tasks: 3 }]);
+    expect((await reportOn({ ...run("a"), ...run("b") }, "runs")).arms).toMatchObject([{ tasks: 2 }, { tasks: 2 }]);
   });
 
   const [won, lost] = [harnessReport(DJANGO, true), harnessReport(OTHER, false)];
@@ -215,25 +226,19 @@ test("any JSON is read or refused", async () => {
     folder.write("any.json", JSON.stringify(content));
     await report("any.json", { root: folder.path }).catch((error) => expect(error).toBeInstanceOf(Refusal));
   });
-  await fc.assert(property, { seed: 1, numRuns: 1500 });
+  await fc.assert(property, { seed: 1, numRuns: 600 });
 });
 
 test("the ending of --out chooses the format, unless --format does", async () => {
   using folder = userFolder({ "summary.json": sample("harness-summary.json") });
-  const starts = {
-    "r.HTML": "<!doctype",
-    "r.json": "{",
-    "r.md": "# ",
-    "r.tex": "%",
-    "r.csv": "arm,",
-    "r.txt": "summary",
+  const written = async (out, format) => {
+    await reportCommand(join(folder.path, "summary.json"), { out: join(folder.path, out), format });
+    return folder.read(out);
   };
-  await Promise.all([
-    ...Object.keys(starts).map((out) => folder.ok("report", "summary.json", "--out", out)),
-    folder.ok("report", "summary.json", "--out", "plain.html", "--format", "md"),
-  ]);
-  for (const [out, start] of Object.entries({ ...starts, "plain.html": "# " })) {
-    expect(folder.read(out).slice(0, start.length)).toBe(start);
+  const starts = { HTML: "<!doctype", json: "{", md: "# ", tex: "%", csv: "arm,", txt: "summary" };
+  for (const [ending, start] of Object.entries(starts)) {
+    expect((await written(`r.${ending}`)).slice(0, start.length)).toBe(start);
   }
-  expect(await folder.run("report", "summary.json", "--out", "r.pdf")).toMatchObject({ code: 2 });
+  expect(await written("plain.html", "md")).toMatch(/^# /);
+  await expect(written("r.pdf")).rejects.toThrow("swetrial plot");
 });

@@ -1,31 +1,32 @@
 import { register } from "../../src/api/register.ts";
-import { FORMATS } from "../../src/api/render-report.ts";
+import { renderReport } from "../../src/api/render-report.ts";
+import { report } from "../../src/api/report.ts";
+import { show } from "../../src/api/show.ts";
 import { agentConfigFile, configHash, rerunConfigFile } from "../../src/formats/config-file.ts";
 import { JournalEvent } from "../../src/formats/journal.ts";
 import { summarize } from "../../src/formats/result.ts";
 import { readLedger } from "../../src/ledger/ledger.ts";
 import { recordAmendment, recordFreeze } from "../../src/ledger/plan-changes.ts";
 import { recordStart } from "../../src/ledger/run-entries.ts";
-import { reportOf } from "../../src/report/report.ts";
-import { experimentSource } from "../../src/report/sources/experiment.ts";
 import { ResultStore } from "../../src/results/result-store.ts";
+import { storyText } from "../../src/viewer/trial/story-text.ts";
 import { named, userFolder } from "../support/cli.ts";
 
 export const TASKS = Array.from({ length: 10 }, (_, index) => `acme__${index % 2 ? "tools" : "kit"}-${index}`);
-export const [FORMAL, TUNING] = [TASKS.slice(0, 8), TASKS.slice(8)];
+export const FORMAL = TASKS.slice(0, 8);
 export const STRUCTURED = { context: { strategy: "structured", limit: 16000, threshold: 12000 } };
 export const ON_OVERFLOW = { limit: 24000, threshold: 18000 };
 
 /** A registered experiment named `study`, whose trials a test writes itself, through the real store. */
-export async function storedExperiment(settings = {}, tasks = TASKS) {
-  const folder = userFolder({ "tasks.jsonl": tasks.map((id) => JSON.stringify(datasetRow(id))).join("\n") });
+export async function storedExperiment(settings = {}) {
+  const folder = userFolder({ "tasks.jsonl": TASKS.map((id) => JSON.stringify(datasetRow(id))).join("\n") });
   let file = {
     dataset: { source: "tasks.jsonl" },
-    sample: { formal: FORMAL, tuning: TUNING },
+    sample: { formal: FORMAL, tuning: TASKS.slice(8) },
     model: { name: "scripted-model", prices: { input: 4, cached_input: 0.4, output: 20 } },
     arms: { full: {}, small: STRUCTURED },
   };
-  // The set-up runs in this process, which is many times quicker than a command.
+  // Tests call the API in this process, which is many times quicker than a command.
   const before = process.cwd();
   const remove = folder[Symbol.dispose];
   process.chdir(folder.path);
@@ -51,7 +52,7 @@ export async function storedExperiment(settings = {}, tasks = TASKS) {
       const setupId = { split, arm: armName, config: configHash(configFile) };
       store.saveConfigFile(setupId, configFile);
       for (const task of plan.sample[split]) {
-        const facts = script(tasks.indexOf(task));
+        const facts = script(TASKS.indexOf(task));
         if (!facts) continue;
         const id = { ...setupId, task, repeat };
         const events = journal(task, { code: plan.fingerprint.code, ...facts });
@@ -64,10 +65,9 @@ export async function storedExperiment(settings = {}, tasks = TASKS) {
         store.finish({ version: 1, ...id, repo, difficulty, ...summarize(events) }, events, hash);
       }
     },
-    async report(...options) {
-      if (options.length === 0) return JSON.parse(FORMATS.json(reportOf(experimentSource(named("study")))));
-      return JSON.parse(await folder.ok("report", "study", "--format", "json", ...options));
-    },
+    text: async (format, options) => renderReport(await report("study", options), format),
+    report: async (options) => JSON.parse(await study.text("json", options)),
+    show: async (task, options) => (await show("study", task, options)).map(storyText).join(""),
     [Symbol.dispose]() {
       process.chdir(before);
       remove();
@@ -117,7 +117,7 @@ function journal(task, { resolved, exit = "submitted", cost = 0.3, flags = [], t
   const step = (id) => {
     const call = { id: `call${id}`, name: "bash", arguments: JSON.stringify({ command: `echo ${text}` }) };
     const reply = { text, reasoning: "", tool_calls: [call], cut_off: false };
-    const ran = { command: `echo ${text}`, output: more.output?.() ?? text, exit_code: 0, timed_out: false, ms: 1 };
+    const ran = { command: `echo ${text}`, output: text, exit_code: 0, timed_out: false, ms: 1 };
     return [
       { type: "request", purpose: "agent", worst_cost: 2 },
       { type: "call", purpose: "agent", reply, usage, cost: usage && cost / steps, estimate: 990, ms: 1 },

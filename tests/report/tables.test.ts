@@ -3,6 +3,9 @@ import { join } from "node:path";
 import { parse } from "csv-parse/sync";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { register } from "../../src/api/register.ts";
+import { renderReport } from "../../src/api/render-report.ts";
+import { report } from "../../src/api/report.ts";
 import { Refusal } from "../../src/formats/errors.ts";
 import { packagePath } from "../../src/formats/installation.ts";
 import { delimitedRows, outcomesOf } from "../../src/readers/outcome-table.ts";
@@ -11,7 +14,7 @@ import { dollars, percent } from "../../src/text/figures.ts";
 import { userFolder } from "../support/cli.ts";
 
 const DATA = process.env.SWETRIAL_TEST_DATA;
-const json = async (folder, ...args) => JSON.parse(await folder.ok("report", ...args, "--format", "json"));
+const rendered = async (target, format, options) => renderReport(await report(target, options), format);
 
 async function read(file, content) {
   using folder = userFolder({ [file]: content });
@@ -19,8 +22,7 @@ async function read(file, content) {
 }
 
 test("the published table", async () => {
-  using folder = userFolder();
-  const table = await folder.ok("report", "published");
+  const table = await rendered("published", "table");
   expect(table).toContain("Published figures, not results of swetrial");
   for (const row of [
     /registered .* 16K\/12K +82\/100 +82.0% +73.3–88.3% +\$0.27 +\$0.24/,
@@ -33,7 +35,7 @@ test("the published table", async () => {
   ]) {
     expect(table).toMatch(row);
   }
-  const [first, rerun] = (await json(folder, "published")).arms;
+  const [first, rerun] = (await report("published")).arms;
   const totals = [first, rerun, first.repriced, rerun.repriced].map(({ cost_total }) => cost_total.toFixed(7));
   expect(totals).toEqual(["26.5405842", "30.4504014", "24.3717252", "27.9636784"]);
   expect(first.compaction).toMatchObject({ compactions: 123, peak_tokens: null });
@@ -43,7 +45,9 @@ describe.skipIf(!DATA)("with outside data (skipped unless SWETRIAL_TEST_DATA is 
   test("two systems of the leaderboard", async () => {
     using folder = userFolder();
     const pair = ["20250929_mini-v1.13.3_sonnet-4-5-20250929", "20250807_mini-v1.7.0_gpt-5"];
-    const { arms, comparisons } = await json(folder, join(DATA, "leaderboard.csv"), "--compare", ...pair);
+    const { arms, comparisons } = JSON.parse(
+      await folder.ok("report", join(DATA, "leaderboard.csv"), "--format", "json", "--compare", ...pair),
+    );
     expect(arms.find(({ name }) => name === pair[0])).toMatchObject({
       resolved: 353,
       ci: [expect.closeTo(0.6646, 4), expect.closeTo(0.7442, 4)],
@@ -56,8 +60,8 @@ describe.skipIf(!DATA)("with outside data (skipped unless SWETRIAL_TEST_DATA is 
     const text = readFileSync(packagePath("experiments/context-compaction.yaml"), "utf8");
     const local = text.replace(/source: verified\n.*/, `source: ${join(DATA, "verified.parquet")}`);
     shipped.write("experiments/rerun.yaml", local);
-    await shipped.ok("register", "rerun");
-    const published = parse(await shipped.ok("report", "published", "--format", "csv"), { columns: true });
+    await register("rerun", { root: shipped.path });
+    const published = parse(await rendered("published", "csv"), { columns: true });
     const { formal } = JSON.parse(shipped.read("preregistration/rerun/sample.json"));
     expect(new Set(formal)).toEqual(new Set(published.map(({ instance_id }) => instance_id)));
   });
@@ -125,9 +129,15 @@ describe("a table of outcomes", () => {
 
   test("an arm that lacks a task is unfinished, and our own CSV reads back", async () => {
     using folder = userFolder({ "gap.csv": "arm,instance_id,resolved\na,t-1,1\na,t-2,0\nb,t-1,1" });
-    expect((await json(folder, "gap.csv")).arms).toMatchObject([{ rate: 0.5 }, { rate: null, bounds: [0.5, 1] }]);
-    await folder.ok("report", "published", "--format", "csv", "--out", "trials.csv");
-    expect((await json(folder, "trials.csv")).arms).toMatchObject([{ resolved: 82 }, { resolved: 85 }]);
+    expect((await report("gap.csv", { root: folder.path })).arms).toMatchObject([
+      { rate: 0.5 },
+      { rate: null, bounds: [0.5, 1] },
+    ]);
+    folder.write("trials.csv", await rendered("published", "csv"));
+    expect((await report("trials.csv", { root: folder.path })).arms).toMatchObject([
+      { resolved: 82 },
+      { resolved: 85 },
+    ]);
     expect((await folder.run("report", "gap.csv", "--out", "gap.csv")).code).toBe(2);
   });
 });
@@ -165,7 +175,7 @@ describe("predictions", () => {
 test("a name stays text in every format", async () => {
   const name = "=1+1 <img src=x> [a](http://a.test) | \\input{x} 50%_&\x1b[2J\u202e\nnext";
   using folder = userFolder({ "names.json": [{ arm: name, instance_id: "@SUM(1)", resolved: true }] });
-  const as = (format) => folder.ok("report", "names.json", "--format", format);
+  const as = (format) => rendered("names.json", format, { root: folder.path });
   const [table, md, latex, csv, raw] = await Promise.all(["table", "md", "latex", "csv", "json"].map(as));
   for (const text of [table, md, latex, csv, raw]) expect(text).not.toMatch(/[^\P{Cc}\n]|\u202e|^next/mu);
   expect(md).toContain(String.raw`\<img src=x\> \[a\](http\://a.test) \| \\input`);

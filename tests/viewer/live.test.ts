@@ -5,7 +5,11 @@ import { describe, expect, test } from "vitest";
 import { CHROMIUM } from "../../rig/browser.ts";
 import { until } from "../../rig/until.ts";
 import { endingEvents, stepEvents, writtenRun } from "../../rig/written-run.ts";
+import { show } from "../../src/api/show.ts";
+import { view } from "../../src/api/view.ts";
+import { Refusal } from "../../src/formats/errors.ts";
 import { trialPath } from "../../src/results/folders.ts";
+import { storyText } from "../../src/viewer/trial/story-text.ts";
 import { userFolder } from "../support/cli.ts";
 import { experiment, RUN } from "../support/experiment.ts";
 import { PATIENCE, sharedBrowser, viewing } from "./support.ts";
@@ -46,15 +50,14 @@ test("view answers only its own page, only reads, and goes on when the results c
   expect(await status(`/search?from=0&query=${"x".repeat(201)}`)).toBe(400);
   expect(files()).toEqual(before);
 
-  const refusals = await Promise.all(
-    [["x", "--port", port], ["x", "--port", "http"], ["y"]].map((args) => folder.run("view", ...args)),
-  );
-  expect(refusals.map(({ code }) => code)).toEqual([2, 2, 2]);
-  expect(refusals[0].stderr).toContain("is in use");
+  const root = folder.path;
+  await expect(view("x", { root, port: Number(port) })).rejects.toThrow("is in use");
+  await expect(view("y", { root })).rejects.toThrow(Refusal);
+  expect((await folder.run("view", "x", "--port", "http")).code).toBe(2);
 
   const journal = `results/x/${trialPath(trial.id)}/journal.jsonl`;
   folder.write(journal, folder.read(journal).replace("sum.sh", "sun.sh"));
-  await using reopened = await viewing(folder, "x");
+  await using reopened = await view("x", { root, port: 0 });
   const notice = `Journals were edited or lost since they were indexed: ${trialPath(trial.id)}`;
   await until(async () => (await (await fetch(`${reopened.url}data`)).text()).includes(notice));
 
@@ -78,7 +81,7 @@ describe.skipIf(!CHROMIUM)("a real run (skipped where no chromium is on PATH)", 
       },
     });
     const task = study.rows[0].instance_id;
-    await using viewer = await viewing(study, "x");
+    await using viewer = await view("x", { root: study.path, port: 0 });
     const page = await open(viewer.url);
     const panel = page.getByRole("region", { name: "The run" });
     expect(await panel.textContent()).toMatch(/Not running.*0 of 1 finished/);
@@ -122,7 +125,8 @@ describe.skipIf(!CHROMIUM)("a real run (skipped where no chromium is on PATH)", 
     const model_patch = "--- a/lib/gone.sh\n+++ b/lib/gone.sh\n@@ -1 +1 @@\n-old\n+new\n";
     study.write("preds.json", [{ instance_id: task, model_name_or_path: "theirs", model_patch }]);
     await study.ok("import", "x", "preds.json", "--arm", "theirs");
-    expect(await study.ok("show", "x", task, "--arm", "theirs")).toMatch(/Why the patch was rejected\n.*gone\.sh/s);
+    const [rejected] = await show("x", task, { root: study.path, arm: "theirs" });
+    expect(storyText(rejected)).toMatch(/Why the patch was rejected\n.*gone\.sh/s);
     expect(await shell("theirs", "echo open")).toMatchObject({
       code: 0,
       stdout: "open\n",

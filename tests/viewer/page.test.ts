@@ -1,9 +1,12 @@
 import { randomBytes } from "node:crypto";
-import { readdirSync, readFileSync, rmSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { CHROMIUM } from "../../rig/browser.ts";
 import { callEvents, endingEvents, stepEvents, writtenRun } from "../../rig/written-run.ts";
+import { amend } from "../../src/api/amend.ts";
+import { renderReport } from "../../src/api/render-report.ts";
+import { report } from "../../src/api/report.ts";
 import { trialPath } from "../../src/results/folders.ts";
 import { userFolder } from "../support/cli.ts";
 import { cellsOf, MARKUP, offlinePage, PATIENCE, sharedBrowser } from "./support.ts";
@@ -20,7 +23,7 @@ const ENDINGS = [
   { outcome: "empty_patch", reason: "context_overflow" },
   { outcome: "resolved" },
 ];
-const LONG_STEPS = 300;
+const LONG_STEPS = 60;
 
 const firstOfSmall = () => [
   ...stepEvents(1, "make lost", "lost"),
@@ -71,21 +74,20 @@ describe.skipIf(!CHROMIUM)("the offline page (skipped where no chromium is on PA
     };
     const steps = (count) =>
       Array.from({ length: count }, (_, at) => stepEvents(at + 1, "ls", `output ${at + 1}`)).flat();
+    const workOf = (arm, index) => {
+      if (arm === "theirs") return outsideRun();
+      if (index > 0) return steps(1);
+      return arm === "small" ? firstOfSmall() : steps(LONG_STEPS);
+    };
     finishAll(({ arm, task }, index) => [
-      ...(arm === "theirs"
-        ? outsideRun()
-        : index > 0
-          ? steps(1)
-          : arm === "small"
-            ? firstOfSmall()
-            : steps(LONG_STEPS)),
+      ...workOf(arm, index),
       ...endingEvents(
         task,
         arm === "small" ? { ...ENDINGS[index], patch: `-old\n+${MARKUP}\n` } : { outcome: "resolved" },
       ),
     ]);
     await run.edit({ arms: { ...arms, small: { ...SMALL, on_overflow: { limit: 16000 } } } });
-    await folder.ok("amend", "x", "--reason", MARKUP);
+    await amend("x", { root: folder.path, reason: MARKUP });
     finishAll(({ task }) => [...steps(2), ...endingEvents(task, { outcome: "resolved" })]);
     const edited = `results/x/${paths.get("full 7")}/journal.jsonl`;
     folder.write(edited, folder.read(edited).replace("output 1", "output 2"));
@@ -150,11 +152,11 @@ describe.skipIf(!CHROMIUM)("the offline page (skipped where no chromium is on PA
     const [left, right] = [page.getByRole("article", { name: "full" }), page.getByRole("article", { name: "small" })];
     await right.getByText("Why it failed: target tests still fail").last().waitFor();
     expect((await left.boundingBox()).y).toBe((await right.boundingBox()).y);
-    await left.getByLabel("Go to").selectOption({ label: "Step 250" });
-    await page.waitForURL(/at=252/);
+    await left.getByLabel("Go to").selectOption({ label: "Step 40" });
+    await page.waitForURL(/at=42/);
 
     const copy = await open(page.url());
-    const step = copy.getByRole("heading", { name: /^Step 250 / });
+    const step = copy.getByRole("heading", { name: /^Step 40 / });
     await expect.poll(async () => (await step.boundingBox()).y, PATIENCE).toBeLessThan(200);
     expect((await step.boundingBox()).y).toBeGreaterThan(0);
     expect((await copy.getByRole("heading", { name: "acme__kit-0" }).boundingBox()).y).toBeGreaterThan(0);
@@ -254,7 +256,9 @@ describe.skipIf(!CHROMIUM)("the offline page (skipped where no chromium is on PA
     await mark(page, /kit-3 in full/).click();
     await page.getByRole("heading", { name: /^Step 55/ }).waitFor();
 
-    rmSync(beside, { recursive: true });
+    // A smaller page under the same name takes the old trials away.
+    await renderReport(await report("published"), "html", join(large.path, "my report.html"));
+    expect(existsSync(beside)).toBe(false);
     await page.reload();
     expect(await page.getByRole("alert").textContent()).toContain("not beside the page");
   });

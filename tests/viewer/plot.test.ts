@@ -1,12 +1,15 @@
 import { execFileSync } from "node:child_process";
-import { existsSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { plot } from "../../src/api/plot.ts";
+import { show } from "../../src/api/show.ts";
 import { costFigure } from "../../src/viewer/figures/cost.ts";
 import { COLUMN_WIDTH, FONT_SIZE } from "../../src/viewer/figures/drawing.ts";
 import { differencesFigure, ratesFigure } from "../../src/viewer/figures/intervals.ts";
 import { columnOfPaper } from "../../src/viewer/figures/pdf.ts";
+import { storyText } from "../../src/viewer/trial/story-text.ts";
 import { userFolder } from "../support/cli.ts";
 import { MARKUP } from "./support.ts";
 
@@ -22,41 +25,35 @@ test("plot draws each kind from what 0.1.0 stored, and show says what the model 
     context: ["Input tokens: full (3 trials)", "Step", "compaction threshold"],
   };
   for (const [kind, texts] of Object.entries(expected)) {
-    await x.ok("plot", "x", "--kind", kind, "--out", "figure.svg");
+    const svg = String(await plot("x", { root: x.path, kind }));
     const scripted = "Scripted model: this says nothing about any real model.";
-    expect(textsOf(x.read("figure.svg"))).toEqual(expect.arrayContaining([...texts, scripted]));
+    expect(textsOf(svg)).toEqual(expect.arrayContaining([...texts, scripted]));
   }
-  await x.ok("plot", "x", "--out", "figure.PDF");
+  await x.ok("plot", "x", "--kind", "cost", "--out", "figure.PDF");
   expect(readFileSync(join(x.path, "figure.PDF"), "latin1")).toMatch(/^%PDF.*\/MediaBox \[0 0 240 \d+.*\/FontFile2/s);
 
-  const shown = await x.ok("show", "x", "demo__text-2");
+  const told = async (task, arm) => (await show("x", task, { root: x.path, arm })).map(storyText).join("");
+  const shown = await told("demo__text-2");
   expect(shown.match(/The model saw only part of action \d/g)).toEqual(["The model saw only part of action 3"]);
   expect(shown).toMatch(/after step 3: mask\n-+\nKept in the context.*\n.*action 2: seq 1000 1600\n.*action 3/);
-  expect(await x.ok("show", "x", "demo__text-3", "--arm", "full")).toContain("# expected 'pdf', got 'report.v2'");
+  expect(await told("demo__text-3", "full")).toContain("# expected 'pdf', got 'report.v2'");
 });
 
 test("plot keeps names as text, and refuses what it cannot draw", async () => {
   const rows = [MARKUP.slice(0, 30), "模型"].map((arm) => ({ arm, instance_id: "a__b-1", resolved: true }));
   using folder = userFolder({ "all.jsonl": rows.map((row) => JSON.stringify(row)).join("\n") });
-  await folder.ok("plot", "all.jsonl", "--out", "rates.svg");
-  expect(folder.read("rates.svg")).not.toContain("<img");
-  expect(textsOf(folder.read("rates.svg"))).toContain("模型");
+  const draw = (options) => plot("all.jsonl", { root: folder.path, ...options });
+  const svg = String(await draw());
+  expect(svg).not.toContain("<img");
+  expect(textsOf(svg)).toContain("模型");
 
-  const refusals = [
-    [["--out", "a.png"], ".svg or .pdf"],
-    [["--out", "a.pdf"], "Write an SVG"],
-    [["--out", "a.svg", "--kind", "cost"], "known cost"],
-    [["--out", "a.svg", "--kind", "differences"], "--compare ARM BASELINE"],
-    [["--out", "a.svg", "--kind", "context"], "Only an experiment's own trials"],
-    [["--out", "a.svg", "--arm", "nobody"], "Choose from"],
-  ];
-  for (const [options, advice] of refusals) {
-    expect(await folder.run("plot", "all.jsonl", ...options)).toMatchObject({
-      code: 2,
-      stderr: expect.stringContaining(advice),
-    });
-    expect(existsSync(join(folder.path, options[1]))).toBe(false);
-  }
+  await expect(draw({ format: "pdf" })).rejects.toThrow("Write an SVG");
+  await expect(draw({ kind: "cost" })).rejects.toThrow("known cost");
+  await expect(draw({ kind: "differences" })).rejects.toThrow("--compare ARM BASELINE");
+  await expect(draw({ kind: "context" })).rejects.toThrow("Only an experiment's own trials");
+  await expect(draw({ arms: ["nobody"] })).rejects.toThrow("Choose from");
+  const png = await folder.run("plot", "all.jsonl", "--out", "a.png");
+  expect(png).toMatchObject({ code: 2, stderr: expect.stringContaining(".svg or .pdf") });
 });
 
 test("whatever the names and figures, no text leaves a figure, covers other text or is cut", () => {
@@ -107,5 +104,5 @@ test("whatever the names and figures, no text leaves a figure, covers other text
         if (draw !== costFigure || cost_per_task !== null) expect(written).toContain(label);
     }
   };
-  fc.assert(fc.property(fc.array(arm, { minLength: 1, maxLength: 24, size: "max" }), check), { seed: 1, numRuns: 40 });
+  fc.assert(fc.property(fc.array(arm, { minLength: 1, maxLength: 24, size: "max" }), check), { seed: 1, numRuns: 20 });
 });

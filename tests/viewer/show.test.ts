@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { endingEvents, stepEvents, writtenRun } from "../../rig/written-run.ts";
+import { amend } from "../../src/api/amend.ts";
 import { userFolder } from "../support/cli.ts";
 
 const PYTEST = `=================================== FAILURES ===================================
@@ -33,7 +34,7 @@ test("show picks each failure out of a long test output, and prices the steps as
     ...endingEvents(trial.id.task, { outcome: "unresolved", ...failing, output }),
   ]);
   await run.edit({ model: { name: "scripted", prices: { input: 400, cached_input: 40, output: 2000 } } });
-  await folder.ok("amend", "x", "--reason", "The prices were wrong");
+  await amend("x", { root: folder.path, reason: "The prices were wrong" });
 
   const shown = await folder.ok("show", "x", trial.id.task);
   expect(shown).toMatch(

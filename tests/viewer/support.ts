@@ -1,9 +1,12 @@
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { Browser } from "playwright-core";
-import { afterAll, beforeAll } from "vitest";
+import { afterAll, beforeAll, onTestFinished } from "vitest";
 import { launchBrowser } from "../../rig/browser.ts";
 import { until } from "../../rig/until.ts";
+import { renderReport } from "../../src/api/render-report.ts";
+import { report } from "../../src/api/report.ts";
 
 export const MARKUP = `</script></pre></text>"'><img src=x onerror="document.title='ran'">`;
 /** A busy machine is slow, and no test here is about speed. */
@@ -18,6 +21,7 @@ export function sharedBrowser() {
   afterAll(() => browser?.close());
   return async function open(url, options = {}) {
     const page = Object.assign(await browser.newPage(options), { errors: [], asked: [] });
+    onTestFinished(() => page.close());
     page.setDefaultTimeout(PATIENCE.timeout);
     page.on("request", (request) => page.asked.push(request.url()));
     page.on("pageerror", (error) => page.errors.push(error.message));
@@ -28,9 +32,10 @@ export function sharedBrowser() {
 }
 
 /** Writes the offline page, and gives its address. */
-export async function offlinePage(folder, target, ...options) {
-  await folder.ok("report", target, "--out", "my report.html", ...options);
-  return pathToFileURL(join(folder.path, "my report.html")).href;
+export async function offlinePage(folder, target) {
+  const file = join(folder.path, "my report.html");
+  writeFileSync(file, await renderReport(await report(target, { root: folder.path }), "html", file));
+  return pathToFileURL(file).href;
 }
 
 /** `swetrial view`, on a free port. Use it with `await using`. */

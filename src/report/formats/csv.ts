@@ -1,14 +1,14 @@
 import { stringify } from "csv-stringify/sync";
 import { recordedCost, repricedCost } from "../../analysis/costs.ts";
-import { sum } from "../../analysis/intervals.ts";
 import { countOverRuns } from "../../analysis/sensitivity.ts";
 import { type FinishedTrial, known, runsOf, slotKey } from "../../analysis/trials.ts";
 import { Refusal } from "../../formats/errors.ts";
 import type { Experiment } from "../../formats/experiment.ts";
 import { sinceRestart } from "../../formats/journal.ts";
+import { workingSeconds } from "../../formats/measures.ts";
 import type { Rates } from "../../formats/model.ts";
+import { sum } from "../../formats/numbers.ts";
 import { slotsOf } from "../../formats/plan.ts";
-import { workingSeconds } from "../../formats/working-time.ts";
 import { readTrialEvents } from "../../results/trial-events.ts";
 import { plainLine } from "../../text/terminal-text.ts";
 import { differingKeys, settingCells } from "../differing-settings.ts";

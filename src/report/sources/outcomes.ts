@@ -1,7 +1,7 @@
 import { parse, resolve } from "node:path";
-import { sum } from "../../analysis/intervals.ts";
 import { type FinishedTrial, groupBy, slotKey, trialOf } from "../../analysis/trials.ts";
 import { Refusal } from "../../formats/errors.ts";
+import { sum } from "../../formats/numbers.ts";
 import { mostRepeats, slotsOf } from "../../formats/plan.ts";
 import { byCause, type ImportedOutcome, type Outcomes, unresolved } from "../../readers/imported.ts";
 import { hashImport, readOutcomes } from "../../readers/read-import.ts";

@@ -1,5 +1,6 @@
 import { useContext, useState } from "preact/hooks";
 import { CAUSES } from "../../analysis/failures.ts";
+import { sum } from "../../formats/numbers.ts";
 import { count, counted, dollars } from "../../text/figures.ts";
 import { plainLine } from "../../text/terminal-text.ts";
 import type { GridColumn, GridRun, PageData } from "../data/page.ts";
@@ -53,8 +54,8 @@ export function Grid({ data, filters }: Props) {
           />
         ))}
       <p class="hint">
-        ✓ resolved, ✗ unresolved, ? not finished, ⚑ flagged; a blank is not planned. A struck-out mark was replaced by
-        its rerun.
+        ✓ resolved, ✗ unresolved, ? not finished, ⚑ flagged; a blank is a task that the arm does not run. A struck-out
+        mark was replaced by its rerun.
         {opens && <span class="on-screen"> Select a mark to read that trial, or a task to read two side by side.</span>}
       </p>
     </section>
@@ -136,7 +137,7 @@ function summaryOf(data: PageData, columns: GridColumn[], tasks: number[], { res
 }
 
 function Marks({ data, filters, columns, tasks }: Props & { columns: GridColumn[]; tasks: number[] }) {
-  const marksInRow = columns.reduce((sum, { repeats }) => sum + repeats, 0);
+  const marksInRow = sum(columns.map(({ repeats }) => repeats));
   const [rows, setRows] = useState(
     Math.min(FIRST.mostRows, Math.max(FIRST.leastRows, Math.ceil(FIRST.marks / marksInRow))),
   );

@@ -1,5 +1,6 @@
 import { useLayoutEffect } from "preact/hooks";
 import { CAUSES, type Cause } from "../../analysis/failures.ts";
+import type { Block } from "../../report/document.ts";
 import { count } from "../../text/figures.ts";
 import { plainLine } from "../../text/terminal-text.ts";
 import type { GridRun, PageData } from "../data/page.ts";
@@ -22,8 +23,7 @@ export function Report({ data, filters, stories }: { data: PageData; filters: Fi
   const { headline, comparisons, details, figures, columns } = data;
   // The run goes before the main table, and the figures after it and its notes.
   const firstTable = headline.findIndex(({ kind }) => kind === "table");
-  const heading = headline.findIndex(({ kind }) => kind === "heading");
-  const firstHeading = heading < 0 ? headline.length : heading;
+  const firstHeading = endOfFirstSection(headline);
   const runs = columns.flatMap(({ cells }) => cells.flatMap((cell) => cell ?? []));
   const explained = runs.some(({ cause }) => cause && cause !== "unknown");
   const searchable = runs.some(({ path }) => path);
@@ -72,6 +72,11 @@ export function Report({ data, filters, stories }: { data: PageData; filters: Fi
   );
 }
 
+function endOfFirstSection(blocks: readonly Block[]): number {
+  const next = blocks.findIndex(({ kind }, index) => index > 0 && kind === "heading");
+  return next < 0 ? blocks.length : next;
+}
+
 function Terms() {
   return (
     <details class="terms">
@@ -94,9 +99,11 @@ function Terms() {
 }
 
 function Comparisons({ data: { comparisons, figures } }: { data: PageData }) {
+  // The links and the figure belong to the comparisons, and so come before any planned looks.
+  const looks = endOfFirstSection(comparisons);
   return (
     <section id="comparisons">
-      <Blocks blocks={comparisons} />
+      <Blocks blocks={comparisons.slice(0, looks)} />
       <p class="on-screen">
         The tasks on which they differ:{" "}
         {figures.comparisons.map(({ arm, baseline }, index) => (
@@ -112,6 +119,7 @@ function Comparisons({ data: { comparisons, figures } }: { data: PageData }) {
       <div class="figures">
         <Figure name="differences" data={figures} draw={differencesFigure} />
       </div>
+      <Blocks blocks={comparisons.slice(looks)} />
     </section>
   );
 }

@@ -5,7 +5,7 @@ import { plain, plainLine } from "../../text/terminal-text.ts";
 import { inPieces, Printing } from "./printing.ts";
 
 type Cells = Pick<TableBlock, "header" | "rows" | "labels">;
-export type Direction = "ascending" | "descending";
+type Direction = "ascending" | "descending";
 
 /** With more arms than this, each gets a row of the details, not a column. */
 const MAX_ARMS_ACROSS = 5;

@@ -88,7 +88,7 @@ export interface Live {
   trials: LiveTrial[];
 }
 
-export interface LiveTrial {
+interface LiveTrial {
   path: string;
   task: string;
   /** Its arm, with its split and repeat where those need saying. */

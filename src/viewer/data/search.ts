@@ -4,7 +4,7 @@ export const MAX_QUERY_LENGTH = 200;
 const AROUND = { before: 50, after: 110 };
 
 /** A trial in which a search found something, with the first place that it did. */
-export interface Match {
+interface Match {
   path: string;
   /** How many of its commands and outputs hold the text. */
   places: number;

@@ -16,7 +16,7 @@ export const FOREIGN =
 
 /** On paper. The page's style sheet has its own colour for each. */
 const INKS = { ink: "#1b2230", muted: "#566070", faint: "#a9b1bd", rule: "#e1e5ec", main: "#1a56b0", late: "#a85400" };
-export type Ink = keyof typeof INKS;
+type Ink = keyof typeof INKS;
 
 export type Point = readonly [x: number, y: number];
 
@@ -38,7 +38,7 @@ export interface KeyEntry {
   stroke?: Stroke;
 }
 
-export interface Shape {
+interface Shape {
   tag: "text" | "path";
   attributes: Record<string, string | number>;
   text?: string;

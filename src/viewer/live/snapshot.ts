@@ -50,12 +50,14 @@ export async function takeSnapshot(
     slotsOf(row.tasks, row.repeats).flatMap(({ task, repeat }) => row.idsOf(task, repeat).map((id) => inRow(row, id))),
   );
   const all = distinct([...store.unfinished().map((id) => ({ id })), ...planned]);
+  const plan = readEntries(experiment).at(-1)?.plan;
+  if (plan) store.correctPrices(plan);
   return {
     ...shown,
     unfinished: all.filter(({ id }) => !store.results.has(trialPath(id))),
     finishedSpend: store.finishedSpend,
     unfinishedSpends: store.unfinishedSpends(),
-    budget: readEntries(experiment).at(-1)?.plan.budget ?? null,
+    budget: plan?.budget ?? null,
     hashes: readJournalHashes(experiment),
   };
 }

@@ -1,6 +1,7 @@
 import { statSync } from "node:fs";
 import { JournalEvent } from "../../formats/journal.ts";
-import { parseJson, rawLines } from "../../formats/jsonl.ts";
+import { parseJson } from "../../formats/json.ts";
+import { rawLines } from "../../formats/jsonl.ts";
 import { NO_SPEND, spendAfter } from "../../formats/spend.ts";
 import { words } from "../../text/figures.ts";
 import { commandOf } from "../trial/timeline.ts";

@@ -1,9 +1,9 @@
-import { sum } from "../../analysis/intervals.ts";
 import { known } from "../../analysis/trials.ts";
 import { withReruns } from "../../formats/actions.ts";
 import type { ToolCall } from "../../formats/calls.ts";
 import { type EventOf, eventsOf, type JournalEvent } from "../../formats/journal.ts";
-import { parseJson } from "../../formats/jsonl.ts";
+import { parseJson } from "../../formats/json.ts";
+import { sum } from "../../formats/numbers.ts";
 import { count, counted, dollars } from "../../text/figures.ts";
 import { someOf } from "../../text/lists.ts";
 import type { Part, Section } from "../data/trial.ts";
