@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { connectDocker, enginePlatform, throwAsPause } from "../../worker/docker/docker.ts";
 import { ensureHarness } from "../../worker/grader/harness.ts";
-import { findRedisServer, REDIS_IMAGE, startPrivateRedis } from "../controller/private-redis.ts";
+import { findRedisServer, launchPrivateRedis, REDIS_IMAGE } from "../controller/private-redis.ts";
 import type { Platform } from "../formats/config.ts";
 import { HARNESS_VERSION } from "../formats/installation.ts";
 import { connectRedis } from "../queue/redis.ts";
@@ -63,7 +63,8 @@ export async function checkRedis(): Promise<string> {
   if (!server) return `No redis-server on PATH, so runs will start a ${REDIS_IMAGE} container`;
   const folder = await mkdtemp(join(tmpdir(), "swetrial-doctor-"));
   try {
-    await using _ = await startPrivateRedis(folder, AbortSignal.timeout(60_000));
+    await using redis = await launchPrivateRedis(folder);
+    await redis.ready(AbortSignal.timeout(60_000));
     return `A private ${server} starts`;
   } finally {
     await rm(folder, { recursive: true });

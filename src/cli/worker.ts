@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { setFlagsFromString } from "node:v8";
 import { imageSettings } from "../../worker/images/settings.ts";
 import { serve } from "../../worker/main.ts";
@@ -11,9 +12,12 @@ export default async function (options: { redis: string; concurrency?: number })
   using interrupt = onInterrupt();
   // A local worker ends with its controller, which reports its faults from the journals.
   const local = process.channel !== undefined;
-  process.channel?.unref();
   if (local && !process.connected) return;
   process.once("disconnect", () => interrupt.abort());
+  // Its controller starts it early, and says when Redis is ready for it.
+  if (local) await Promise.race([once(process, "message"), once(interrupt.signal, "abort")]);
+  process.channel?.unref();
+  if (interrupt.signal.aborted) return;
   await serve({
     redis: options.redis,
     concurrency: options.concurrency,

@@ -33,8 +33,14 @@ export function privateAddress(folder: string): string | undefined {
   return existsSync(addressFile(folder)) ? readFileSync(addressFile(folder), "utf8") : undefined;
 }
 
+export interface PrivateRedis extends KeptChild {
+  address: string;
+  /** Resolves once it answers. */
+  ready(signal: AbortSignal): Promise<void>;
+}
+
 /** A Redis that only this user can reach. Its data stays in `folder`, so that it outlives a crash. */
-export async function startPrivateRedis(folder: string, signal: AbortSignal): Promise<KeptChild & { address: string }> {
+export async function launchPrivateRedis(folder: string): Promise<PrivateRedis> {
   writingTo(folder, () => mkdirSync(folder, { recursive: true, mode: 0o700 }));
   const server = findRedisServer();
   const { address, command, cleanUp } = server ? onHost(server, folder) : await inContainer(folder);
@@ -50,19 +56,19 @@ export async function startPrivateRedis(folder: string, signal: AbortSignal): Pr
     if (!server) return "Install redis-server or valkey-server, or give --redis.";
     return `If it cannot read its files, delete ${folder}, and the same command goes on from results/.`;
   }
-  async function stop(): Promise<void> {
-    await child[Symbol.asyncDispose]();
-    rmSync(addressFile(folder), { force: true });
-    cleanUp?.();
-  }
-  try {
-    await untilReady(address, AbortSignal.any([signal, child.failed]));
-    writingTo(folder, () => writeFileSync(addressFile(folder), address, { mode: 0o600 }));
-  } catch (error) {
-    await stop();
-    throw error;
-  }
-  return { address, failed: child.failed, [Symbol.asyncDispose]: stop };
+  return {
+    address,
+    failed: child.failed,
+    async ready(signal) {
+      await untilReady(address, AbortSignal.any([signal, child.failed]));
+      writingTo(folder, () => writeFileSync(addressFile(folder), address, { mode: 0o600 }));
+    },
+    async [Symbol.asyncDispose]() {
+      await child[Symbol.asyncDispose]();
+      rmSync(addressFile(folder), { force: true });
+      cleanUp?.();
+    },
+  };
 }
 
 function onHost(server: string, folder: string): Launch {

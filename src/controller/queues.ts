@@ -2,15 +2,8 @@ import type { Queue } from "bullmq";
 import type { Redis } from "ioredis";
 import type { Plan } from "../formats/plan.ts";
 import { Problem, type Task } from "../formats/task.ts";
-import {
-  ATTEMPTS,
-  type GradeJob,
-  openQueue,
-  queuePrefix,
-  type SolveJob,
-  type Stage,
-  windowKey,
-} from "../queue/jobs.ts";
+import { ATTEMPTS, type GradeJob, queuePrefix, type SolveJob, type Stage, windowKey } from "../queue/jobs.ts";
+import { openQueue } from "../queue/open-queue.ts";
 import { taskOf, titleOf } from "../results/planned-trials.ts";
 import type { PlannedTrial } from "../results/trial-finder.ts";
 

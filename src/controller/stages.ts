@@ -9,10 +9,10 @@ import { plannedTrials, splitByResult } from "../results/planned-trials.ts";
 import type { ResultStore } from "../results/result-store.ts";
 import type { PlannedTrial } from "../results/trial-finder.ts";
 import { counted } from "../text/figures.ts";
-import type { Run } from "./controller.ts";
+import type { Assignment } from "./controller.ts";
 import { runSplit } from "./split.ts";
 
-type StagedRun = Omit<Run, "keepPins">;
+type StagedRun = Omit<Assignment, "keepPins">;
 
 /**
  * Runs a formal split with planned looks: a look's tasks, then the look, and so on. No trial past a look is queued

@@ -1,5 +1,3 @@
-import { Queue } from "bullmq";
-import type { Redis } from "ioredis";
 import { z } from "zod";
 import { GradingConfig, Platform, TrialConfig } from "../formats/config.ts";
 import { Problem, Task } from "../formats/task.ts";
@@ -46,12 +44,6 @@ export const PROTOCOL = 2;
 /** A worker sees only the jobs of its own protocol, code and platform, so it cannot run a trial as other than planned. */
 export function queuePrefix(code: string, platform: Platform): string {
   return `swetrial:jobs:${PROTOCOL}:${code}:${platform}`;
-}
-
-export function openQueue(redis: Redis, stage: Stage, prefix: string): Queue {
-  const queue = new Queue(stage, { connection: redis, prefix, streams: { events: { maxLen: 100 } } });
-  // The connection retries by itself.
-  return queue.on("error", () => {});
 }
 
 export function windowKey({ model }: TrialConfig): string {

@@ -1,8 +1,10 @@
 // What a controller and its workers share through Redis: jobs, each open trial's journal, and the list of workers.
 
 import { isIP } from "node:net";
-import { Redis } from "ioredis";
+import type { Redis } from "ioredis";
 import { messageOf, Refusal } from "../formats/errors.ts";
+
+export const FIRST_RETRY_MS = 100;
 
 /** What `INFO` says of a server that cannot hold a run, and the fix. */
 const UNSUITABLE: [RegExp, string][] = [
@@ -19,11 +21,12 @@ export async function connectRedis(address: string): Promise<Redis & Disposable>
   if (!address.startsWith("/") && !(/^rediss?:\/\//.test(address) && URL.canParse(address))) {
     throw new Refusal("The Redis address must look like redis://:PASSWORD@HOST:PORT, with the password URL-encoded.");
   }
+  const { Redis } = await import("ioredis");
   let connected = false;
   const redis = new Redis(address, {
     lazyConnect: true,
     maxRetriesPerRequest: null,
-    retryStrategy: (attempt) => (connected ? Math.min(attempt * 100, 1000) : null),
+    retryStrategy: (attempt) => (connected ? Math.min(attempt * FIRST_RETRY_MS, 1000) : null),
     // A cut link sends no error: only its silence shows it.
     socketTimeout: 30_000,
     disconnectTimeout: 0,

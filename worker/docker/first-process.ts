@@ -65,7 +65,11 @@ export class FirstProcess {
 
   /** Evaluates `script` and waits for nothing. */
   send(script: string): void {
-    this.#container.stream.write(`${script.length}\n${script}`);
+    const { stream } = this.#container;
+    // Each write wakes three processes on its way in, so requests that follow each other go as one.
+    stream.cork();
+    process.nextTick(() => stream.uncork());
+    stream.write(`${script.length}\n${script}`);
   }
 
   /** Gives the output of one of our own shell functions. If that fails, the container ends. */

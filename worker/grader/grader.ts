@@ -24,6 +24,8 @@ export interface Grading extends ContainerOptions {
   task: Task;
   patch: string;
   signal: AbortSignal;
+  /** Called once the container has done its work, before it is removed. */
+  onGraded?(): void;
 }
 
 /** Gets the official harness's verdict. Whatever is the machine's doing, and not the patch's, throws. */
@@ -49,6 +51,7 @@ export class Grader implements AsyncDisposable {
     await using container = await GradingContainer.start(this.#docker, grading);
     try {
       const graded = await gradeIn(container, bridge, grading);
+      grading.onGraded?.();
       return { ...graded, flags: flagsOf(patch, task) };
     } catch (error) {
       signal.throwIfAborted();

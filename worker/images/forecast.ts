@@ -1,6 +1,6 @@
 import type { Images } from "./images.ts";
 import { bytesOf, OFFICIAL_BYTES } from "./layers.ts";
-import { type Allowance, hubAllowance, waysAround } from "./pull-limit.ts";
+import { hubAllowance, type PullAllowance, waysAround } from "./pull-limit.ts";
 import { HUB, type Reference, sourcesOf } from "./reference.ts";
 
 export interface PlannedImage {
@@ -10,7 +10,7 @@ export interface PlannedImage {
 
 interface Engine {
   images: Images;
-  allowanceFor(image: Reference): Promise<Allowance | undefined>;
+  allowanceFor(image: Reference): Promise<PullAllowance | undefined>;
 }
 
 /** What a plan's images will take of a registry's allowance and of the disk. */
@@ -76,7 +76,7 @@ async function estimateBytes(pulls: number, presentIds: string[], engine: Engine
   return { bytes: pulls * eachAdds, basis: `going by the ${present.length} that are here` };
 }
 
-function limitWarning(registry: string, pulls: number, allowance: Allowance | undefined): string[] {
+function limitWarning(registry: string, pulls: number, allowance: PullAllowance | undefined): string[] {
   if (!allowance || pulls <= (allowance.left ?? allowance.pulls)) return [];
   const left = allowance.left === undefined ? "" : `, of which ${allowance.left} are left`;
   const limit = `${allowance.pulls} in ${Number(allowance.hours.toPrecision(2))} hours${left}`;

@@ -1,4 +1,5 @@
 import type Docker from "dockerode";
+import { sum } from "../../src/formats/numbers.ts";
 
 /** SWE-bench Verified's images take about 2.7 GB each alone, and about 200 GB for all 500, as they share layers. */
 export const OFFICIAL_BYTES = { first: 2.7e9, further: 0.4e9 };
@@ -29,8 +30,4 @@ export function bytesOf(images: readonly Layers[], others: readonly Layers[] = [
   const all = new Map(images.flatMap((layers) => [...layers]));
   for (const layers of others) for (const key of layers.keys()) all.delete(key);
   return sum([...all.values()]);
-}
-
-function sum(values: number[]): number {
-  return values.reduce((total, value) => total + value, 0);
 }

@@ -10,13 +10,13 @@ const LONGEST_WAIT_MS = 120_000;
 const PATIENCE_HOURS = 7;
 const REFUSAL = /toomanyrequests|too many requests|rate limit|\b429\b(?![\w.-])/i;
 
-export interface Allowance {
+export interface PullAllowance {
   pulls: number;
   hours: number;
   left?: number;
 }
 
-export function hubAllowance(loggedIn: boolean): Allowance {
+export function hubAllowance(loggedIn: boolean): PullAllowance {
   return { pulls: loggedIn ? HUB_LIMIT.loggedIn : HUB_LIMIT.anonymous, hours: HUB_LIMIT.hours };
 }
 

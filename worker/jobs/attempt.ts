@@ -76,9 +76,20 @@ async function claimAndWork(host: Host, job: SolveJob | GradeJob, journal: Redis
   host.log(activityOf(job));
   if (takenOver) await reap(host.docker, labelsOf(job));
   using _ = watchOwnership(journal, lost);
-  if (!("problem" in job)) return await gradeTrial(host, job, journal, image);
+  // The next trial need not wait while this one's container is removed.
+  if (!("problem" in job)) return await gradeTrial(host, job, journal, image, turn.release);
   using paced = host.pace?.watch(journal, turn, job.config);
-  if (image) await solveTrial(host, job, paced ?? journal, image);
+  if (image) await solveTrial(host, job, callingAtExit(paced ?? journal, turn.release), image);
+}
+
+function callingAtExit(journal: Journal, atExit: () => void): Journal {
+  return {
+    events: journal.events,
+    append(event) {
+      if (event.type === "exit") atExit();
+      return journal.append(event);
+    },
+  };
 }
 
 /** A lock that has lapsed is no reason to stop: until another worker claims the trial, a call in flight is of use. */

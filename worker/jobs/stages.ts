@@ -70,12 +70,18 @@ export async function solveTrial(host: Host, job: SolveJob, journal: Journal, im
   });
 }
 
-export async function gradeTrial(host: Host, job: GradeJob, journal: Journal, image?: ImageInUse): Promise<void> {
+export async function gradeTrial(
+  host: Host,
+  job: GradeJob,
+  journal: Journal,
+  image: ImageInUse | undefined,
+  onGraded: () => void,
+): Promise<void> {
   const { task, grading } = job;
   const [exit] = eventsOf(journal.events, "exit");
   if (!exit) throw new Error("The journal has no patch to grade.");
   const request = { task, patch: exit.patch, imageId: image?.id ?? "", config: grading, labels: labelsOf(job) };
-  const verdict = await host.grader.grade({ ...request, signal: host.signal });
+  const verdict = await host.grader.grade({ ...request, signal: host.signal, onGraded });
   await journal.append({ type: "verdict", ...verdict, image: image?.pin ?? null });
 }
 

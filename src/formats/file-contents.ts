@@ -1,1 +1,0 @@
-export { withoutFileContents } from "./journal.ts";
