@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { type ContextConfig, Strategy } from "../formats/context.ts";
+import { type ContextConfig, StrategyName } from "../formats/context.ts";
 import { defaultThreshold } from "../formats/context-limits.ts";
 import { compileStrategy } from "../formats/strategy-source.ts";
 import type { ExperimentFile } from "./experiment-file.ts";
@@ -11,7 +11,9 @@ const StrategyFile = z.string().regex(/\.[cm]?[jt]s$/, { abort: true });
 export const ContextSection = z.strictObject({
   // An arm may leave it to its matrix.
   strategy: z
-    .union([Strategy, StrategyFile], { error: `must be one of ${Strategy.options.join(", ")}, or a .ts or .js file` })
+    .union([StrategyName, StrategyFile], {
+      error: `must be one of ${StrategyName.options.join(", ")}, or a .ts or .js file`,
+    })
     .optional(),
   limit: positiveInt.nullish().describe("Tokens of one call's input and output. Without it, the server's window."),
   threshold: positiveInt.nullish().describe("Compact past this. Default: the larger of limit - 16384 and limit / 2."),
@@ -37,7 +39,7 @@ export function resolveContext(file: ExperimentFile, path: Path, context: Contex
     throw file.refusal([...path, "threshold"], `must be below the limit of ${limit}`);
   }
   const resolved = { strategy, limit, threshold, output_cap };
-  if (Strategy.safeParse(strategy).success) return resolved;
+  if (StrategyName.safeParse(strategy).success) return resolved;
   return { ...resolved, source: readStrategy(file, [...path, "strategy"], strategy) };
 }
 

@@ -4,8 +4,8 @@ import { State } from "./state.ts";
 
 const count = z.int().positive();
 
-export const Strategy = z.enum(["none", "handoff", "structured", "mask"]);
-export type Strategy = z.infer<typeof Strategy>;
+export const StrategyName = z.enum(["none", "handoff", "structured", "mask"]);
+export type StrategyName = z.infer<typeof StrategyName>;
 
 export const ContextConfig = z.strictObject({
   /** The name of a built-in strategy or, where there is a `source`, the path of its file. */

@@ -22,7 +22,7 @@ const TrialEvidence = z.object({
   /** The history has just been replaced. */
   compacted: z.boolean(),
 });
-export type TrialEvidence = z.infer<typeof TrialEvidence>;
+type TrialEvidence = z.infer<typeof TrialEvidence>;
 
 export const NO_TRIAL_EVIDENCE: TrialEvidence = { answered: [], largest: 0, readable_at: null, compacted: false };
 
@@ -52,11 +52,7 @@ export function nextKind({ compacted }: TrialEvidence, purpose: Purpose): Reques
 
 /** A server's tool parser works if a call comes out of it whole, whether or not the model chose well. */
 export function hasReadableCall({ tool_calls }: Reply): boolean {
-  return tool_calls.some((call) => /^[\w.-]+$/.test(call.name) && isJson(call.arguments));
-}
-
-export function isJson(text: string): boolean {
-  return parseJson(text) !== undefined;
+  return tool_calls.some((call) => /^[\w.-]+$/.test(call.name) && parseJson(call.arguments) !== undefined);
 }
 
 /** What all of an arm's trials have shown, in this run and in earlier ones. */

@@ -66,8 +66,6 @@ export function snakeCase(key: string): string {
     .toLowerCase();
 }
 
-export { isObject };
-
 /** `extra` over `body`. Objects are merged, unless their `type` differs; an undefined value changes nothing. */
 export function merged(body: Record<string, unknown>, extra: Record<string, unknown> = {}): Record<string, unknown> {
   const entries = Object.entries(extra).flatMap(([key, value]) => {

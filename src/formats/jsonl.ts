@@ -90,8 +90,6 @@ export function damaged(place: string, what: string): Refusal {
   return new Refusal(`${place} ${what}. Restore it from version control or a backup.`);
 }
 
-export { parseJson };
-
 /** A line may also be too long to become a string. */
 function parseLine(line: Buffer): unknown {
   try {

@@ -1,4 +1,5 @@
 import { structuredPatch } from "diff";
+import type { TrialConfig } from "../formats/config.ts";
 import { hashValue } from "../formats/hash.ts";
 import { isObject } from "../formats/json.ts";
 import { Plan } from "../formats/plan.ts";
@@ -76,17 +77,19 @@ function byName(whole: Plan, byParts: boolean): object {
   return {
     ...plan,
     fingerprint: byParts ? { harness: version1.harness, ...parts } : version1,
-    // An arm's platform and grading are the plan's own, which are compared once.
-    arms: keyed(plan.arms, ({ name, config: { platform, grading, ...config }, ...rest }) => [
-      name,
-      { ...config, ...rest },
-    ]),
+    arms: keyed(plan.arms, ({ name, config, ...rest }) => [name, { ...withoutShared(config, plan), ...rest }]),
     imports: keyed(plan.imports, ({ name, split, ...file }) => [`${split}.${name}`, file]),
     comparisons: keyed(plan.comparisons, ({ arm, baseline, margin }) => [`${arm} against ${baseline}`, { margin }]),
     references: keyed(plan.references, ({ name, ...reference }) => [name, reference]),
     exclusions: keyed(plan.exclusions, ({ task, reason }) => [task, reason]),
     regrades: keyed(plan.regrades ?? [], (regrade, index) => [String(index + 1), regrade]),
   };
+}
+
+/** An arm repeats the plan's platform and grading, which are compared once. Trials go by the arm's, so others must show. */
+function withoutShared({ platform, grading, ...config }: TrialConfig, plan: Plan): object {
+  const isShared = hashValue([platform, grading]) === hashValue([plan.platform, plan.grading]);
+  return isShared ? config : { ...config, platform, grading };
 }
 
 function compare(path: string[], before: unknown, after: unknown): Change[] {

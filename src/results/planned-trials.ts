@@ -12,7 +12,7 @@ import { readLedger } from "../ledger/ledger.ts";
 import { Looks } from "../ledger/looks.ts";
 import { shuffled, taskOrder } from "../tasks/sample.ts";
 import { trialPath } from "./folders.ts";
-import { reuseRun, runOf } from "./trial-events.ts";
+import { patchSourceOf, reuseRun } from "./trial-events.ts";
 import { agentProgress, type Finished, type PlannedTrial, type Series, TrialFinder } from "./trial-finder.ts";
 
 /**
@@ -72,7 +72,7 @@ function registeredGradings(store: Finished, ledger: readonly Entry[], plan: Pla
     if (!trial || store.results.has(trialPath(trial.id))) return undefined;
     // Version 1 ran the agent anew under a changed grading, and may have left the first run half done.
     if (agentProgress(store.experiment, trial.id) === "has paid") return undefined;
-    const opening = () => reuseRun(store.experiment, runOf(result));
+    const opening = () => reuseRun(store.experiment, patchSourceOf(result));
     return { id: trial.id, configFile: trial.configFile, opening };
   };
 }

@@ -17,7 +17,7 @@ export function readTrialEvents(experiment: Experiment, id: TrialId): JournalEve
 }
 
 /** The trial in which the agent made a result's patch. */
-export function runOf(result: Result): TrialId {
+export function patchSourceOf(result: Result): TrialId {
   return result.run ?? TrialId.parse(result);
 }
 

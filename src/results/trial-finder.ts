@@ -20,7 +20,7 @@ import { importConfigFile } from "../ledger/imported-arms.ts";
 import { folderOf, followRenames } from "../ledger/renames.ts";
 import { type ConfigId, configPath, listConfigs, readConfigFile, trialPath } from "./folders.ts";
 import { type PricedResult, priced } from "./repricing.ts";
-import { reuseRun, runOf } from "./trial-events.ts";
+import { patchSourceOf, reuseRun } from "./trial-events.ts";
 import { summarizeJournal } from "./unfinished.ts";
 
 /** A trial that is to have a result. */
@@ -51,7 +51,7 @@ interface PlacedConfig {
 }
 
 /** Where to look for one trial. */
-interface Search {
+interface TrialSearch {
   task: string;
   repeat: number;
   /** The configuration that the plan gives the arm. */
@@ -171,7 +171,7 @@ export class TrialFinder {
     };
   }
 
-  #find(search: Search): PlannedTrial {
+  #find(search: TrialSearch): PlannedTrial {
     const { wanted, planned, configs, task, repeat } = search;
     const { experiment, results } = this.#finished;
     const at = ({ id, configFile }: PlacedConfig): PlannedTrial => ({ id: { ...id, task, repeat }, configFile });
@@ -187,7 +187,7 @@ export class TrialFinder {
     const gradedAsPlanned = configs.find((candidate) => candidate.grading === planned.grading && resultAt(candidate));
     // A version 1 experiment may hold the same run twice, having paid again after an amendment.
     const earlier = (gradedAsPlanned && resultAt(gradedAsPlanned)) ?? this.inOrder(finished).at(-1);
-    if (earlier) return regrade(runOf(earlier));
+    if (earlier) return regrade(patchSourceOf(earlier));
 
     // A run that has begun goes on in its own folder, and is graded again once it has a patch.
     const begun = configs

@@ -69,9 +69,6 @@ export function rowsOfJson(value: unknown, path: string): FileRow[] {
   return numbered(path, Object.values(value)).map((row, index) => ({ ...row, key: keys[index] }));
 }
 
-export { isObject };
-export type Row = FileRow;
-
 export function refuseTooMany(source: string, rows: number): void {
   if (rows > MAX_TASKS) throw new Refusal(`${source} is over the limit of ${MAX_TASKS} tasks.`);
 }

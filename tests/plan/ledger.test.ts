@@ -152,6 +152,15 @@ describe("once frozen", () => {
     expect(await refused("formal")).toContain('fingerprint.code: "older" ->');
   });
 
+  test("a ledger cannot give an arm a network that the file denies", async () => {
+    here.edit({ grading: { network: false } });
+    const ledger = await exp.register();
+    const plan = exp.plan();
+    plan.arms[0].config.grading.network = true;
+    appendEntry(named("exp"), ledger, { kind: "freeze", reason: "By someone else", plan, without_controls: true });
+    expect(await refused("formal")).toMatch(/arms.full.grading: .*network: true/);
+  });
+
   test("tuning stays free, but under the ledger's budget", async () => {
     here.edit({ limits: { budget: 5 } });
     await exp.register();

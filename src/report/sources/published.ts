@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { z } from "zod";
 import { trialOf, withOverflowReruns } from "../../analysis/trials.ts";
 import { Usage } from "../../formats/calls.ts";
-import { Strategy } from "../../formats/context.ts";
+import { StrategyName } from "../../formats/context.ts";
 import { packagePath } from "../../formats/installation.ts";
 import { Measures } from "../../formats/measures.ts";
 import { Rates } from "../../formats/model.ts";
@@ -11,7 +11,7 @@ import { costOf } from "../../formats/spend.ts";
 import { NO_SETTINGS, type ReportSource, type Row } from "./source.ts";
 
 const PublishedContext = z.object({
-  strategy: Strategy,
+  strategy: StrategyName,
   limit: z.int().nullable(),
   threshold: z.int().nullable(),
   output_cap: z.int().nullable(),

@@ -1,10 +1,10 @@
-import type { ContextConfig, Strategy as Name } from "../../../../src/formats/context.ts";
+import type { ContextConfig, StrategyName } from "../../../../src/formats/context.ts";
 import type { Strategy } from "./strategy.ts";
 
 // A strategy decides what the model sees of a long history. strategy.ts has the interface, and each built-in strategy
 // is a file with its name. The file-*.ts files run a user's own strategy in a sandbox, behind the same interface.
 
-const BUILT_IN: Record<Name, () => Promise<Strategy>> = {
+const BUILT_IN: Record<StrategyName, () => Promise<Strategy>> = {
   none: async () => ({}),
   handoff: async () => (await import("./handoff.ts")).handoff,
   structured: async () => (await import("./structured.ts")).structured,
@@ -13,7 +13,7 @@ const BUILT_IN: Record<Name, () => Promise<Strategy>> = {
 
 /** `seed` decides what `Math.random` gives a strategy from a file. */
 export async function loadStrategy({ strategy, source }: ContextConfig, seed: string): Promise<Strategy> {
-  if (source === undefined) return BUILT_IN[strategy as Name]();
+  if (source === undefined) return BUILT_IN[strategy as StrategyName]();
   const { loadFileStrategy } = await import("./file-strategy.ts");
   return loadFileStrategy(strategy, source, seed);
 }

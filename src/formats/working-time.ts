@@ -1,1 +1,0 @@
-export { workingSeconds } from "./measures.ts";
