@@ -20,6 +20,6 @@ steps() {
 platform=$(case $(uname -m) in aarch64 | arm64) echo arm64 ;; *) echo amd64 ;; esac)
 steps | sed "s|linux/amd64|linux/$platform|" | swetrial practice 2>&1 | tee "$log"
 
-for expected in 'The context is compacted (file)' 'recent is not shown to differ from handoff' '+Keep exact paths and names.'; do
+for expected in 'Compaction after step' 'recent is not shown to differ from handoff' '+Keep exact paths and names.'; do
   grep -qF -- "$expected" "$log" || { echo "The tutorial did not print: $expected" >&2 && exit 1; }
 done

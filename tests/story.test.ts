@@ -6,6 +6,7 @@ import { startModelServer } from "../src/demo/model-server.ts";
 import { playCommands, taskOf } from "../src/demo/model-server-script.ts";
 import { demoFixes, demoTasks } from "../src/demo/tasks.ts";
 import { readLines } from "../src/formats/jsonl.ts";
+import * as api from "../src/index.ts";
 import { connectDocker, enginePlatform } from "../worker/docker/docker.ts";
 import { userFolder } from "./support/cli.ts";
 import { PRICES } from "./support/experiment.ts";
@@ -44,15 +45,17 @@ test("the study's story, from registration to a post hoc rerun", { timeout: 600_
       arms: { structured: { context: { strategy: "structured", limit: 16000, threshold: 12000 }, ...arm } },
     });
   const run = (split) => ["run", "study", "--split", split];
-  const report = async (...options) => JSON.parse(await folder.ok("report", "study", "--format", "json", ...options));
-  const refusal = async (...args) => {
-    const { code, stderr } = await folder.run(...args);
-    expect(code, stderr).toBe(2);
-    return stderr;
+  // Steps that run no trial go through the API, which saves starting a process for each.
+  const root = folder.path;
+  const report = (split) => api.report("study", { root, split });
+  const refusalOfRun = async () => {
+    const error = await api.run("study", { root, split: "formal" }).catch((thrown) => thrown);
+    expect(error).toBeInstanceOf(api.Refusal);
+    return error.message;
   };
 
   edit({ limits: { steps: 1 } });
-  await folder.ok("register", "study");
+  await api.register("study", { root });
   expect(await folder.ok("controls", "study")).toMatch(new RegExp(`4 of 5 tasks passed.*${broken}: The gold`, "s"));
 
   // Two tuning passes, kept apart.
@@ -60,13 +63,13 @@ test("the study's story, from registration to a post hoc rerun", { timeout: 600_
   edit({});
   await folder.ok(...run("tuning"));
   expect(tasksAsked()).toEqual(new Set([tuned]));
-  const passes = (await report("--split", "tuning")).arms;
+  const passes = (await report("tuning")).arms;
   expect(passes.map((pass) => pass.exit_reasons)).toEqual([{ submitted: 1 }, { step_limit: 1 }]);
 
-  expect(await refusal(...run("formal"))).toContain("swetrial freeze study");
-  await folder.ok("freeze", "study");
+  expect(await refusalOfRun()).toContain("swetrial freeze study");
+  await api.freeze("study", { root });
   edit({ limits: { steps: 500 } });
-  expect(await refusal(...run("formal"))).toContain("arms.structured.limits.steps: 250 -> 500");
+  expect(await refusalOfRun()).toContain("arms.structured.limits.steps: 250 -> 500");
   expect(tasksAsked().size).toBe(0);
 
   edit({});
@@ -76,7 +79,7 @@ test("the study's story, from registration to a post hoc rerun", { timeout: 600_
   expect((await report()).arms).toMatchObject([{ ...registered, exit_reasons: { context_overflow: 2 } }]);
 
   edit({ on_overflow: { limit: 24000, threshold: 18000 } });
-  expect(await refusal(...run("formal"))).toContain("swetrial amend study");
+  expect(await refusalOfRun()).toContain("swetrial amend study");
   expect(await folder.ok("amend", "study", "--reason", "Two tasks overflowed")).toContain("amendment 1, post hoc");
   await folder.ok(...run("formal"));
   expect(tasksAsked()).toEqual(new Set([longAndFixed, longAndNot]));
@@ -94,7 +97,7 @@ test("the study's story, from registration to a post hoc rerun", { timeout: 600_
   );
   const path = `results/study/formal/structured/${trial.config}/${longAndNot}/1`;
   renameSync(join(folder.path, path), join(folder.path, "thrown away"));
-  expect(await refusal(...run("formal"))).toContain(path);
-  expect(await refusal("verify", "study")).toContain(path);
+  expect(await refusalOfRun()).toContain(path);
+  expect(await folder.run("verify", "study")).toMatchObject({ code: 2, stderr: expect.stringContaining(path) });
   expect(tasksAsked().size).toBe(0);
 });

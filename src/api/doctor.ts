@@ -1,5 +1,5 @@
 import { readExperiment } from "../experiment/experiment-file.ts";
-import { resolveSettings, type Settings } from "../experiment/resolve.ts";
+import { type PlanSettings, resolveSettings } from "../experiment/resolve.ts";
 import type { TrialConfig } from "../formats/config.ts";
 import { messageOf } from "../formats/errors.ts";
 import type { Experiment } from "../formats/experiment.ts";
@@ -81,7 +81,7 @@ export async function doctor(name?: string, options: DoctorOptions = {}): Promis
   return checks;
 }
 
-function settingsOf(experiment: Experiment): Settings {
+function settingsOf(experiment: Experiment): PlanSettings {
   const ledger = readEntries(experiment);
   return resolveSettings(readExperiment(experiment, ledger), importedNames(ledger));
 }

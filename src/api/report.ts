@@ -51,7 +51,9 @@ async function sourceOf(target: string, options: ReportOptions): Promise<ReportS
     if (split === "tuning") throw new Refusal("The published figures have no tuning split. Leave out --split.");
     return (await import("../report/sources/published.ts")).publishedSource();
   }
-  return (await import("../report/sources/experiment.ts")).experimentSource(locate(target, options), split);
+  const experiment = locate(target, options);
+  const tries = split ? undefined : (await import("../report/sources/tries.ts")).triesSource(experiment);
+  return tries ?? (await import("../report/sources/experiment.ts")).experimentSource(experiment, split);
 }
 
 /** Adds the pairs that the caller asked for. One that the plan already compares keeps its standing. */

@@ -18,7 +18,6 @@ import { connectRedis } from "../queue/redis.ts";
 import { anchorResults, readAnchoredLedger } from "../results/anchors.ts";
 import { asNamed, plannedTrials, regradedImports, splitByResult } from "../results/planned-trials.ts";
 import { ResultStore } from "../results/result-store.ts";
-import { withCorrectedBudget } from "./budget.ts";
 import { chosenArms, withMatrices } from "./chosen-arms.ts";
 import { checkChoice } from "./options.ts";
 import { locate, type ProjectOptions } from "./project.ts";
@@ -47,7 +46,7 @@ export async function run(name: string, options: SplitOptions & RunOptions): Pro
     options.signal?.throwIfAborted();
     recordStart(experiment, plan.fingerprint);
   }
-  const toRun = { ...options, store, plan: hasPending ? withCorrectedBudget(store, plan, options) : plan, tasks, work };
+  const toRun = { ...options, store, plan, tasks, work };
   if (split === "formal" && plan.looks) {
     const { runInStages } = await import("../controller/stages.ts");
     await runInStages(toRun);
@@ -90,6 +89,7 @@ async function openSplit(experiment: Experiment, { split, arms: chosen }: SplitO
   if (tasksOf(plan, split).length === 0) {
     throw new Refusal(`The ${split} split of ${experiment} has no tasks. See its sample.`);
   }
+  store.correctPrices(plan);
   return { ledger, plan, tasks, arms: chosenArms(plan, arms), store, work: workOf(plan) };
 }
 

@@ -1,31 +1,37 @@
 import { workersOf } from "../controller/workers-of.ts";
+import { readExperiment } from "../experiment/experiment-file.ts";
 import { isFrozen, latest } from "../formats/ledger-entry.ts";
 import type { Plan, Split } from "../formats/plan.ts";
 import type { Spend } from "../formats/spend.ts";
+import type { TrialId } from "../formats/trial-id.ts";
 import { readLedger } from "../ledger/ledger.ts";
 import { isLocked } from "../ledger/lock.ts";
 import { Looks } from "../ledger/looks.ts";
 import { folderOf } from "../ledger/renames.ts";
 import { tuningPlan } from "../ledger/tuning-plan.ts";
 import type { WorkerInfo } from "../queue/workers.ts";
+import { triesSource } from "../report/sources/tries.ts";
+import { trialPath } from "../results/folders.ts";
 import { plannedTrials, splitByResult } from "../results/planned-trials.ts";
 import { ResultStore } from "../results/result-store.ts";
 import { locate, type ProjectOptions } from "./project.ts";
 
 export interface ArmProgress {
-  split: Split;
+  /** `try` only until the experiment is registered. */
+  split: Split | "try";
   arm: string;
   total: number;
   done: number;
   /** Trials that a worker has taken up, and that have no result yet. */
   begun: number;
-  /** What stopped each of those that a fault stopped. */
+  /** The cause, for each of those that a fault has stopped. */
   faults: string[];
   /** The planned look that stopped the arm early. */
   stoppedAt?: number;
 }
 
 export interface Status {
+  registered: boolean;
   frozen: boolean;
   /** A command is at work on the experiment. */
   running: boolean;
@@ -38,30 +44,51 @@ export interface Status {
 /** Progress, spend and workers, as they stand. `redis` is a fleet's. Writes nothing. */
 export async function status(name: string, options: ProjectOptions & { redis?: string } = {}): Promise<Status> {
   const experiment = locate(name, options);
-  const ledger = readLedger(experiment);
-  const frozen = isFrozen(ledger);
-  const draft = tuningPlan(experiment, ledger);
-  const plan = frozen ? latest(ledger).plan : draft;
   const store = new ResultStore(experiment);
+  // First, since it brings the store's spend up to the plan's prices.
+  const standing = standingOf(store);
   return {
-    frozen,
+    ...standing,
     running: isLocked(experiment),
-    progress: [...progressOf(store, draft, "tuning"), ...progressOf(store, plan, "formal", Looks.of(ledger))],
     spend: store.spend(),
-    budget: plan.budget,
     workers: await workersOf(experiment, options.redis),
   };
 }
 
+function standingOf(store: ResultStore): Pick<Status, "registered" | "frozen" | "progress" | "budget"> {
+  const { experiment } = store;
+  const tries = triesSource(experiment);
+  if (tries) {
+    const progress = tries.rows.map(({ name, tasks, idsOf }) => {
+      const ids = tasks.flatMap((task) => idsOf(task, 1));
+      const pending = ids.filter((id) => !store.results.has(trialPath(id)));
+      return { split: "try" as const, arm: name, ...countTrials(store, ids.length - pending.length, pending) };
+    });
+    const budget = readExperiment(experiment, []).request.limits?.budget ?? null;
+    return { registered: false, frozen: false, progress, budget };
+  }
+  const ledger = readLedger(experiment);
+  const frozen = isFrozen(ledger);
+  const draft = tuningPlan(experiment, ledger);
+  const plan = frozen ? latest(ledger).plan : draft;
+  store.correctPrices(plan);
+  const progress = [...progressOf(store, draft, "tuning"), ...progressOf(store, plan, "formal", Looks.of(ledger))];
+  return { registered: true, frozen, progress, budget: plan.budget };
+}
+
 function progressOf(store: ResultStore, plan: Plan, split: Split, looks?: Looks): ArmProgress[] {
-  return plan.arms.flatMap((arm) => {
+  const all = plan.arms.map((arm) => {
     const { results, pending } = splitByResult(store, plannedTrials(store, plan, split, [arm.name]));
-    const begun = pending.map(({ id }) => store.summaryOf(id)).filter(({ events, damage }) => events > 1 || damage);
-    const faults = begun.flatMap(({ damage, fault }) => damage ?? fault ?? []);
-    const total = results.length + pending.length;
+    const ids = pending.map(({ id }) => id);
     const stoppedAt = looks?.stoppedAt(folderOf(arm));
-    return total === 0
-      ? []
-      : { split, arm: arm.name, total, done: results.length, begun: begun.length, faults, stoppedAt };
+    return { split, arm: arm.name, ...countTrials(store, results.length, ids), stoppedAt };
   });
+  return all.filter(({ total }) => total > 0);
+}
+
+function countTrials(store: ResultStore, done: number, pending: TrialId[]) {
+  // Every open trial's journal has one event before any worker takes it.
+  const begun = pending.map((id) => store.summaryOf(id)).filter(({ events, damage }) => events > 1 || damage);
+  const faults = begun.flatMap(({ damage, fault }) => damage ?? fault ?? []);
+  return { total: done + pending.length, done, begun: begun.length, faults };
 }

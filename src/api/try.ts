@@ -10,7 +10,6 @@ import { splitByResult, trialsOf } from "../results/planned-trials.ts";
 import { ResultStore } from "../results/result-store.ts";
 import { TrialFinder } from "../results/trial-finder.ts";
 import type { TrialStory } from "../viewer/data/trial.ts";
-import { withCorrectedBudget } from "./budget.ts";
 import { chosenArms, withMatrices } from "./chosen-arms.ts";
 import { locate, type ProjectOptions } from "./project.ts";
 import { followTrial, POLL_MS } from "./show.ts";
@@ -32,6 +31,7 @@ export async function tryTasks(name: string, ids: readonly string[], options: Tr
   const { plan, tasks } = await planToTry(experiment, ids);
   const arms = chosenArms(plan, withMatrices(experiment, options.arms));
   const store = new ResultStore(experiment);
+  store.correctPrices(plan);
   const finder = new TrialFinder(store, plan, "try");
   const trialsIn = (names: string[]) => trialsOf(finder, { ...plan, repeats: 1 }, [...tasks.keys()], names);
   const work = trialsIn(arms.map((arm) => arm.name));
@@ -39,7 +39,7 @@ export async function tryTasks(name: string, ids: readonly string[], options: Tr
   if (before.pending.length > 0) {
     options.signal?.throwIfAborted();
     recordTried(experiment, [...tasks.keys()]);
-    const run = { ...options, store, plan: withCorrectedBudget(store, plan, options), tasks, work, keepPins() {} };
+    const run = { ...options, store, plan, tasks, work, keepPins() {} };
     await (options.onStory ? runAndTell(run, options.onStory) : runTrials(run));
   }
   return arms.flatMap(({ name: arm }) =>

@@ -1,15 +1,15 @@
 import { stripVTControlCharacters } from "node:util";
-import { createLogUpdate } from "log-update";
 import type { RunOptions } from "../controller/controller.ts";
 import type { RunEvent, Tally } from "../controller/run-events.ts";
 import { describeSpend } from "../text/spend.ts";
 import { onInterrupt } from "./interrupt.ts";
 
 const PLAIN_EVERY_MS = 15_000;
+/** Only a terminal has a live line, and the library that draws it is slow to load. */
+const liveLine = process.stderr.isTTY ? (await import("log-update")).logUpdateStderr : undefined;
 
 /** Progress on standard error: a live line on a terminal, and plain lines elsewhere. */
 class ProgressLine implements Disposable {
-  readonly #live = process.stderr.isTTY ? createLogUpdate(process.stderr) : undefined;
   #start?: { at: number; done: number };
   #printed = { at: 0, line: "" };
   #line = "";
@@ -21,9 +21,9 @@ class ProgressLine implements Disposable {
   /** Writes text, which must be safe for a terminal already, above the live line. */
   above(text: string): void {
     if (text === "") return;
-    this.#live?.clear();
+    liveLine?.clear();
     process.stderr.write(text);
-    this.#live?.(this.#line);
+    liveLine?.(this.#line);
   }
 
   show(tally: Tally): void {
@@ -37,12 +37,12 @@ class ProgressLine implements Disposable {
       describeSpend(tally.running > 0 ? { ...tally.spend, in_flight: 0 } : tally.spend),
       ...(done > 0 && left > 0 ? [`about ${duration(((now - this.#start.at) / done) * left)} left`] : []),
     ].join(", ");
-    if (this.#live) this.#live(this.#line);
+    if (liveLine) liveLine(this.#line);
     else if (now - this.#printed.at >= PLAIN_EVERY_MS) this.#print();
   }
 
   [Symbol.dispose](): void {
-    if (this.#live) this.#live.done();
+    if (liveLine) liveLine.done();
     else if (this.#line !== this.#printed.line) this.#print();
   }
 

@@ -5,9 +5,10 @@ import { describeSpend } from "../text/spend.ts";
 import { plain, plainLine } from "../text/terminal-text.ts";
 
 export default async function (name: string, { redis }: { redis?: string }): Promise<void> {
-  const { frozen, progress, spend, budget, workers } = await status(name, { redis });
+  const { registered, frozen, progress, spend, budget, workers } = await status(name, { redis });
+  const stage = frozen ? "frozen" : "not frozen";
   const lines = [
-    `${name}: ${frozen ? "frozen" : "not frozen"}`,
+    `${name}: ${registered ? stage : "not registered"}`,
     ...progress.map(progressLine),
     `Spend: ${describeSpend(spend)}${budget === null ? "" : `, of a budget of ${dollars(budget)}`}`,
     ...(redis || workers.length > 0 ? [`Workers: ${workers.length}`, ...workers.flatMap(workerLines)] : []),

@@ -1,6 +1,8 @@
 import { mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { report } from "../../src/api/report.ts";
+import { view } from "../../src/api/view.ts";
 import { experiment, RUN } from "../support/experiment.ts";
 
 test("tasks are tried with no registration, are paid for from the budget, and never become formal", async () => {
@@ -24,6 +26,15 @@ test("tasks are tried with no registration, are paid for from the budget, and ne
   const shown = await x.ok("show", "x", tried, "--arm", "m-steps-9");
   expect(shown.match(/^\S+ in m-\S+$/gm)).toEqual([`${tried} in m-steps-9`]);
   expect(shown).toContain("│ 42");
+  expect(await x.ok("status", "x")).toMatch(
+    /^x: not registered\ntry m-steps-8: 1\/1 done\n.*\nSpend: .* budget of \$5/,
+  );
+  const { arms: rows } = await report("x", { root: x.path });
+  const row = { standing: "tried", tasks: 1, resolved: 1 };
+  expect(rows).toMatchObject(["m-steps-8", "m-steps-9"].map((name) => ({ name, ...row })));
+  expect(rows[0].cost_total + rows[1].cost_total).toBeCloseTo(x.billed(), 9);
+  await using viewer = await view("x", { root: x.path, port: 0 });
+  expect((await fetch(viewer.url)).status).toBe(200);
   expect(await x.run("try", "x", "no-such-task")).toMatchObject({
     code: 2,
     stderr: expect.stringContaining(others[3]),
@@ -35,10 +46,7 @@ test("tasks are tried with no registration, are paid for from the budget, and ne
   await x.ok("register", "x");
   expect(JSON.parse(x.read("preregistration/x/sample.json")).formal).toEqual(others.toSorted());
   expect(await x.run("try", "x", others[0])).toMatchObject({ code: 2, stderr: expect.stringContaining("formal task") });
-  expect(JSON.parse(await x.ok("report", "x", "--format", "json")).provenance.spend.confirmed).toBeCloseTo(
-    x.billed(),
-    9,
-  );
+  expect((await report("x", { root: x.path })).provenance.spend.confirmed).toBeCloseTo(x.billed(), 9);
   expect(await x.ok("verify", "x")).toContain("2 try");
 
   x.edit({ sample: { formal: 5 }, limits: { budget: x.billed() + 0.001, steps: 7 } });
