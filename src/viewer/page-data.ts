@@ -25,6 +25,7 @@ export function figureData({ arms, comparisons, scripted, provenance }: Report):
     caveats: [
       ...(scripted ? ["Scripted model: this says nothing about any real model."] : []),
       ...(provenance?.split === "tuning" ? ["Tuning split: exploratory, and not the registered result."] : []),
+      ...(arms.some(({ standing }) => standing === "tried") ? ["Tried tasks: picked by hand, and not a sample."] : []),
     ],
     // A file that gives no total has neither a rate nor bounds worth drawing.
     arms: arms
