@@ -11,13 +11,13 @@ import type { PlannedTrial } from "../results/trial-finder.ts";
 import type { OpenTrial } from "./open-trial.ts";
 import type { Queues } from "./queues.ts";
 import type { Tally } from "./run-events.ts";
-import { DamagedJournal, type Streams } from "./streams.ts";
+import { DamagedJournal, type JournalStreams } from "./streams.ts";
 import { GO_ON, type MissingTrial } from "./unfinished-run.ts";
 
 interface Parts {
   store: ResultStore;
   tasks: Map<string, Task>;
-  streams: Streams;
+  streams: JournalStreams;
   queues: Queues;
   ledgerHead: string;
   note(line: string): void;
@@ -149,9 +149,9 @@ export class Dispatcher {
   }
 
   #failed({ id, key }: OpenTrial, reason: string): void {
-    if (!reason.startsWith(SET_ASIDE)) this.#giveUp(id, `Every attempt failed on ${this.titleOf(id)}: ${reason}`);
-    else if (this.#setAside.has(key))
-      this.#giveUp(id, `Paused. ${this.titleOf(id)}: ${reason.slice(SET_ASIDE.length)}`);
+    const title = this.titleOf(id);
+    if (!reason.startsWith(SET_ASIDE)) this.#giveUp(id, `Every attempt failed on ${title}: ${reason}`);
+    else if (this.#setAside.has(key)) this.#giveUp(id, `Paused. ${title}: ${reason.slice(SET_ASIDE.length)}`);
     else this.#setAside.add(key);
   }
 

@@ -38,7 +38,7 @@ export function newOpenTrial(id: TrialId, key: string): OpenTrial {
 }
 
 /** Brings `trial` up to date with the next event of its journal. */
-export function follow(trial: OpenTrial, event: JournalEvent): void {
+export function applyEvent(trial: OpenTrial, event: JournalEvent): void {
   const { type } = event;
   trial.events += 1;
   trial.spend = spendAfter(trial.spend, event);

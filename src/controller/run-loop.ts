@@ -13,7 +13,7 @@ import type { LocalWorker } from "./local-worker.ts";
 import { Queues } from "./queues.ts";
 import { Roster } from "./roster.ts";
 import { RunState } from "./run-state.ts";
-import { Streams } from "./streams.ts";
+import { JournalStreams } from "./streams.ts";
 import { unfinishedRun } from "./unfinished-run.ts";
 
 const SMALLEST_WINDOW = 128;
@@ -30,7 +30,7 @@ export class RunLoop {
   /** Absent on a fleet. Where there is one, the Redis is private too. */
   readonly #worker: LocalWorker | undefined;
   readonly #state: RunState;
-  readonly #streams: Streams;
+  readonly #streams: JournalStreams;
   readonly #queues: Queues;
   readonly #dispatcher: Dispatcher;
   readonly #roster: Roster;
@@ -49,7 +49,7 @@ export class RunLoop {
     this.#worker = worker;
     this.#state = new RunState(redis, plan, sender);
     this.#arms = new ArmWatch(redis, experiment, store, note);
-    this.#streams = new Streams(redis, experiment, store, ({ id }, event) => {
+    this.#streams = new JournalStreams(redis, experiment, store, ({ id }, event) => {
       const title = this.#dispatcher.titleOf(id);
       assignment.onEvent?.({ type: "journal", trial: id, title, event });
       this.#arms.observe(id, event);

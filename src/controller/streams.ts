@@ -10,7 +10,7 @@ import { eventOf, PAGE_ENTRIES, pagesOf, type StreamEntry } from "../queue/strea
 import { eachEvent, trialPath } from "../results/folders.ts";
 import type { ResultStore } from "../results/result-store.ts";
 import { summarizeJournal } from "../results/unfinished.ts";
-import { follow, newOpenTrial, type OpenTrial, restartAfterLoss } from "./open-trial.ts";
+import { applyEvent, newOpenTrial, type OpenTrial, restartAfterLoss } from "./open-trial.ts";
 import { restoreStream } from "./restore-stream.ts";
 
 /** One trial's journal cannot be read. The other trials go on. */
@@ -30,7 +30,7 @@ return 1`;
 type OnEvent = (trial: OpenTrial, event: JournalEvent) => void;
 
 /** Keeps each open trial's stream and its `journal.jsonl` the same. Where they disagree, the disk is right. */
-export class Streams {
+export class JournalStreams {
   readonly trials = new Map<string, OpenTrial>();
   readonly #redis: Redis;
   readonly #experiment: string;
@@ -82,7 +82,7 @@ export class Streams {
     let lastStored: JournalEvent | undefined;
     this.#store.openJournal(id);
     const { damage } = summarizeJournal(this.#store.experiment, id, (event) => {
-      follow(trial, event);
+      applyEvent(trial, event);
       lastStored = event;
     });
     if (damage) throw new DamagedJournal(damage);
@@ -182,7 +182,7 @@ export class Streams {
     const events = lines.map((line) => JournalEvent.parse(JSON.parse(line)));
     this.#store.appendJournal(trial.id, lines);
     for (const event of events) {
-      follow(trial, event);
+      applyEvent(trial, event);
       this.#onEvent(trial, event);
     }
   }

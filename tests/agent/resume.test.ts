@@ -8,7 +8,7 @@ import { sha256 } from "../../src/formats/hash.ts";
 import { eventsOf } from "../../src/formats/journal.ts";
 import { solve } from "../../worker/agents/solve.ts";
 import { ContainerDied } from "../../worker/docker/first-process.ts";
-import { Allowance } from "../../worker/trial/allowance.ts";
+import { OutputAllowance } from "../../worker/trial/allowance.ts";
 import {
   asksForPatch,
   bash,
@@ -198,7 +198,7 @@ describe("a dead container", () => {
 });
 
 test("outputs are kept whole for 20 MB, and within 48 MB however many there are and however often a trial restarts", () => {
-  const [allowance, events, kept] = [new Allowance(), [], []];
+  const [allowance, events, kept] = [new OutputAllowance(), [], []];
   for (let action = 1; action <= 3000; action++) {
     kept.push(allowance.bytesAfter(events));
     events.push(action % 1000 ? { type: "action", output: "x".repeat(kept.at(-1)) } : { type: "restart" });

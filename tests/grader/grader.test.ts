@@ -119,6 +119,8 @@ print(json.dumps(report, indent=4), end="")`;
     ["print 80 MB and pass", "yes $(printf %0999d 0) | head -c 80000000", 120, "resolved"],
     ["run out of memory", "exec tail /dev/zero", 120, "unresolved"],
     ["use up their processes", "for n in {1..198}; do sleep 999 & done; wait", 2, "timed_out"],
+    ["leave no process to spare", "trap 'for n in {1..198}; do sleep 999 &>/dev/null & done' EXIT", 120, "resolved"],
+    ["call localhost by name", "[[ $( (: </dev/tcp/localhost/1) 2>&1) == *refused* ]] || exit", 120, "resolved"],
     ["kill every process", "kill -9 -1 1 $$", 120, "unresolved"],
     ["blame the machine", "echo 'Could not resolve host; No space left on device'; exit 1", 120, "unresolved"],
     ["delete the repository and the tools", "echo No space left on device; rm -rf /testbed /usr", 120, "unresolved"],
@@ -204,10 +206,12 @@ describe("the machine's doing gives no verdict", () => {
     await until(() => !isAlive(bridge));
   });
 
-  test("an image without git, or a task with an unknown parser", async () => {
+  test("an image without git or a repository, or a task with an unknown parser", async () => {
     await expect(grade(task.patch, { imageId: await imageAfter("rm /usr/bin/{git,patch}") })).rejects.toThrow(
       /git apply/,
     );
+    const elsewhere = await imageAfter("mv /testbed /elsewhere", "WORKDIR /");
+    await expect(grade(task.patch, { imageId: elsewhere })).rejects.toThrow(/git apply` ended with status 126/);
     await expect(grade(task.patch, { task: { ...task, log_parser: "nope" } })).rejects.toThrow(/log_parser 'nope'/);
   });
 });

@@ -47,12 +47,17 @@ export async function enginePlatform(docker: Docker): Promise<Platform> {
 export function asPause(error: unknown): unknown {
   if (error instanceof Pause || !(error instanceof Error)) return error;
   const { code = "", syscall } = error as NodeJS.ErrnoException;
-  if (code === "ENOSPC" || /no space left on device|disk quota exceeded/i.test(error.message)) {
+  if (isFullDisk(error)) {
     return new Pause("The disk is full. Free some space, then run the same command again.", { cause: error });
   }
   if (syscall !== "connect" && !CONNECTION_LOST.test(code)) return error;
   const fix = code === "EACCES" ? "Add this user to the `docker` group" : "Start Docker or set DOCKER_HOST";
   return new Pause(`The Docker engine does not answer (${error.message}). ${fix}, then run the same command again.`);
+}
+
+/** By its words, since the engine and a container's programs give no code. */
+export function isFullDisk(error: unknown): boolean {
+  return /no space left on device|disk quota exceeded/i.test(messageOf(error));
 }
 
 export function throwAsPause(error: unknown): never {

@@ -4,10 +4,10 @@ import { readFileSync } from "node:fs";
 import { packagePath } from "../../src/formats/installation.ts";
 import { abortable } from "./abortable.ts";
 import { TICK_MS } from "./awake.ts";
-import { demultiplex, HeadAndTail, readLines, readReply, type Sink } from "./framing.ts";
+import { demultiplex, HeadAndTail, readReply, type Sink, splitLines } from "./framing.ts";
 import { type Gauges, parseGauges } from "./gauges.ts";
 import { quote, type Word } from "./quote.ts";
-import type { Running } from "./start.ts";
+import type { RunningContainer } from "./start.ts";
 import { Stopwatch } from "./stopwatch.ts";
 
 /** It evaluates each request: a length on a line, then that much ASCII. */
@@ -24,19 +24,19 @@ export class FirstProcess {
   /** Aborts once the conversation is over, with the reason. */
   readonly ended: AbortSignal;
   readonly #ending = new AbortController();
-  readonly #container: Running;
+  readonly #container: RunningContainer;
   readonly #readings = new EventEmitter<{ gauges: [Gauges] }>();
   readonly #ticker = setInterval(() => this.#tick(), TICK_MS).unref();
   #readReply?: Sink;
   #gaugesOwed = 0;
   #silentTicks = 0;
 
-  constructor(container: Running) {
+  constructor(container: RunningContainer) {
     const { stream } = container;
     this.#container = container;
     this.ended = this.#ending.signal;
     const errors = new HeadAndTail(200);
-    const stderr = readLines((line) => {
+    const stderr = splitLines((line) => {
       if (line.startsWith("gauges: ")) this.#onGauges(parseGauges(line));
       else if (line) errors.add(Buffer.from(`${line} `));
     });

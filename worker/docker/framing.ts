@@ -49,7 +49,7 @@ export function readReply(marker: string, body: Sink): (chunk: Buffer) => number
 }
 
 /** Calls `onLine` for each line that has ended. A very long one loses its end. */
-export function readLines(onLine: (line: string) => void): Sink {
+export function splitLines(onLine: (line: string) => void): Sink {
   let held = "";
   return (chunk) => {
     const lines = (held + chunk).split("\n");

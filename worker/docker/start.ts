@@ -16,7 +16,7 @@ export const NO_NETWORK = {
   Hostname: "localhost",
 };
 
-export interface Running extends AsyncDisposable {
+export interface RunningContainer extends AsyncDisposable {
   id: string;
   /** The standard streams of the first process, with its output in Docker's frames. */
   stream: Duplex;
@@ -31,7 +31,7 @@ export async function startContainer(
   docker: Docker,
   limits: ContainerLimits,
   options: Docker.ContainerCreateOptions,
-): Promise<Running> {
+): Promise<RunningContainer> {
   const memory = Math.round(limits.memory_gb * GIB);
   const container = await docker
     .createContainer({

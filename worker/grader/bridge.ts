@@ -34,7 +34,7 @@ interface HarnessRequest {
 }
 
 /** One grading in the harness. Disposal ends it, and removes its files. */
-export interface Conversation extends AsyncDisposable {
+export interface HarnessSession extends AsyncDisposable {
   /** Where the harness reads the output of a command. */
   outputFile: string;
   nextCall(): Promise<HarnessCall>;
@@ -75,7 +75,7 @@ export class Bridge {
     return this.#ending.signal;
   }
 
-  async begin(request: HarnessRequest): Promise<Conversation> {
+  async begin(request: HarnessRequest): Promise<HarnessSession> {
     await abortable(this.#listening, this.ended);
     // The folder's name is the harness's run id.
     const folder = await mkdtemp(join(this.#folder, "run-"));

@@ -5,7 +5,7 @@ import type { GradingConfig } from "../../src/formats/config.ts";
 import { readDockerConfig } from "../docker/docker.ts";
 import { FIRST_PROCESS, FirstProcess } from "../docker/first-process.ts";
 import { demultiplex, HeadAndTail } from "../docker/framing.ts";
-import { NO_NETWORK, type Running, startContainer } from "../docker/start.ts";
+import { NO_NETWORK, type RunningContainer, startContainer } from "../docker/start.ts";
 import { requireTrustedGrading } from "./trust.ts";
 
 /** The harness gets the first and the last this many bytes of an output. */
@@ -22,7 +22,7 @@ export class GradingContainer implements AsyncDisposable {
   readonly id: string;
   readonly shell: FirstProcess;
   readonly #docker: Docker;
-  readonly #running: Running;
+  readonly #running: RunningContainer;
 
   static async start(docker: Docker, { imageId, config, labels }: ContainerOptions): Promise<GradingContainer> {
     if (config.sys_admin) requireTrustedGrading("SYS_ADMIN", "set grading.sys_admin: false");
@@ -36,7 +36,7 @@ export class GradingContainer implements AsyncDisposable {
     return new GradingContainer(docker, running);
   }
 
-  private constructor(docker: Docker, running: Running) {
+  private constructor(docker: Docker, running: RunningContainer) {
     this.id = running.id;
     this.shell = new FirstProcess(running);
     this.shell.load("worker/grader/harness-calls.sh");

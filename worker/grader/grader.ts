@@ -10,7 +10,7 @@ import { asPause, throwAsPause } from "../docker/docker.ts";
 import { ContainerDied } from "../docker/first-process.ts";
 import { HeadAndTail } from "../docker/framing.ts";
 import { checkMachineMemory } from "../docker/gauges.ts";
-import { Bridge, type Conversation } from "./bridge.ts";
+import { Bridge, type HarnessSession } from "./bridge.ts";
 import { type ContainerOptions, GradingContainer } from "./container.ts";
 import { flagsOf } from "./flags.ts";
 import { ensureHarness } from "./harness.ts";
@@ -95,7 +95,7 @@ async function gradeIn(container: GradingContainer, bridge: Bridge, grading: Gra
 }
 
 /** Does to the container what the harness asks, until that gives its verdict. */
-async function answerCalls(harness: Conversation, container: GradingContainer, seconds: number) {
+async function answerCalls(harness: HarnessSession, container: GradingContainer, seconds: number) {
   for (;;) {
     const call = await harness.nextCall();
     if (call.kind === "verdict") return call;

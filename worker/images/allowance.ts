@@ -1,5 +1,5 @@
 import { hubAllowance, type PullAllowance } from "./pull-limit.ts";
-import { HUB, type Reference } from "./reference.ts";
+import { HUB, type ImageReference } from "./reference.ts";
 import { credentials } from "./registry.ts";
 
 const HUB_API = "registry-1.docker.io";
@@ -12,13 +12,13 @@ const MANIFESTS = [
 ];
 
 /** The pull limit of an image's registry, for this machine's user, where it is known. */
-export async function allowanceFor(image: Reference): Promise<PullAllowance | undefined> {
+export async function allowanceFor(image: ImageReference): Promise<PullAllowance | undefined> {
   const stated = await askAllowance(image);
   return stated ?? (image.registry === HUB ? hubAllowance(Boolean(await credentials(HUB))) : undefined);
 }
 
 /** Fetching a manifest would count as a pull, so only its headers are asked for. */
-async function askAllowance({ registry, path, version }: Reference): Promise<PullAllowance | undefined> {
+async function askAllowance({ registry, path, version }: ImageReference): Promise<PullAllowance | undefined> {
   const scheme = /^(localhost|127(\.\d+){3})(:\d+)?$/.test(registry) ? "http" : "https";
   const url = `${scheme}://${registry === HUB ? HUB_API : registry}/v2/${path}/manifests/${version.slice(1)}`;
   const signal = AbortSignal.timeout(TIMEOUT_MS);

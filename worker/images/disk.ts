@@ -4,7 +4,7 @@ import pLimit from "p-limit";
 import { type PulledImage, PulledImages } from "../../src/formats/pulled-images.ts";
 import type { WantedImages } from "../../src/queue/wanted-images.ts";
 import { ignoreStatus, throwAsPause } from "../docker/docker.ts";
-import { bytesOf, type Layers, layersOf, OFFICIAL_BYTES } from "./layers.ts";
+import { diskBytes, type Layers, layersOf, OFFICIAL_BYTES } from "./layers.ts";
 
 /** Left free for containers and for pulls under way: the size of a few images, but no more than a part of the disk. */
 const RESERVE = { images: 4, leastBytes: 2e9, shareOfDisk: 0.1 };
@@ -34,7 +34,8 @@ export class ImageDisk {
   static async open(docker: Docker, options: DiskOptions): Promise<ImageDisk> {
     const { ID, DockerRootDir } = await docker.info().catch(throwAsPause);
     // A worker in a container has its root on its engine's disk.
-    const seen = existsSync(DockerRootDir) ? DockerRootDir : existsSync("/.dockerenv") ? "/" : undefined;
+    const ownRoot = existsSync("/.dockerenv") ? "/" : undefined;
+    const seen = existsSync(DockerRootDir) ? DockerRootDir : ownRoot;
     const local = !/^(tcp|https?):/.test(process.env.DOCKER_HOST ?? "");
     return new ImageDisk(docker, options, new PulledImages(ID), local ? seen : undefined);
   }
@@ -66,7 +67,7 @@ export class ImageDisk {
     this.#foreign ??= [...all.keys()].filter((id) => !ours.has(id));
     const layersIn = (ids: Iterable<string>) => [...ids].flatMap((id) => all.get(id) ?? []);
     const foreign = this.#foreign.filter((id) => !ours.has(id));
-    return Math.min(this.spareBytes(), budget - bytesOf(layersIn(ours), layersIn(foreign)));
+    return Math.min(this.spareBytes(), budget - diskBytes(layersIn(ours), layersIn(foreign)));
   }
 
   /** Of every image on the engine. */

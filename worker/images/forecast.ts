@@ -1,7 +1,7 @@
 import type { Images } from "./images.ts";
-import { bytesOf, OFFICIAL_BYTES } from "./layers.ts";
+import { diskBytes, OFFICIAL_BYTES } from "./layers.ts";
 import { hubAllowance, type PullAllowance, waysAround } from "./pull-limit.ts";
-import { HUB, type Reference, sourcesOf } from "./reference.ts";
+import { HUB, type ImageReference, sourcesOf } from "./reference.ts";
 
 export interface PlannedImage {
   name: string;
@@ -10,7 +10,7 @@ export interface PlannedImage {
 
 interface Engine {
   images: Images;
-  allowanceFor(image: Reference): Promise<PullAllowance | undefined>;
+  allowanceFor(image: ImageReference): Promise<PullAllowance | undefined>;
 }
 
 /** What a plan's images will take of a registry's allowance and of the disk. */
@@ -33,7 +33,7 @@ export async function forecastImages(
   planned: readonly PlannedImage[],
   { mirror, engine }: { mirror?: string; engine?: Engine },
 ): Promise<ImageForecast> {
-  const [absent, presentIds]: [Reference[], string[]] = [[], []];
+  const [absent, presentIds]: [ImageReference[], string[]] = [[], []];
   for (const { name, pin } of planned) {
     const found = await engine?.images.find(name, pin);
     if (found) presentIds.push(found.Id);
@@ -50,7 +50,8 @@ export async function forecastImages(
   const within = room === undefined ? "" : ` There is room for ${size(Math.max(0, room))}.`;
   const warnings: string[] = [];
   for (const [registry, source] of new Map(absent.map((source) => [source.registry, source]))) {
-    const allowance = engine ? await engine.allowanceFor(source) : registry === HUB ? hubAllowance(false) : undefined;
+    const byName = registry === HUB ? hubAllowance(false) : undefined;
+    const allowance = engine ? await engine.allowanceFor(source) : byName;
     warnings.push(...limitWarning(registry, absent.filter((one) => one.registry === registry).length, allowance));
   }
   if (room !== undefined && bytes > room) {
@@ -70,9 +71,9 @@ async function estimateBytes(pulls: number, presentIds: string[], engine: Engine
   }
   const byId = await (await engine.images.disk()).layersById();
   const present = ids.map((id) => byId.get(id) ?? new Map());
-  const meanSize = present.reduce((sum, layers) => sum + bytesOf([layers]), 0) / present.length;
+  const meanSize = present.reduce((sum, layers) => sum + diskBytes([layers]), 0) / present.length;
   if (present.length === 1) return { bytes: pulls * meanSize, basis: "or less if they share layers with the one here" };
-  const eachAdds = (bytesOf(present) - meanSize) / (present.length - 1);
+  const eachAdds = (diskBytes(present) - meanSize) / (present.length - 1);
   return { bytes: pulls * eachAdds, basis: `going by the ${present.length} that are here` };
 }
 

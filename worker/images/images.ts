@@ -5,11 +5,11 @@ import pLimit from "p-limit";
 import type { Platform } from "../../src/formats/config.ts";
 import { messageOf, Pause } from "../../src/formats/errors.ts";
 import { abortable } from "../docker/abortable.ts";
-import { asPause, ignoreStatus, throwAsPause } from "../docker/docker.ts";
+import { asPause, ignoreStatus, isFullDisk, throwAsPause } from "../docker/docker.ts";
 import { ImageDelayed } from "./delayed.ts";
 import { type DiskOptions, ImageDisk } from "./disk.ts";
 import { PullLimits } from "./pull-limit.ts";
-import { formatReference, parseReference, type Reference, sourcesOf } from "./reference.ts";
+import { formatReference, type ImageReference, parseReference, sourcesOf } from "./reference.ts";
 import { pull } from "./registry.ts";
 import type { ImageSettings } from "./settings.ts";
 
@@ -120,22 +120,22 @@ export class Images {
   }
 
   /** Trials that need the same image share one pull. */
-  #pullOnce(name: string, source: Reference, platform: Platform): Promise<void> {
+  #pullOnce(name: string, source: ImageReference, platform: Platform): Promise<void> {
     const key = formatReference(source);
     const shared = this.#pulls.get(key);
     if (shared) return shared;
     const started = this.#pullLimit(() => this.#pull(name, source, platform));
     this.#pulls.set(key, started);
     const forget = () => this.#pulls.delete(key);
-    started.then(forget, (error) =>
-      UNPACKING_FAILED.test(messageOf(error)) && !isDiskFull(error)
-        ? setTimeout(forget, FAILURE_STANDS_MS).unref()
-        : forget(),
-    );
+    started.then(forget, (error) => {
+      const wouldFailAgain = UNPACKING_FAILED.test(messageOf(error)) && !isFullDisk(error);
+      if (wouldFailAgain) setTimeout(forget, FAILURE_STANDS_MS).unref();
+      else forget();
+    });
     return started;
   }
 
-  async #pull(name: string, source: Reference, platform: Platform): Promise<void> {
+  async #pull(name: string, source: ImageReference, platform: Platform): Promise<void> {
     const [reference, disk] = [formatReference(source), await this.disk()];
     this.#limits.check(source.registry);
     // Another pull of it may have ended since it was looked for.
@@ -150,16 +150,12 @@ export class Images {
       using _ = { [Symbol.dispose]: disk.pulled.hold(image.Id) };
       await disk.record({ id: image.Id, name, reference });
     } catch (error) {
-      const roomMayCome = isDiskFull(error) && (await disk.freeAfterFailure());
+      const roomMayCome = isFullDisk(error) && (await disk.freeAfterFailure());
       throw roomMayCome ? new ImageDelayed(10 * NO_ROOM_WAIT_MS) : error;
     } finally {
       disk.giveBack(reference);
     }
   }
-}
-
-function isDiskFull(error: unknown): boolean {
-  return /no space left on device|disk quota exceeded/i.test(messageOf(error));
 }
 
 function fixFor(cause: unknown): string {

@@ -26,7 +26,7 @@ export async function layersOf(docker: Docker, id: string, bytes: number): Promi
 }
 
 /** The disk that `images` take together, beyond what `others` take in any case. */
-export function bytesOf(images: readonly Layers[], others: readonly Layers[] = []): number {
+export function diskBytes(images: readonly Layers[], others: readonly Layers[] = []): number {
   const all = new Map(images.flatMap((layers) => [...layers]));
   for (const layers of others) for (const key of layers.keys()) all.delete(key);
   return sum([...all.values()]);

@@ -5,13 +5,13 @@ import type Docker from "dockerode";
 import type { Platform } from "../../src/formats/config.ts";
 import { messageOf, Pause } from "../../src/formats/errors.ts";
 import { followProgress, readDockerConfig } from "../docker/docker.ts";
-import { formatReference, HUB, type Reference } from "./reference.ts";
+import { formatReference, HUB, type ImageReference } from "./reference.ts";
 
 /** Docker Hub's name in the user's credentials. */
 const HUB_SERVER = "https://index.docker.io/v1/";
 const STALL_MS = 300_000;
 
-export async function pull(docker: Docker, reference: Reference, platform: Platform): Promise<void> {
+export async function pull(docker: Docker, reference: ImageReference, platform: Platform): Promise<void> {
   const stalled = new AbortController();
   const timer = setTimeout(() => stalled.abort(), STALL_MS);
   try {

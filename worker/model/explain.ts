@@ -5,7 +5,7 @@ import type { CallFailure } from "./failure.ts";
 const LONGEST_QUOTE = 400;
 
 /** The server's words, on one line and without the key. */
-export function quote({ status, body }: Pick<CallFailure, "status" | "body">, endpoint: Endpoint): string {
+export function quoteAnswer({ status, body }: Pick<CallFailure, "status" | "body">, endpoint: Endpoint): string {
   const said = endpoint.redactError(body).replace(/\s+/g, " ");
   return (status === null ? said : `HTTP ${status}: ${said}`).slice(0, LONGEST_QUOTE);
 }
@@ -13,7 +13,7 @@ export function quote({ status, body }: Pick<CallFailure, "status" | "body">, en
 /** The error for a failure that is not, or no longer, retried, and that is not one trial's own. */
 export function errorFor(failure: CallFailure, endpoint: Endpoint, model: string): Error {
   const { prefix, origin } = endpoint;
-  const said = quote(failure, endpoint);
+  const said = quoteAnswer(failure, endpoint);
   const pause = (advice: string) => new Pause(`${advice}\n${said}`);
   switch (failure.hint ?? failure.kind) {
     case "key":

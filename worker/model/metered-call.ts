@@ -2,7 +2,7 @@ import type { Reply, Usage } from "../../src/formats/calls.ts";
 import { messageOf } from "../../src/formats/errors.ts";
 import type { EventOf } from "../../src/formats/journal.ts";
 import { costDue } from "../../src/formats/spend.ts";
-import { quote } from "./explain.ts";
+import { quoteAnswer } from "./explain.ts";
 import { blamesOutput } from "./failure.ts";
 import { isCutOff, isKnownFinish } from "./finish.ts";
 import { checkLosses } from "./losses.ts";
@@ -109,7 +109,7 @@ export class MeteredCalls {
     said: ServerError,
   ): Promise<CallOutcome> {
     const reply = { text: "", reasoning: "", tool_calls: [], cut_off: false };
-    const bill = { usage: failure.usage ?? null, unreadable: quote(failure, this.#sender.endpoint) };
+    const bill = { usage: failure.usage ?? null, unreadable: quoteAnswer(failure, this.#sender.endpoint) };
     const cost = costDue(bill, this.#caller.config.model.prices);
     await this.#caller.journal.append({ type: "call", ...tie, purpose, reply, ...bill, cost, estimate, ms });
     return { unreadable: said };

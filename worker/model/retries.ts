@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Feature } from "../../src/formats/calls.ts";
 import { SetAside } from "../../src/formats/evidence.ts";
-import { errorFor, quote } from "./explain.ts";
+import { errorFor, quoteAnswer } from "./explain.ts";
 import { type CallFailure, suspects } from "./failure.ts";
 import { checkLosses, lossesAtLimit } from "./losses.ts";
 import { probe } from "./probe.ts";
@@ -68,7 +68,7 @@ export class Retries {
     const verdict = verdictOn(failure, facts);
     if (verdict !== "doubt") return { ending: verdict };
     const { endpoint } = this.#sender;
-    return { act: () => doubt(this.#caller, doubtAbout(facts, endpoint.origin, quote(failure, endpoint))) };
+    return { act: () => doubt(this.#caller, doubtAbout(facts, endpoint.origin, quoteAnswer(failure, endpoint))) };
   }
 
   /** Where a limit holds one large request back for over a minute and lets a tiny one through, waiting will not help. */
@@ -109,7 +109,7 @@ export class Retries {
     const { endpoint } = this.#sender;
     const failure = await this.#sendProbe();
     if (!failure) return;
-    const isAlike = sameWords(quote(failure, endpoint), quote(refusal, endpoint));
+    const isAlike = sameWords(quoteAnswer(failure, endpoint), quoteAnswer(refusal, endpoint));
     if (isAlike || failure.kind === "key" || failure.kind === "quota") throw this.#errorFor(failure);
     // A 500 may be about the probe itself, so it is not taken for an outage.
     if (failure.status === 500 || !OUTAGES.includes(failure.kind)) return;
@@ -126,7 +126,7 @@ export class Retries {
   #tooLarge(failure: CallFailure): Next {
     const { endpoint } = this.#sender;
     const advice = `A request of about ${this.#call.estimate} tokens is above the rate limit of ${endpoint.prefix}_API_KEY. Raise that limit.`;
-    return { act: () => Promise.reject(new SetAside(`${advice}\n${quote(failure, endpoint)}`)) };
+    return { act: () => Promise.reject(new SetAside(`${advice}\n${quoteAnswer(failure, endpoint)}`)) };
   }
 
   #giveUp(failure: CallFailure): Act {
@@ -138,7 +138,7 @@ export class Retries {
   }
 
   #facts(failure: CallFailure): Promise<RefusalFacts> {
-    return factsAbout(this.#caller, this.#call, quote(failure, this.#sender.endpoint));
+    return factsAbout(this.#caller, this.#call, quoteAnswer(failure, this.#sender.endpoint));
   }
 
   #hasRetriesLeft({ kind }: CallFailure): boolean {

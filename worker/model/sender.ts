@@ -9,7 +9,7 @@ import type { Trial } from "../trial/trial.ts";
 import type { Body, Decoded } from "./api.ts";
 import { APIS } from "./encode.ts";
 import { type Endpoint, endpointOf, LONGEST_CALL_MS, type SdkClient } from "./endpoint.ts";
-import { quote } from "./explain.ts";
+import { quoteAnswer } from "./explain.ts";
 import { type CallFailure, classify } from "./failure.ts";
 import { flawOf } from "./finish.ts";
 import { type Received, receive } from "./receive.ts";
@@ -94,7 +94,7 @@ export class CallSender {
     more: Partial<EventOf<"call_failed">> = {},
   ) {
     const { usage, possibly_billed } = failure;
-    const failed = { message: quote(failure, this.endpoint), overflow: false, possibly_billed };
+    const failed = { message: quoteAnswer(failure, this.endpoint), overflow: false, possibly_billed };
     if (more.unsupported) this.unsupported.add(more.unsupported);
     await this.#caller.journal.append({ type: "call_failed", ...tie, ...this.billOf(usage), ...failed, ...more });
   }

@@ -1,6 +1,6 @@
 import type { SavedFile } from "../../src/formats/actions.ts";
 import { type ByteReader, lengthOf } from "./byte-store.ts";
-import { bytesOf } from "./disk.ts";
+import { nameBytes } from "./disk.ts";
 
 // Writes tar's pax format. Node's tar libraries take a name as text, which would change one that is not UTF-8.
 
@@ -9,7 +9,11 @@ const ZEROS = Buffer.alloc(2 * BLOCK);
 const FLAGS: Record<string, string> = { f: "0", hardLink: "1", l: "2", d: "5", p: "6", pax: "x" };
 
 /** An archive, in pieces. `firstLinks` remembers, from one archive to the next, where each inode was put. */
-export function archiveOf(files: readonly SavedFile[], read: ByteReader, firstLinks: Map<string, string>): Buffer[] {
+export function savedFilesAsTar(
+  files: readonly SavedFile[],
+  read: ByteReader,
+  firstLinks: Map<string, string>,
+): Buffer[] {
   const members = files.flatMap(({ path, type, mode, uid, gid, mtime, inode, content }) => {
     const sameAs = inode && firstLinks.get(inode);
     if (inode && !sameAs) firstLinks.set(inode, path);
@@ -35,12 +39,9 @@ function member(kind: string, mode: number, body: readonly Buffer[]): Buffer[] {
   octal(size, 124, 11);
   header.write(`        ${FLAGS[kind]}`, 148);
   header.write("ustar\x0000", 257);
-  // The sum is taken with spaces in its own place.
-  octal(
-    header.reduce((sum, byte) => sum + byte),
-    148,
-    7,
-  );
+  // The checksum is taken with spaces in its own place.
+  const checksum = header.reduce((sum, byte) => sum + byte);
+  octal(checksum, 148, 7);
   return [header, ...body, ZEROS.subarray(0, (BLOCK - (size % BLOCK)) % BLOCK)];
 }
 
@@ -51,5 +52,5 @@ function paxRecords(fields: Record<string, string | number>): Buffer {
     const digits = String(rest.length + String(rest.length).length).length;
     return `${rest.length + digits}${rest}`;
   });
-  return bytesOf(records.join(""));
+  return nameBytes(records.join(""));
 }

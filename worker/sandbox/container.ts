@@ -146,9 +146,8 @@ async function openContainer(docker: Docker, options: SandboxOptions): Promise<O
   try {
     for (const name of SCRIPTS) shell.load(`worker/sandbox/${name}`);
     if (!hidden) {
-      const caches = String(await shell.call(["print_package_caches"]))
-        .split("\0")
-        .slice(0, -1);
+      const printed = String(await shell.call(["print_package_caches"]));
+      const caches = printed.split("\0").slice(0, -1);
       packageCaches.set(image, caches);
       // Starting again with a cache hidden is quicker than deleting its tens of thousands of files.
       if (caches.length > 0) return (await Promise.all([dispose(), openContainer(docker, options)]))[1];

@@ -69,9 +69,9 @@ export class Disk {
     const folders = ofType("d").map(({ path }) => path);
     for (const [folder, children] of await listFolders(this.#shell, folders)) {
       const names = [...children.keys()].sort().map((name) => `${name}\0`);
-      contents.set(folder, await store.add(bytesOf(names.join(""))));
+      contents.set(folder, await store.add(nameBytes(names.join(""))));
     }
-    for (const { path, target } of ofType("lp")) contents.set(path, await store.add(bytesOf(target)));
+    for (const { path, target } of ofType("lp")) contents.set(path, await store.add(nameBytes(target)));
     for await (const [path, bytes] of this.#read(ofType("f"))) contents.set(path, await store.add(bytes));
     return changed.map(({ size: _, target: __, ...file }) => ({ ...file, content: contents.get(file.path) ?? null }));
   }
@@ -89,14 +89,11 @@ export class Disk {
     for (const batch of named.flatMap((some) => [...batches(some, ({ size }) => size, BATCH_READ_BYTES)])) {
       const all = Buffer.allocUnsafe(batch.reduce((sum, { size }) => sum + size, 0));
       let filled = 0;
-      await this.#shell.request(
-        "read_files",
-        batch.map(({ path }) => bytesOf(path)),
-        (bytes) => {
-          if (filled < all.length) bytes.copy(all, filled);
-          filled += bytes.length;
-        },
-      );
+      const paths = batch.map(({ path }) => nameBytes(path));
+      await this.#shell.request("read_files", paths, (bytes) => {
+        if (filled < all.length) bytes.copy(all, filled);
+        filled += bytes.length;
+      });
       // One of them could not be read, and nothing tells which.
       if (filled !== all.length) continue;
       let at = 0;
@@ -113,7 +110,7 @@ export async function listFolders(shell: FirstProcess, folders: readonly string[
   const children = new Map(folders.map((folder) => [folder, new Map<string, string>()]));
   for (const batch of batches(folders, (folder) => folder.length + 10, ARGUMENT_BYTES)) {
     const output: Buffer[] = [];
-    await shell.request("list_folders", batch.map(bytesOf), (bytes) => output.push(bytes));
+    await shell.request("list_folders", batch.map(nameBytes), (bytes) => output.push(bytes));
     for (const line of Buffer.concat(output).toString("latin1").split("\0").slice(0, -1)) {
       const path = line.slice(1);
       children.get(posix.dirname(path))?.set(posix.basename(path), line.charAt(0));
@@ -122,7 +119,8 @@ export async function listFolders(shell: FirstProcess, folders: readonly string[
   return children;
 }
 
-export function bytesOf(name: string): Buffer {
+/** A name of a listing, which has one character for each byte, as those bytes. */
+export function nameBytes(name: string): Buffer {
   return Buffer.from(name, "latin1");
 }
 

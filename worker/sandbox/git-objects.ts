@@ -12,15 +12,15 @@ const ABSENT = "000000";
 const MOST_NEW_IN_FOLDER = 10_000;
 const MOST_NEW = 30_000;
 
-export interface Version {
+export interface FileVersion {
   mode: string;
   blob: string;
 }
 
 export interface Difference {
   path: string;
-  before?: Version;
-  after?: Version;
+  before?: FileVersion;
+  after?: FileVersion;
 }
 
 /** A file to put into a tree, by its blob or its bytes, or with neither to delete. */
@@ -69,11 +69,8 @@ export class GitObjects {
       held += bytes.toString("latin1");
       for (const [row, oldMode, newMode, oldBlob, newBlob, path = ""] of held.matchAll(DIFFERENCE)) {
         held = held.slice(row.length);
-        const [before, after, crowd] = [
-          version(oldMode, oldBlob),
-          version(newMode, newBlob),
-          crowds.get(topOf(path)) ?? 0,
-        ];
+        const [before, after] = [version(oldMode, oldBlob), version(newMode, newBlob)];
+        const crowd = crowds.get(topOf(path)) ?? 0;
         if (!before && (crowd >= MOST_NEW_IN_FOLDER || found.listed.length >= MOST_NEW)) {
           found.unlisted++;
           continue;
@@ -86,14 +83,14 @@ export class GitObjects {
   }
 
   /** The size of each version, by its blob: Infinity where the file is too large to store. */
-  async sizes(versions: readonly Version[]): Promise<Map<string, number>> {
+  async sizes(versions: readonly FileVersion[]): Promise<Map<string, number>> {
     const lines = String(await this.#call(["git", "cat-file", "--batch-check=%(objectsize)"], blobsOf(versions)));
     const sizes = lines.split("\n").map(Number);
     return new Map(versions.map(({ blob }, index) => [blob, blob === OVERSIZE_BLOB ? Infinity : (sizes[index] ?? 0)]));
   }
 
   /** The bytes of each version, by its blob. */
-  async read(versions: readonly Version[]): Promise<Map<string, Buffer>> {
+  async read(versions: readonly FileVersion[]): Promise<Map<string, Buffer>> {
     const contents = new Map<string, Buffer>();
     const output = await this.#call(["git", "cat-file", "--batch=%(objectsize)"], blobsOf(versions));
     let at = 0;
@@ -142,7 +139,7 @@ export function topOf(path: string): string {
   return path.split("/", 1)[0] ?? "";
 }
 
-function blobsOf(versions: readonly Version[]): string {
+function blobsOf(versions: readonly FileVersion[]): string {
   return versions.map(({ blob }) => `${blob}\n`).join("");
 }
 

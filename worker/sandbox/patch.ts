@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { type Difference, type GitObjects, quotePath, topOf, type Version } from "./git-objects.ts";
+import { type Difference, type FileVersion, type GitObjects, quotePath, topOf } from "./git-objects.ts";
 
 /** The most that the files of one patch may hold. */
 const FILES_BYTES = 10_000_000;
@@ -14,6 +14,7 @@ export async function writePatch(objects: GitObjects, start: string, wanted: rea
   if (wanted.length === 0) return { patch: "", files: [] };
   const sizes = await objects.sizes(wanted.flatMap(versionsOf));
   const sizeOf = (file: Difference) => Math.max(...versionsOf(file).map(({ blob }) => sizes.get(blob) ?? 0));
+  // Two files that are too large to store both have the size Infinity.
   const ranked = byLikelihood(wanted.toSorted((a, b) => sizeOf(a) - sizeOf(b) || 0));
   for (let room = FILES_BYTES; ; room /= 2) {
     let files = within(room, ranked, (file) => sizeOf(file) + BYTES_PER_FILE);
@@ -64,11 +65,11 @@ async function diff(objects: GitObjects, start: string, files: readonly Differen
 
 async function notUtf8(objects: GitObjects, files: readonly Difference[]): Promise<Set<Difference>> {
   const contents = await objects.read(files.flatMap(versionsOf));
-  const isText = ({ blob }: Version) => isUtf8(contents.get(blob) ?? Buffer.alloc(0));
+  const isText = ({ blob }: FileVersion) => isUtf8(contents.get(blob) ?? Buffer.alloc(0));
   return new Set(files.filter((file) => !versionsOf(file).every(isText)));
 }
 
-function versionsOf({ before, after }: Difference): Version[] {
+function versionsOf({ before, after }: Difference): FileVersion[] {
   return [before ?? [], after ?? []].flat();
 }
 

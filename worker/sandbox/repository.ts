@@ -2,15 +2,15 @@ import { posix } from "node:path";
 import type { FileChange } from "../../src/formats/actions.ts";
 import type { FirstProcess } from "../docker/first-process.ts";
 import { quote } from "../docker/quote.ts";
-import { bytesOf } from "./disk.ts";
+import { nameBytes } from "./disk.ts";
 import { type Difference, type Edit, GitObjects, pathText } from "./git-objects.ts";
 import { byLikelihood, writePatch } from "./patch.ts";
 
 /** Ignored in every repository, and not worth listing as left out. */
-const CACHES =
-  "__pycache__/ *.py[co] *.egg-info/ .pytest_cache/ .mypy_cache/ .ruff_cache/ .hypothesis/ .tox/ .nox/ .coverage".split(
-    " ",
-  );
+const CACHES = [
+  ...["__pycache__/", "*.py[co]", "*.egg-info/", ".coverage"],
+  ...[".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".hypothesis/", ".tox/", ".nox/"],
+];
 const IS_CACHE = new RegExp(`(^|/)(${CACHES.join("|").replaceAll(".", "\\.").replaceAll("*", "[^/]*")})((?<=/)|$)`);
 const MOST_LEFT_OUT = 1000;
 
@@ -27,9 +27,8 @@ export class Repository {
 
   /** This also gives the shell the environment for commands, which is read meanwhile. */
   static async open(shell: FirstProcess): Promise<Repository> {
-    const [start = "", root = "", ...environment] = String(await shell.call(["open_repository", ...CACHES])).split(
-      "\n",
-    );
+    const printed = String(await shell.call(["open_repository", ...CACHES]));
+    const [start = "", root = "", ...environment] = printed.split("\n");
     shell.send(`environment=${quote(["unset BASH_ENV; exec 4<&-", ...environment].join("\n"))}`);
     return new Repository(new GitObjects(shell), start, `${root}/`);
   }
@@ -113,7 +112,7 @@ export class Repository {
 
   async #ignoredAmong(written: readonly string[]): Promise<Buffer[]> {
     const paths = written.flatMap((path) => this.#relative(path) ?? []).filter((path) => !IS_CACHE.test(path));
-    return paths.length > 0 ? this.#objects.ignoredAmong(paths.map(bytesOf)) : [];
+    return paths.length > 0 ? this.#objects.ignoredAmong(paths.map(nameBytes)) : [];
   }
 
   /** Undefined outside the repository, and in git's own folders. */

@@ -2,9 +2,9 @@ import { posix } from "node:path";
 import { z } from "zod";
 import { SavedFile, type Snapshot } from "../../src/formats/actions.ts";
 import type { FirstProcess } from "../docker/first-process.ts";
-import { archiveOf } from "./archive.ts";
+import { savedFilesAsTar } from "./archive.ts";
 import { type ByteReader, batches, lengthOf, STORE_BYTES } from "./byte-store.ts";
-import { bytesOf, listFolders } from "./disk.ts";
+import { listFolders, nameBytes } from "./disk.ts";
 
 const ARCHIVE_BYTES = 16_000_000;
 const BYTES_PER_HEADER = 1536;
@@ -21,11 +21,12 @@ export async function restoreDisk(shell: FirstProcess, snapshots: readonly Snaps
     const [said] = String(await shell.call([name], input)).split("\n", 1);
     if (said) problems.push(`The saved files could not be restored: ${said}`);
   };
-  const remove = (paths: readonly string[]) => call("remove_files", [bytesOf(paths.join("\0"))]);
+  const remove = (paths: readonly string[]) => call("remove_files", [nameBytes(paths.join("\0"))]);
   const firstLinks = new Map<string, string>();
   const unpack = async (some: readonly SavedFile[]) => {
     const sizeOf = ({ content }: SavedFile) => BYTES_PER_HEADER + lengthOf(read(content ?? []));
-    for (const batch of batches(some, sizeOf, ARCHIVE_BYTES)) await call("unpack", archiveOf(batch, read, firstLinks));
+    for (const batch of batches(some, sizeOf, ARCHIVE_BYTES))
+      await call("unpack", savedFilesAsTar(batch, read, firstLinks));
   };
 
   // Folders go first, so that no later step follows a link that the agent had replaced with a folder.
@@ -79,11 +80,10 @@ function whyInexact(snapshots: readonly Snapshot[], files: readonly SavedFile[])
   if (last?.files === null) return [`The agent had made too many files, or passed ${CAP}.`];
   const unsaved = files.find(({ content }) => content === null);
   if (!unsaved) return [];
-  return [
-    `${shown(unsaved.path)} ${"fdl".includes(unsaved.type) ? `did not fit in ${CAP}` : "is a socket or a device"}.`,
-  ];
+  const why = "fdl".includes(unsaved.type) ? `did not fit in ${CAP}` : "is a socket or a device";
+  return [`${shown(unsaved.path)} ${why}.`];
 }
 
 function shown(path: string): string {
-  return JSON.stringify(String(bytesOf(path)).slice(0, 200));
+  return JSON.stringify(String(nameBytes(path)).slice(0, 200));
 }

@@ -1,9 +1,8 @@
-// The sandbox is the agent's container: it runs commands, finds and restores changed files, and gives the patch.
+// The sandbox is the container in which an agent works: it runs commands, saves and restores the files that they make,
+// and gives the patch. This file is what the rest of the worker sees, and container.ts puts the parts together.
+
 import type { FileChange, Snapshot } from "../../src/formats/actions.ts";
 import type { ByteReader, ByteStore } from "./byte-store.ts";
-
-// The container in which an agent works: it runs commands, saves and restores the files that they make, and gives
-// the patch. This file is what the rest of the worker sees, and container.ts puts the parts together.
 
 export { ContainerDied } from "../docker/first-process.ts";
 

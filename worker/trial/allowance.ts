@@ -9,7 +9,7 @@ const SHARE = 1 / 50;
 const LEAST_BYTES = 200;
 
 /** How much the journal keeps of an action. It follows from the journal alone, so a resume does not change it. */
-export class Allowance {
+export class OutputAllowance {
   #read = 0;
   #inRun = 0;
   #inJournal = 0;

@@ -1,4 +1,5 @@
 import type { TrialConfig } from "../../src/formats/config.ts";
+import { quote } from "../docker/quote.ts";
 
 const FOLDER = "/tmp/.swetrial-tool";
 /** An argument with any other name is on the standard input alone. */
@@ -35,8 +36,4 @@ export function shellCommand({ tool, command }: { tool: string; command: string 
 /** A shell's word cannot hold a NUL, so that goes as an escape. */
 function write(file: string, text: string): string {
   return `printf %b ${quote(text.replaceAll("\\", "\\\\").replaceAll("\0", "\\0000"))} >${FOLDER}/${file}`;
-}
-
-function quote(word: string): string {
-  return `'${word.replaceAll("'", "'\\''")}'`;
 }

@@ -3,7 +3,7 @@ import { ContainerDied } from "../docker/first-process.ts";
 import { ByteStore, byteReader } from "../sandbox/byte-store.ts";
 import { within } from "../sandbox/patch.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
-import { Allowance, jsonBytes } from "./allowance.ts";
+import { jsonBytes, OutputAllowance } from "./allowance.ts";
 import { shellCommand } from "./tool-command.ts";
 import type { Trial } from "./trial.ts";
 
@@ -24,7 +24,7 @@ export class Workspace implements AsyncDisposable {
   readonly #trial: Trial;
   readonly #opened: Promise<Sandbox>;
   readonly #store: ByteStore;
-  readonly #allowance = new Allowance();
+  readonly #allowance = new OutputAllowance();
   #idle: Promise<Sandbox>;
   #saving?: Promise<unknown>;
   #sandbox?: Sandbox;

@@ -3,7 +3,7 @@ import type { ToolCall } from "../../../../src/formats/calls.ts";
 import { eventsOf, sinceRestart } from "../../../../src/formats/journal.ts";
 import { HeadAndTail } from "../../../docker/framing.ts";
 import type { Body } from "../../../model/api.ts";
-import { Allowance } from "../../../trial/allowance.ts";
+import { OutputAllowance } from "../../../trial/allowance.ts";
 import type { Trial } from "../../../trial/trial.ts";
 import { piecesOf } from "./conversation.ts";
 import { Transcript, type TranscriptEvent } from "./transcript.ts";
@@ -13,7 +13,7 @@ export class Recorder {
   readonly #trial: Trial;
   readonly #window: number | null;
   readonly #transcript = new Transcript();
-  readonly #allowance = new Allowance();
+  readonly #allowance = new OutputAllowance();
   readonly #inOrder = pLimit(1);
   #requests = 0;
 
