@@ -19,8 +19,6 @@ const MAX_MEGABYTES = 10;
 /** The part of a plan that the experiment file decides alone. */
 export type PlanSettings = Omit<Plan, "dataset" | "sample" | "imports" | "exclusions" | "pins" | "fingerprint">;
 
-export type Settings = PlanSettings;
-
 /** Fills in every default. `imported` names the arms that comparisons may use beside the file's own. */
 export function resolveSettings(file: ExperimentFile, imported: readonly string[]): PlanSettings {
   const { request, defaults } = file;

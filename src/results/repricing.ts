@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
 import type { Purpose, Usage } from "../formats/calls.ts";
 import { type ConfigFile, pricesOf } from "../formats/config-file.ts";
@@ -68,6 +69,8 @@ export function priceCorrection(experiment: Experiment, results: Iterable<Result
   for (const result of results) {
     if (result.run || !result.measures) continue;
     const path = configPath(experiment, result);
+    // A lost config.json is for `verify` to report, and stops no other command.
+    if (!configFiles.has(path) && !existsSync(path)) continue;
     const ranUnder = configFiles.get(path) ?? readConfigFile(experiment, result);
     configFiles.set(path, ranUnder);
     if (ranUnder.source !== "agent") continue;

@@ -6,6 +6,7 @@ import { regrade } from "../../src/api/regrade.ts";
 import { renderReport } from "../../src/api/render-report.ts";
 import { report } from "../../src/api/report.ts";
 import { dryRun, run } from "../../src/api/run.ts";
+import { status } from "../../src/api/status.ts";
 import { verify } from "../../src/api/verify.ts";
 import { ensureDemoImage } from "../../src/demo/image.ts";
 import { demoTasks } from "../../src/demo/tasks.ts";
@@ -68,6 +69,7 @@ test.concurrent("after the formal run, a rename, a price, a grading and a regrad
   expect(repriced.arms[0].cost_total).toBe(registered.cost_total);
   expect(repriced.arms[2]).toMatchObject({ standing: "post_hoc", missing: 0 });
   expect(repriced.arms[2].cost_total).toBeCloseTo(1000 * registered.cost_total, 6);
+  expect((await status("x", { root })).spend.confirmed).toBeCloseTo(1000 * registered.cost_total, 6);
   expect(repriced.notices.join()).toMatch(/2 trials ran under other prices.*another step: 2\./);
 
   await amendWith({ model: pricedAt(1), grading: { network: false } });
