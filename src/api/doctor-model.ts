@@ -73,7 +73,6 @@ async function examine({ model, limits }: Pick<TrialConfig, "model" | "limits">,
 export async function checkPrices(model: ModelConfig): Promise<Finding | undefined> {
   const difference = await priceDifference(model);
   if (difference) return { summary: "They differ from the list", warnings: [difference] };
-  return (await listPrices(model))
-    ? { summary: `${model.name} has the prices that ${PRICE_LIST} lists`, warnings: [] }
-    : undefined;
+  if (!(await listPrices(model))) return undefined;
+  return { summary: `${model.name} has the prices that ${PRICE_LIST} lists`, warnings: [] };
 }

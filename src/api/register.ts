@@ -6,8 +6,9 @@ import { draftPlan } from "../ledger/draft.ts";
 import { planFile, readEntries } from "../ledger/ledger.ts";
 import { lockExperiment } from "../ledger/lock.ts";
 import { recordRegistration } from "../ledger/plan-changes.ts";
+import { recordTried } from "../ledger/tried.ts";
 import { tuningPlan } from "../ledger/tuning-plan.ts";
-import { listConfigs } from "../results/folders.ts";
+import { listConfigs, listTrials } from "../results/folders.ts";
 import { readIndex } from "../results/results-index.ts";
 import { foreseeImages } from "./images.ts";
 import { locate, type ProjectOptions } from "./project.ts";
@@ -18,13 +19,7 @@ export async function register(name: string, options: ProjectOptions = {}) {
   const experiment = locate(name, options);
   await using _lock = await lockExperiment(experiment);
   const before = readEntries(experiment);
-  const { resultsFolder } = experiment;
-  if (before.length === 0 && ranUnderPlan(experiment)) {
-    throw new Refusal(
-      `${resultsFolder} holds results, but their ledger is gone, and a new one would date the plan after the data.\n` +
-        `Restore ${planFile(experiment, "ledger.jsonl")}, or register under another name.`,
-    );
-  }
+  if (before.length === 0) takeOverResults(experiment);
   const draft = await draftPlan(experiment, before);
   const ledger = recordRegistration(experiment, before, draft);
   return {
@@ -36,7 +31,16 @@ export async function register(name: string, options: ProjectOptions = {}) {
   };
 }
 
-function ranUnderPlan(experiment: Experiment): boolean {
-  const trials = [...listConfigs(experiment), ...readIndex(experiment).map(({ trial }) => trial)];
-  return trials.some(({ split }) => split !== "try");
+/** A new ledger may find results that are older than it, if preregistration/NAME was deleted. Only tries are allowed. */
+function takeOverResults(experiment: Experiment): void {
+  const indexed = readIndex(experiment).map(({ trial }) => trial);
+  if ([...listConfigs(experiment), ...indexed].some(({ split }) => split !== "try")) {
+    throw new Refusal(
+      `${experiment.resultsFolder} holds results, but their ledger is gone, and a new one would date the plan after the data.\n` +
+        `Restore ${planFile(experiment, "ledger.jsonl")}, or register under another name.`,
+    );
+  }
+  // The list of tried tasks went with that folder, and they must still stay out of the formal draw.
+  const tried = [...listTrials(experiment), ...indexed].map(({ task }) => task);
+  if (tried.length > 0) recordTried(experiment, tried);
 }

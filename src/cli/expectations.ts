@@ -24,7 +24,7 @@ export function powerStatement(plan: Plan): string[] {
   const likely = `${percent(assumptions.power)} power`;
   const before = [plan.sample.outcomes && "strata", plan.looks && "looks"].filter(Boolean);
   return [
-    `What ${tasks} formal tasks can show${before.length > 0 ? `, before ${before.join(" and ")}` : ""}:`,
+    `What ${counted(tasks, "formal task")} can show${before.length > 0 ? `, before ${before.join(" and ")}` : ""}:`,
     `  A rate of ${percent(assumptions.rate)} has the 95% interval ${interval.map(points).join("–")}%, ` +
       `${points(width)} points wide.`,
     detectable === null

@@ -42,8 +42,11 @@ test("tasks are tried with no registration, are paid for from the budget, and ne
 
   x.edit({ sample: { formal: [tried] } });
   expect(await x.run("register", "x")).toMatchObject({ code: 2, stderr: expect.stringMatching(/tried/) });
+  // Starting afresh deletes the list of tried tasks, but not their trials.
+  rmSync(join(x.path, "preregistration"), { recursive: true });
   x.edit({ sample: { formal: 5 }, limits: { budget: 5 } });
   await x.ok("register", "x");
+  expect(JSON.parse(x.read("preregistration/x/tried.json")).tasks).toEqual([tried]);
   expect(JSON.parse(x.read("preregistration/x/sample.json")).formal).toEqual(others.toSorted());
   expect(await x.run("try", "x", others[0])).toMatchObject({ code: 2, stderr: expect.stringContaining("formal task") });
   expect((await report("x", { root: x.path })).provenance.spend.confirmed).toBeCloseTo(x.billed(), 9);
