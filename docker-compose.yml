@@ -44,6 +44,7 @@ services:
       - ANTHROPIC_BASE_URL
       - SWETRIAL_REGISTRY_MIRROR
       - SWETRIAL_DISK_BUDGET_GB
+      - SWETRIAL_TRUST_GRADING
     volumes:
       # Task containers run beside the worker, on the host's engine.
       - ${DOCKER_SOCKET:-/var/run/docker.sock}:/var/run/docker.sock
