@@ -18,8 +18,9 @@ import { unfinishedRun } from "./unfinished-run.ts";
 
 const SMALLEST_WINDOW = 128;
 const INSPECT_MS = 1000;
-// Events are copied in batches, so that the controller leaves the processor to the trials.
-const BATCH_MS = 25;
+// Events are copied in batches, so that the controller leaves the processor to the trials. While workers have jobs in
+// the queue, none of them waits for the controller, and the batches can be longer.
+const BATCH_MS = { jobsQueued: 100, otherwise: 25 };
 
 /** Keeps the queues filled and copies what the workers write, until every trial has a result or the run must stop. */
 export class RunLoop {
@@ -130,7 +131,8 @@ export class RunLoop {
       this.#assignment.onEvent?.({ type: "progress", tally: dispatcher.tally });
       await this.#streams.collect(250);
       await dispatcher.advance();
-      await sleep(BATCH_MS);
+      const { total, done, missing, running } = dispatcher.tally;
+      await sleep(total - done - missing > running + 1 ? BATCH_MS.jobsQueued : BATCH_MS.otherwise);
     }
     return undefined;
   }
