@@ -13,7 +13,7 @@ export type {
 } from "../worker/agents/builtin/strategies/strategy.ts";
 export { type AmendOptions, amend } from "./api/amend.ts";
 export { controls } from "./api/controls.ts";
-export { type Check, type DoctorOptions, doctor } from "./api/doctor.ts";
+export { type DoctorCheck, type DoctorOptions, doctor } from "./api/doctor.ts";
 export { type ExportOptions, exportArm } from "./api/export.ts";
 export { type FreezeOptions, freeze } from "./api/freeze.ts";
 export { type ImportOptions, importArm } from "./api/import.ts";

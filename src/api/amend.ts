@@ -3,7 +3,7 @@ import { isFrozen, type LedgerEntry, latest } from "../formats/ledger-entry.ts";
 import { controlsGap, controlsWaived } from "../ledger/controls.ts";
 import { type Amendment, amendments } from "../ledger/history.ts";
 import { lockExperiment } from "../ledger/lock.ts";
-import { type AmendOptions as AmendmentRequest, recordAmendment } from "../ledger/plan-changes.ts";
+import { type AmendmentRequest, recordAmendment } from "../ledger/plan-changes.ts";
 import { readAnchoredLedger } from "../results/anchors.ts";
 import { locate, type ProjectOptions } from "./project.ts";
 import { onRecord } from "./record.ts";

@@ -11,7 +11,7 @@ import type { Finding } from "./doctor-model.ts";
 import { foreseeImages } from "./images.ts";
 import { enclosingProject, locate, type ProjectOptions } from "./project.ts";
 
-export interface Check {
+export interface DoctorCheck {
   /** A run can go ahead after a `warn`, and not after a `fail`. */
   state: "ok" | "warn" | "fail" | "skip";
   subject: string;
@@ -22,19 +22,19 @@ export interface Check {
 export interface DoctorOptions extends ProjectOptions {
   signal?: AbortSignal;
   /** Gets each check as it ends. */
-  onCheck?(check: Check): void;
+  onCheck?(check: DoctorCheck): void;
 }
 
 /** Says what it found, or nothing where the check does not apply. It fails by throwing. */
 type Examine = () => Promise<string | Finding | undefined>;
 
 /** Checks this machine and, for an experiment, its images, agents and models. It makes one small paid call with each model. */
-export async function doctor(name?: string, options: DoctorOptions = {}): Promise<Check[]> {
+export async function doctor(name?: string, options: DoctorOptions = {}): Promise<DoctorCheck[]> {
   const { signal = new AbortController().signal } = options;
   const experiment = name === undefined ? undefined : locate(name, options);
   const settings = experiment && settingsOf(experiment);
-  const checks: Check[] = [];
-  function report(state: Check["state"], subject: string, finding: string): void {
+  const checks: DoctorCheck[] = [];
+  function report(state: DoctorCheck["state"], subject: string, finding: string): void {
     const done = { state, subject, finding };
     checks.push(done);
     options.onCheck?.(done);

@@ -51,6 +51,7 @@ export async function importArm(name: string, file: string, options: ImportOptio
   const read = await readImport(path, "predictions");
   const inFile = trialsIn(read, recorded, file, options);
 
+  // Choose the split, and keep the file's trials that are in it.
   const usual = isFrozen(ledger) ? "formal" : defaultSplit(ledger, store);
   const split = splitWith(inFile, recorded, options.split ? [options.split] : [usual, ...Split.options], file);
   const planned = new Set(tasksOf(recorded, split));
@@ -58,6 +59,7 @@ export async function importArm(name: string, file: string, options: ImportOptio
   const gradesFormally = read.kind === "predictions" && split === "formal" && isFrozen(ledger);
   const { plan, tasks } = await planToRun(experiment, gradesFormally ? "formal" : "tuning");
 
+  // Join them to what the arm has already, and settle what becomes of the tasks that are still absent.
   const alone: ImportedArm = { name: options.arm, split, kind: read.kind, sha256: hashImport(read, path) };
   const offer = { arm: alone, repeat: options.repeat, trials: given };
   const into = armFor(offer, store, ledger);
@@ -68,17 +70,14 @@ export async function importArm(name: string, file: string, options: ImportOptio
   if (failing.length < absent.length) announceAbsent(absent, `${planned.size} ${split} tasks`, file, options);
   const trials = [...given, ...failing.map((slot) => withNoVerdict(slot, read.kind))];
 
+  // The ledger comes first, so that an import that is cut short is on record and can be finished.
   const arm = into.with({ ...offer, trials });
   recordImport(experiment, arm);
-  const patches = trials.filter((trial) => "patch" in trial);
   if (read.kind === "outcomes") {
-    storeOutcomes(
-      store,
-      into,
-      tasks,
-      trials.filter((trial) => "resolved" in trial),
-    );
+    const outcomes = trials.filter((trial) => "resolved" in trial);
+    storeOutcomes(store, into, tasks, outcomes);
   } else {
+    const patches = trials.filter((trial) => "patch" in trial);
     const { gradePatches } = await import("../controller/imported-patches.ts");
     const { redis, concurrency, signal, onEvent } = options;
     await gradePatches({ store, plan, tasks, into, patches }, { redis, concurrency, signal, onEvent });

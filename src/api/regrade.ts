@@ -39,10 +39,12 @@ export async function regrade(name: string, options: RegradeOptions) {
   let ledger = readAnchoredLedger(experiment);
   const store = new ResultStore(experiment);
   const split = options.split ?? defaultSplit(ledger, store);
+  // A regrade runs no agent, so an upgrade of the agent's code need not be amended first, as for a finished run.
   const { plan: current, tasks } = await planToRun(experiment, split, () => true);
   const arms = withMatrices(experiment, options.arms);
   const chosenUnder = (plan: Plan) => chosenTrials(store, plan, ledger, { ...options, split, arms });
 
+  // Record the regrade before it runs, unless this call only finishes one that was cut short.
   const chosen = chosenUnder(current);
   const distinct = (field: "arm" | "run" | "task") => [...new Set(chosen.map((trial) => trial[field]))];
   const choice = { split, arms: distinct("arm"), runs: distinct("run"), tasks: distinct("task") };
@@ -51,6 +53,7 @@ export async function regrade(name: string, options: RegradeOptions) {
   if (!resumes) ledger = recordRegrade(experiment, ledger, choice, options.reason);
   if (split === "formal" && hasStarted(ledger)) recordStart(experiment);
 
+  // With the regrade in the plan, the chosen trials lack a result, and running them grades their stored patches.
   const recorded = latest(ledger).plan;
   const plan = split === "formal" ? recorded : { ...current, regrades: recorded.regrades };
   const trials = chosenUnder(plan);

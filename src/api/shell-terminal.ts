@@ -5,7 +5,7 @@ import type Docker from "dockerode";
 import { abortable } from "../../worker/docker/abortable.ts";
 
 /** A person's terminal, or a script's pipes. */
-export interface Streams {
+export interface ShellStreams {
   stdin: Readable & Partial<Pick<ReadStream, "isTTY" | "setRawMode">>;
   stdout: Writable & Partial<Pick<WriteStream, "isTTY" | "rows" | "columns">>;
   stderr: Writable;
@@ -15,7 +15,7 @@ export interface Streams {
 export async function runBash(
   docker: Docker,
   containerId: string,
-  streams: Streams,
+  streams: ShellStreams,
   signal: AbortSignal,
 ): Promise<number> {
   const { stdin, stdout, stderr } = streams;

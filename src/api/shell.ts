@@ -14,10 +14,10 @@ import { trialPath } from "../results/folders.ts";
 import { readTrialEvents } from "../results/trial-events.ts";
 import { readTrialConfig } from "../viewer/trial/stories.ts";
 import { locate } from "./project.ts";
-import { runBash, type Streams } from "./shell-terminal.ts";
+import { runBash, type ShellStreams } from "./shell-terminal.ts";
 import { type TrialOptions, trialsOfTask } from "./show.ts";
 
-export interface ShellOptions extends TrialOptions, Streams {
+export interface ShellOptions extends TrialOptions, ShellStreams {
   signal?: AbortSignal;
   /** Called before the shell opens. `rejection` is what the patch tools said, where the patch did not apply. */
   onReady?(ready: { trial: string; empty: boolean; rejection: string | undefined }): void;

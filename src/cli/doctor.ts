@@ -1,4 +1,4 @@
-import { type Check, doctor } from "../api/doctor.ts";
+import { type DoctorCheck, doctor } from "../api/doctor.ts";
 import { plainLine } from "../text/terminal-text.ts";
 
 export default async function (name: string | undefined): Promise<void> {
@@ -6,6 +6,6 @@ export default async function (name: string | undefined): Promise<void> {
   if (checks.some(({ state }) => state === "fail")) process.exitCode = 1;
 }
 
-function print({ state, subject, finding }: Check): void {
+function print({ state, subject, finding }: DoctorCheck): void {
   console.log(`${(state === "fail" ? "FAIL" : state).padEnd(6)}${subject.padEnd(11)}${plainLine(finding)}`);
 }

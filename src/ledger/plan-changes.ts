@@ -70,7 +70,7 @@ export async function recordFreeze(
   });
 }
 
-export interface AmendOptions {
+export interface AmendmentRequest {
   reason: string;
   repin?: boolean;
   withoutControls?: boolean;
@@ -79,7 +79,7 @@ export interface AmendOptions {
 export async function recordAmendment(
   experiment: Experiment,
   ledger: LedgerEntry[],
-  options: AmendOptions,
+  options: AmendmentRequest,
 ): Promise<LedgerEntry[]> {
   const reason = checkReason(options.reason);
   const draft = await draftPlan(experiment, ledger);
