@@ -16,7 +16,9 @@ export async function controls(name: string, options: RunOptions & ProjectOption
   await using _lock = await lockExperiment(experiment);
   const frozen = isFrozen(readAnchoredLedger(experiment));
   const { plan, tasks } = await planToRun(experiment, "controls");
-  const round = await runControls({ ...options, store: new ResultStore(experiment), plan, tasks });
+  const store = new ResultStore(experiment);
+  store.correctPrices(plan);
+  const round = await runControls({ ...options, store, plan, tasks });
   recordControls(experiment, round);
   const { exclusions: failed, skipped = [] } = round;
   return {

@@ -41,6 +41,7 @@ export async function regrade(name: string, options: RegradeOptions) {
   const split = options.split ?? defaultSplit(ledger, store);
   // A regrade runs no agent, so an upgrade of the agent's code need not be amended first, as for a finished run.
   const { plan: current, tasks } = await planToRun(experiment, split, () => true);
+  store.correctPrices(current);
   const arms = withMatrices(experiment, options.arms);
   const chosenUnder = (plan: Plan) => chosenTrials(store, plan, ledger, { ...options, split, arms });
 

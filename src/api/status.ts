@@ -1,5 +1,4 @@
 import { workersOf } from "../controller/workers-of.ts";
-import { readExperiment } from "../experiment/experiment-file.ts";
 import { isFrozen, latest } from "../formats/ledger-entry.ts";
 import type { Plan, Split } from "../formats/plan.ts";
 import type { Spend } from "../formats/spend.ts";
@@ -8,7 +7,7 @@ import { readLedger } from "../ledger/ledger.ts";
 import { isLocked } from "../ledger/lock.ts";
 import { Looks } from "../ledger/looks.ts";
 import { folderOf } from "../ledger/renames.ts";
-import { tuningPlan } from "../ledger/tuning-plan.ts";
+import { settingsInForce, tuningPlan } from "../ledger/tuning-plan.ts";
 import type { WorkerInfo } from "../queue/workers.ts";
 import { triesSource } from "../report/sources/tries.ts";
 import { trialPath } from "../results/folders.ts";
@@ -64,8 +63,9 @@ function standingOf(store: ResultStore): Pick<Status, "registered" | "frozen" | 
       const pending = ids.filter((id) => !store.results.has(trialPath(id)));
       return { split: "try" as const, arm: name, ...countTrials(store, ids.length - pending.length, pending) };
     });
-    const budget = readExperiment(experiment, []).request.limits?.budget ?? null;
-    return { registered: false, frozen: false, progress, budget };
+    const settings = settingsInForce(experiment, []);
+    store.correctPrices(settings);
+    return { registered: false, frozen: false, progress, budget: settings.budget };
   }
   const ledger = readLedger(experiment);
   const frozen = isFrozen(ledger);

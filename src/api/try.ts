@@ -12,6 +12,7 @@ import { TrialFinder } from "../results/trial-finder.ts";
 import type { TrialStory } from "../viewer/data/trial.ts";
 import { chosenArms, withMatrices } from "./chosen-arms.ts";
 import { locate, type ProjectOptions } from "./project.ts";
+import { outsideNotices } from "./record.ts";
 import { followTrial, POLL_MS } from "./show.ts";
 
 export interface TryOptions extends ProjectOptions, RunOptions {
@@ -37,6 +38,7 @@ export async function tryTasks(name: string, ids: readonly string[], options: Tr
   const work = trialsIn(arms.map((arm) => arm.name));
   const before = splitByResult(store, work);
   if (before.pending.length > 0) {
+    for (const text of outsideNotices(experiment, plan.dataset.source)) options.onEvent?.({ type: "note", text });
     options.signal?.throwIfAborted();
     recordTried(experiment, [...tasks.keys()]);
     const run = { ...options, store, plan, tasks, work, keepPins() {} };

@@ -3,7 +3,7 @@ import type { AddressInfo } from "node:net";
 import { Worker } from "node:worker_threads";
 import { messageOf, Refusal } from "../formats/errors.ts";
 import { packagePath } from "../formats/installation.ts";
-import { LOOPBACK, serve } from "../viewer/live/server.ts";
+import { LOOPBACK, servePage } from "../viewer/live/server.ts";
 import { Watch } from "../viewer/live/watch.ts";
 import { locate } from "./project.ts";
 import { fileNamedBy, type ReportOptions } from "./report.ts";
@@ -37,7 +37,7 @@ export async function view(target: string, { port, redis, ...options }: ViewOpti
     const watch = new Watch(experiment, redis, first.snapshot);
     thread.on("message", (next: ThreadOutput) => watch.update("problem" in next ? next.problem : next.snapshot));
     thread.on("error", (error) => watch.update(messageOf(error)));
-    const server = await serve(watch, port);
+    const server = await servePage(watch, port);
     return {
       url: `http://${LOOPBACK}:${(server.address() as AddressInfo).port}/`,
       async [Symbol.asyncDispose]() {

@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 
 // A whole outside agent, which the demo runs with `agent.command`. It knows nothing of swetrial but four variables.
 
-interface ToolCall {
+interface ChatToolCall {
   id: string;
   function: { name: string; arguments: string };
 }
@@ -20,7 +20,7 @@ const messages: object[] = [
   { role: "user", content: readFileSync(SWETRIAL_TASK_FILE, "utf8") },
 ];
 
-async function askModel(): Promise<{ tool_calls?: ToolCall[] }> {
+async function askModel(): Promise<{ tool_calls?: ChatToolCall[] }> {
   const response = await fetch(`${OPENAI_BASE_URL}/chat/completions`, {
     method: "POST",
     headers: { authorization: `Bearer ${OPENAI_API_KEY}`, "content-type": "application/json" },

@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
-import { isAbsolute, join, relative, sep } from "node:path";
-import { findNamedFile } from "../formats/experiment.ts";
+import { join, relative, sep } from "node:path";
+import { findNamedFile, leadsOutside } from "../formats/experiment.ts";
 import { byCodePoint } from "../formats/hash.ts";
 import { findSecret } from "./secrets.ts";
 
@@ -76,7 +76,7 @@ export function lineAt(text: string, offset: number): number {
 function checkPlace({ root, path, refusal }: Mention, found: string): string {
   const real = realpathSync(found);
   const fromRoot = relative(realpathSync(root), real);
-  if (isAbsolute(fromRoot) || fromRoot.split(sep)[0] === "..") {
+  if (leadsOutside(root, found)) {
     throw refusal(`names ${path}, which leads outside the project's folder. Copy it into the project`);
   }
   const parts = [...fromRoot.split(sep), ...relative(root, found).split(sep)];

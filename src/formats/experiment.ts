@@ -1,5 +1,5 @@
-import { existsSync } from "node:fs";
-import { isAbsolute, join } from "node:path";
+import { existsSync, realpathSync } from "node:fs";
+import { isAbsolute, join, relative, sep } from "node:path";
 import { checkName } from "./names.ts";
 
 /** Where an experiment's files are: under the project's root folder, by its name. In a message it reads as that name. */
@@ -33,4 +33,10 @@ export class Experiment {
 export function findNamedFile(root: string, path: string): string | undefined {
   const candidates = isAbsolute(path) ? [path] : [join(root, path), join(root, "experiments", path)];
   return candidates.find(existsSync);
+}
+
+/** Whether an existing file, with its links followed, is outside the project's folder. */
+export function leadsOutside(root: string, file: string): boolean {
+  const fromRoot = relative(realpathSync(root), realpathSync(file));
+  return isAbsolute(fromRoot) || fromRoot.split(sep)[0] === "..";
 }

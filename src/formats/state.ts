@@ -13,7 +13,7 @@ export const Fact = z.object({
 });
 export type Fact = z.infer<typeof Fact>;
 
-export const Check = z.object({
+export const StateCheck = z.object({
   id: z.string(),
   /** Copied from the newest action that is cited. */
   command: z.string(),
@@ -23,7 +23,7 @@ export const Check = z.object({
   files: texts,
   stale: z.boolean(),
 });
-export type Check = z.infer<typeof Check>;
+export type StateCheck = z.infer<typeof StateCheck>;
 
 /** What the `structured` strategy keeps in place of the history. The task itself stays in the context. */
 export const State = z.object({
@@ -35,7 +35,7 @@ export const State = z.object({
   constraints: z.array(z.object({ text: z.string(), reason: z.string() })),
   facts: z.array(Fact),
   changes: z.array(z.object({ path: z.string(), summary: z.string(), verified: z.boolean() })),
-  checks: z.array(Check),
+  checks: z.array(StateCheck),
   dead_ends: z.array(z.object({ id: z.string(), text: z.string(), files: texts, files_changed: z.boolean() })),
   plan: texts,
   next_action: z.string(),

@@ -126,10 +126,12 @@ function timingOf(amendment: Pick<Amendment, "class" | "after_imports">): string
   return AMENDMENT_CLASSES[amendment.class] + (seen && ` but after the import of ${seen}`);
 }
 
-function spendNote({ spend }: Provenance): string {
+function spendNote({ spend, price_correction = 0 }: Provenance): string {
   const doubtful = spend.possibly_billed + spend.in_flight;
+  const recorded =
+    price_correction > 0 ? ` at the corrected prices (${show.dollars(spend.confirmed)} as recorded)` : "";
   const parts = [
-    `${show.dollars(spend.confirmed)} confirmed`,
+    `${show.dollars(spend.confirmed + price_correction)} confirmed${recorded}`,
     doubtful > 0 && `up to ${show.dollars(doubtful)} more for calls that were possibly billed`,
     spend.unpriced_calls > 0 && `an unknown amount for ${show.counted(spend.unpriced_calls, "call")} with no prices`,
   ];

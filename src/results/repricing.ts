@@ -63,7 +63,7 @@ export function priced(
  * How much more the finished runs of the plan's models cost at the plan's prices than at those that they ran under.
  * A run never counts for less than was recorded, since the provider may have lowered its prices after it.
  */
-export function priceCorrection(experiment: Experiment, results: Iterable<Result>, plan: Plan): number {
+export function priceCorrection(experiment: Experiment, results: Iterable<Result>, plan: Pick<Plan, "arms">): number {
   const configFiles = new Map<string, ConfigFile>();
   let correction = 0;
   for (const result of results) {

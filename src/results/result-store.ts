@@ -61,9 +61,10 @@ export class ResultStore {
     }
   }
 
-  /** From now on, spend is shown, and held to the budget, at this plan's prices wherever those are higher. */
-  correctPrices(plan: Plan): void {
+  /** From now on, spend counts at this plan's prices wherever those are higher. Gives the dollars that this adds. */
+  correctPrices(plan: Pick<Plan, "arms">): number {
     this.#priceCorrection = priceCorrection(this.experiment, this.results.values(), plan);
+    return this.#priceCorrection;
   }
 
   get finishedSpend(): Spend {

@@ -100,7 +100,8 @@ function toTask({ place, value, key: id }: FileRow): Task {
     if (column && column in row) throw new Refusal(`${place}: two columns are named ${column}. Keep one.`);
     if (column) row[column] = cell;
   }
-  row.instance_id ??= id;
+  // With no column of a task, this may be any private file, whose keys must not be quoted.
+  if (Object.keys(row).length > 0) row.instance_id ??= id;
   const parsed = TaskRow.safeParse(row, { error: () => "must be text" });
   if (parsed.success) return parsed.data;
 

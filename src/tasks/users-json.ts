@@ -6,6 +6,7 @@ const MAX_VALUES = 20_000_000;
 const [MAX_KEY_LENGTH, MAX_KEYS] = [500, 1_000_000];
 /** Python writes these for a number that it lacks. */
 const NOT_A_NUMBER = /NaN|-?Infinity/y;
+const QUOTED_TEXT = /^(?:Unexpected token .+?, )?(?:\.{3})?"(.*)"(?:\.{3})? is not valid JSON$/s;
 
 /**
  * Parses JSON from outside, after one pass that does what JSON.parse does not. It bounds the size, since brackets and
@@ -67,7 +68,9 @@ function parse(text: string, place: string): unknown {
   try {
     return JSON.parse(text);
   } catch (error) {
-    const cause = messageOf(error).replace(/\s+/g, " ");
+    // Node quotes the text around the fault. The file may be a private one, named by someone else's experiment.
+    const quoted = QUOTED_TEXT.exec(messageOf(error))?.[1];
+    const cause = quoted === undefined ? messageOf(error) : `unexpected text near position ${text.indexOf(quoted)}`;
     throw new Refusal(`${place}: not JSON (${cause}). Use a list in .json, or one task a line in .jsonl.`);
   }
 }

@@ -1,10 +1,11 @@
 import { execFileSync } from "node:child_process";
-import { readFileSync } from "node:fs";
+import { readFileSync, realpathSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { parquetWriteBuffer } from "hyparquet-writer";
 import { expect, test } from "vitest";
+import { register } from "../../src/api/register.ts";
 import { Refusal } from "../../src/formats/errors.ts";
 import { parseJson } from "../../src/formats/json.ts";
 import { hashTask } from "../../src/formats/task.ts";
@@ -12,6 +13,7 @@ import { loadDataset } from "../../src/tasks/dataset.ts";
 import { LOG_PARSERS, refuseUngradable } from "../../src/tasks/dataset-checks.ts";
 import { parseUsersJson } from "../../src/tasks/users-json.ts";
 import { ensureHarness } from "../../worker/grader/harness.ts";
+import { userFolder } from "../support/cli.ts";
 import { exp, inUserFolder, jsonl, refusalOf, row, rows } from "./support.ts";
 
 const here = inUserFolder();
@@ -66,6 +68,26 @@ test("one changed test changes the hash", async () => {
 test("a file beside the experiment is found", async () => {
   here.folder.write("experiments/near.jsonl", jsonl(TASKS));
   expect((await loadDataset(".", { source: "near.jsonl" })).tasks.size).toBe(4);
+});
+
+test("a file outside the project is never quoted, and is pointed out where it is used", async () => {
+  using outside = userFolder({
+    text: "hunter2=x",
+    "broken.json": '{"a": [1, 2, 3, 4, 5, 6, 7, 8, 9, 10], "key": hunter2, "b": [1, 2, 3, 4, 5, 6, 7, 8, 9, 10]}',
+    "keyed.json": '{"hunter2": {"key": "hunter2"}}',
+    "tasks.jsonl": jsonl(rows(30)),
+  });
+  symlinkSync(join(outside.path, "text"), "linked.jsonl");
+  for (const source of ["linked.jsonl", join(outside.path, "broken.json"), join(outside.path, "keyed.json")]) {
+    here.edit({ dataset: { source } });
+    expect(await refusalOf(exp.register)).not.toContain("hunter");
+    here.edit({ sample: { formal: 5, stratify_by: { outcomes: source } } });
+    expect(await refusalOf(exp.register)).not.toContain("hunter");
+  }
+  symlinkSync(join(outside.path, "tasks.jsonl"), "theirs.jsonl");
+  here.edit({ dataset: { source: "theirs.jsonl" } });
+  const { notices } = await register("exp", { root: "." });
+  expect(notices).toEqual([expect.stringContaining(`${realpathSync("theirs.jsonl")}, outside the project`)]);
 });
 
 const second = (changes) => jsonl([row(1), row(2, changes)]);

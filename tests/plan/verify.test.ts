@@ -2,6 +2,9 @@ import { cpSync, readdirSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { amend } from "../../src/api/amend.ts";
+import { renderReport } from "../../src/api/render-report.ts";
+import { report } from "../../src/api/report.ts";
+import { status } from "../../src/api/status.ts";
 import { configHash, suppliedConfigFile } from "../../src/formats/config-file.ts";
 import { appendEntry, readLedger, writeCopies } from "../../src/ledger/ledger.ts";
 import { planToRun } from "../../src/ledger/plan-to-run.ts";
@@ -10,6 +13,7 @@ import { configPath, trialFile } from "../../src/results/folders.ts";
 import { plannedTrials } from "../../src/results/planned-trials.ts";
 import { ResultStore } from "../../src/results/result-store.ts";
 import { checkRecord } from "../../src/verify/verify.ts";
+import { takeSnapshot } from "../../src/viewer/live/snapshot.ts";
 import { named } from "../support/cli.ts";
 import { EXPERIMENT, exp, inUserFolder, jsonl, refusalOf, rows, sharedSetUp } from "./support.ts";
 import { storeSplit, storeTrial } from "./trials.ts";
@@ -311,6 +315,20 @@ test("a raised price counts as spent, call by call where it has tiers, and a low
     9,
   );
   expect(await spentAt({ input: 0.5, output: 2 })).toBeCloseTo(6 * 0.00102, 9);
+});
+
+test("before the freeze, status, view and report all count spend by the file's prices and budget", async () => {
+  here.edit(SMALL);
+  await exp.register();
+  await storeSplit("tuning");
+  here.edit({ ...SMALL, model: { name: "scripted", prices: { input: 1000, output: 2000 } }, limits: { budget: 50 } });
+  const made = await report("exp", { root: "." });
+  const spend = { confirmed: expect.closeTo(2 * 1.02, 9) };
+  expect(await status("exp", { root: "." })).toMatchObject({ spend, budget: 50 });
+  expect(await takeSnapshot(named("exp"), async () => made)).toMatchObject({ finishedSpend: spend, budget: 50 });
+  expect(await renderReport(made, "table")).toMatch(
+    /\$2\.04 confirmed at the corrected prices \(\$0\.002\d* as recorded/,
+  );
 });
 
 test("a damaged journal under an earlier price stops no other trial", async () => {

@@ -70,6 +70,8 @@ test.concurrent("after the formal run, a rename, a price, a grading and a regrad
   expect(repriced.arms[2]).toMatchObject({ standing: "post_hoc", missing: 0 });
   expect(repriced.arms[2].cost_total).toBeCloseTo(1000 * registered.cost_total, 6);
   expect((await status("x", { root })).spend.confirmed).toBeCloseTo(1000 * registered.cost_total, 6);
+  expect(repriced.provenance.spend).toEqual(paid.spend);
+  expect(repriced.provenance.price_correction).toBeCloseTo(999 * registered.cost_total, 6);
   expect(repriced.notices.join()).toMatch(/2 trials ran under other prices.*another step: 2\./);
 
   await amendWith({ model: pricedAt(1), grading: { network: false } });

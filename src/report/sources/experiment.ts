@@ -9,7 +9,7 @@ import { type Entry, latest } from "../../formats/ledger-entry.ts";
 import { type Arm, type Plan, type Split, tasksOf } from "../../formats/plan.ts";
 import { describeChange, difference } from "../../ledger/difference.ts";
 import { amendments, laterPlans, registeredPlan } from "../../ledger/history.ts";
-import { tuningPlan } from "../../ledger/tuning-plan.ts";
+import { settingsInForce, tuningPlan } from "../../ledger/tuning-plan.ts";
 import { readAnchoredLedger } from "../../results/anchors.ts";
 import { defaultSplit } from "../../results/default-split.ts";
 import { listConfigs, readConfigFile, trialPath } from "../../results/folders.ts";
@@ -39,6 +39,8 @@ export function experimentSource(experiment: Experiment, wanted: Split | undefin
   const { rows, comparisons } = rowsOf(plans, store, ledger, split, designs);
   if (split === "tuning") rows.push(...earlierPasses(store, plan, rows));
   const { source, revision } = plan.dataset;
+  const recordedSpend = store.spend();
+  const correction = store.correctPrices(settingsInForce(experiment, ledger));
   return {
     experiment,
     title: plan.title,
@@ -55,7 +57,8 @@ export function experimentSource(experiment: Experiment, wanted: Split | undefin
       ledger_head: latest(ledger).hash,
       exclusions: plan.exclusions.filter(({ task }) => plan.sample[split].includes(task)),
       amendments: amendments(ledger),
-      spend: store.spend(),
+      spend: recordedSpend,
+      ...(correction > 0 && { price_correction: correction }),
       ...designs.record,
     },
   };

@@ -70,8 +70,10 @@ export interface Provenance extends DesignRecord {
   ledger_head: string;
   exclusions: { task: string; reason: string }[];
   amendments: Amendment[];
-  /** Of every split. */
+  /** Of every split, at the prices that the calls ran under. */
   spend: Spend;
+  /** The dollars that prices raised since then add to `spend.confirmed`. `run`, `status` and `view` show the sum. */
+  price_correction?: number;
 }
 
 export interface ReportSource {

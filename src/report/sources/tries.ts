@@ -1,6 +1,7 @@
 import { groupBy } from "../../analysis/trials.ts";
 import type { Experiment } from "../../formats/experiment.ts";
 import { readEntries } from "../../ledger/ledger.ts";
+import { settingsInForce } from "../../ledger/tuning-plan.ts";
 import { listTrials, readConfigFile, trialPath } from "../../results/folders.ts";
 import { ResultStore } from "../../results/result-store.ts";
 import { describeSpend } from "../../text/spend.ts";
@@ -21,6 +22,7 @@ export function triesSource(experiment: Experiment): TriesSource | undefined {
   if (tried.length === 0) return undefined;
 
   const store = new ResultStore(experiment);
+  store.correctPrices(settingsInForce(experiment, []));
   const rows = [...groupBy(tried, ({ arm, config }) => `${arm}@${config}`)].flatMap(([key, ids]): StoredRow[] => {
     const [first] = ids;
     const configFile = first && readConfigFile(experiment, first);

@@ -3,7 +3,7 @@ import { plainLine } from "../../text/terminal-text.ts";
 import type { PageStart } from "../data/page.ts";
 import { filtersOf, useAddress } from "./address.ts";
 import { LiveContext, useLive } from "./live.tsx";
-import { Report } from "./report.tsx";
+import { ReportView } from "./report.tsx";
 import type { Stories } from "./stories.ts";
 import { TaskView } from "./task-view.tsx";
 
@@ -13,7 +13,7 @@ export function App({ start, stories }: { start: PageStart; stories: Stories }) 
   const { data, live } = useLive(start);
   const filters = filtersOf(address);
   const report = useMemo(
-    () => <Report data={data} filters={filters} stories={stories} />,
+    () => <ReportView data={data} filters={filters} stories={stories} />,
     [data, JSON.stringify(filters)],
   );
   useLayoutEffect(() => {

@@ -6,7 +6,7 @@ import { plainLine } from "../../text/terminal-text.ts";
 import type { Live, PageData, PageStart } from "../data/page.ts";
 import { type Filters, linkTo } from "./address.ts";
 import { fetchJson } from "./stories.ts";
-import { Table } from "./table.tsx";
+import { TableView } from "./table.tsx";
 import { nameOf } from "./tasks.ts";
 
 const POLL_MS = 250;
@@ -74,7 +74,7 @@ export function LivePanel({ data, filters }: { data: PageData; filters: Filters 
         </p>
       ))}
       {trials.length > 0 && (
-        <Table
+        <TableView
           table={{ header: [active ? "Under way" : "Begun", "Arm", "Latest", "Steps", "Cost"], rows, labels: 3 }}
           link={(row, column) => {
             const trial = listed[row];

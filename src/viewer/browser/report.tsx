@@ -12,14 +12,14 @@ import { Grid } from "./grid.tsx";
 import { LivePanel } from "./live.tsx";
 import { Search } from "./search.tsx";
 import type { Stories } from "./stories.ts";
-import { Blocks, Table } from "./table.tsx";
+import { Blocks, TableView } from "./table.tsx";
 import { hasResult, nameOf } from "./tasks.ts";
 
 const MAX_ARMS_IN_HALF_WIDTH = 12;
 
 const scrollTo = (id: string) => document.getElementById(id)?.scrollIntoView();
 
-export function Report({ data, filters, stories }: { data: PageData; filters: Filters; stories: Stories }) {
+export function ReportView({ data, filters, stories }: { data: PageData; filters: Filters; stories: Stories }) {
   const { headline, comparisons, details, figures, columns } = data;
   // The run goes before the main table, and the figures after it and its notes.
   const firstTable = headline.findIndex(({ kind }) => kind === "table");
@@ -145,7 +145,7 @@ function Failures({ data: { columns } }: { data: PageData }) {
   return (
     <section id="failures">
       <h2>Why trials fail</h2>
-      <Table
+      <TableView
         link={link}
         onFollow={() => scrollTo("tasks")}
         table={{ header: ["Arm", "Unresolved", ...causes.map((cause) => CAUSES[cause].label)], rows, labels: 1 }}

@@ -1,10 +1,10 @@
 import type { ComponentChildren } from "preact";
 import { useContext, useState } from "preact/hooks";
-import type { Block, Table as TableBlock } from "../../report/document.ts";
+import type { Block, Table } from "../../report/document.ts";
 import { plain, plainLine } from "../../text/terminal-text.ts";
 import { inPieces, Printing } from "./printing.ts";
 
-type Cells = Pick<TableBlock, "header" | "rows" | "labels">;
+type Cells = Pick<Table, "header" | "rows" | "labels">;
 type Direction = "ascending" | "descending";
 
 /** With more arms than this, each gets a row of the details, not a column. */
@@ -16,7 +16,9 @@ const WIDTH = { printed: 70, unbroken: 24 };
 export function Blocks({ blocks }: { blocks: readonly Block[] }) {
   return blocks.map((block) => {
     if (block.kind === "table") {
-      return <Table table={block.armsAcross && block.header.length > MAX_ARMS_ACROSS + 1 ? turned(block) : block} />;
+      return (
+        <TableView table={block.armsAcross && block.header.length > MAX_ARMS_ACROSS + 1 ? turned(block) : block} />
+      );
     }
     const Tag = ({ title: "h1", heading: "h2", notice: "p", paragraph: "p", listing: "pre" } as const)[block.kind];
     return <Tag class={block.kind}>{plain(block.text)}</Tag>;
@@ -36,7 +38,7 @@ interface Props {
 }
 
 /** Sorts by any column. On a phone the other labels move under the first, which leaves room for the figures. */
-export function Table({ table: { header, rows, labels }, link, onFollow }: Props) {
+export function TableView({ table: { header, rows, labels }, link, onFollow }: Props) {
   const [sort, setSort] = useState<{ column: number; direction: Direction } | null>(null);
   const numbered = rows.map((cells, row) => ({ cells, row }));
   const sorted = sort ? numbered.toSorted((a, b) => compare(a.cells, b.cells, sort, labels)) : numbered;

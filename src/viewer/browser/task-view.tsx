@@ -7,7 +7,7 @@ import { LiveContext } from "./live.tsx";
 import { Pane } from "./pane.tsx";
 import { Select } from "./select.tsx";
 import type { Stories } from "./stories.ts";
-import { Table } from "./table.tsx";
+import { TableView } from "./table.tsx";
 import { chosenColumns, chosenTasks, describeRun, runName, trialsToOpen } from "./tasks.ts";
 
 /** One task, with up to two of its trials side by side. With none open, it lists how each arm did. */
@@ -92,7 +92,7 @@ export function TaskView({ data, address, stories }: { data: PageData; address: 
               {runs.length === 0 ? (
                 <p>No trial of this task has finished.</p>
               ) : (
-                <Table table={{ header: ["Arm", "Result", "Cost"], rows, labels: 2 }} link={linkOf} />
+                <TableView table={{ header: ["Arm", "Result", "Cost"], rows, labels: 2 }} link={linkOf} />
               )}
             </div>
           </div>

@@ -23,7 +23,7 @@ const HEADERS = {
 type HttpReply = [status: number, type: string, body: string];
 
 /** Serves the page and what it asks for. Without a `port`, it takes the usual one or else any that is free. */
-export async function serve(watch: Watch, port: number | undefined): Promise<Server> {
+export async function servePage(watch: Watch, port: number | undefined): Promise<Server> {
   const server = createServer(async (request, response) => {
     const [status, type, body] = await answer(watch, request).catch((error) => refusal(500, messageOf(error)));
     response.writeHead(status, { ...HEADERS, "Content-Type": `${type}; charset=utf-8` }).end(body);

@@ -4,6 +4,7 @@ import { slotsOf } from "../../formats/plan.ts";
 import { NO_SPEND, type Spend } from "../../formats/spend.ts";
 import { planFile, readEntries } from "../../ledger/ledger.ts";
 import { isLocked } from "../../ledger/lock.ts";
+import { settingsInForce } from "../../ledger/tuning-plan.ts";
 import type { Report } from "../../report/report.ts";
 import type { StoredRow } from "../../report/sources/stored-rows.ts";
 import { listTrials, trialPath } from "../../results/folders.ts";
@@ -50,14 +51,14 @@ export async function takeSnapshot(
     slotsOf(row.tasks, row.repeats).flatMap(({ task, repeat }) => row.idsOf(task, repeat).map((id) => inRow(row, id))),
   );
   const all = distinct([...store.unfinished().map((id) => ({ id })), ...planned]);
-  const plan = readEntries(experiment).at(-1)?.plan;
-  if (plan) store.correctPrices(plan);
+  const settings = settingsInForce(experiment, readEntries(experiment));
+  store.correctPrices(settings);
   return {
     ...shown,
     unfinished: all.filter(({ id }) => !store.results.has(trialPath(id))),
     finishedSpend: store.finishedSpend,
     unfinishedSpends: store.unfinishedSpends(),
-    budget: plan?.budget ?? null,
+    budget: settings.budget,
     hashes: readJournalHashes(experiment),
   };
 }

@@ -1,4 +1,4 @@
-import type { Check, Fact, Operation, State } from "../../../../src/formats/state.ts";
+import type { Fact, Operation, State, StateCheck } from "../../../../src/formats/state.ts";
 import { dateOf, type Evidence, keyOf, repositoryPath } from "./structured-evidence.ts";
 
 const COMMAND_CHARACTERS = 200;
@@ -93,7 +93,7 @@ export class StateEditor {
   }
 
   /** A check's command comes from the journal, and only a new run of it brings the check up to date. */
-  #setCheck({ result, evidence, files }: Op<"add_check" | "update_check">, updated?: Check): string | undefined {
+  #setCheck({ result, evidence, files }: Op<"add_check" | "update_check">, updated?: StateCheck): string | undefined {
     if (evidence.length === 0) return "a check needs the action that ran it as evidence.";
     const run = dateOf({ evidence });
     const command = this.#evidence.commandOf(run) ?? "";
@@ -103,7 +103,7 @@ export class StateEditor {
     const present = updated ?? this.state.checks.find((check) => dateOf(check) === run);
     const earlier = [present, this.#evidence.earlierCheck(run)].flatMap((check) => check ?? []);
     const scopes = [files, ...earlier.map((check) => check.files)];
-    const check: Check = {
+    const check: StateCheck = {
       id: present?.id ?? this.#newId("c"),
       command: [...command].slice(0, COMMAND_CHARACTERS).join(""),
       result,

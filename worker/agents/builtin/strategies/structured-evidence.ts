@@ -1,4 +1,4 @@
-import type { Check, Fact, State } from "../../../../src/formats/state.ts";
+import type { Fact, State, StateCheck } from "../../../../src/formats/state.ts";
 import type { Action } from "./strategy.ts";
 
 const WHOLE_REPOSITORY = ".";
@@ -13,7 +13,7 @@ export class Evidence {
   readonly #changed = new Map<string, number>();
   /** Entries of every version, removed ones too, so that saying a thing again does not clear its record. */
   readonly #facts = new Map<string, Fact>();
-  readonly #checks = new Map<number, Check>();
+  readonly #checks = new Map<number, StateCheck>();
   readonly #ids = new Set<string>();
 
   addAction({ id, command, changed }: Action): void {
@@ -37,7 +37,7 @@ export class Evidence {
     return this.#facts.get(keyOf(text));
   }
 
-  earlierCheck(run: number): Check | undefined {
+  earlierCheck(run: number): StateCheck | undefined {
     return this.#checks.get(run);
   }
 
