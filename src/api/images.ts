@@ -2,7 +2,7 @@ import { forecastImages, type ImageForecast, type PlannedImage } from "../../wor
 import { imageSettings } from "../../worker/images/settings.ts";
 import { tasksOf } from "../formats/plan.ts";
 import type { Draft } from "../ledger/draft.ts";
-import { taskOf } from "../results/planned-trials.ts";
+import { taskById } from "../results/planned-trials.ts";
 
 /**
  * How many pulls and how much disk a plan's images need. With `onThisMachine` it asks the engine what it has,
@@ -10,7 +10,7 @@ import { taskOf } from "../results/planned-trials.ts";
  */
 export async function foreseeImages({ plan, tasks }: Draft, { onThisMachine = false } = {}): Promise<ImageForecast> {
   const ids = [...tasksOf(plan, "formal"), ...tasksOf(plan, "tuning")];
-  const names = new Set(ids.map((id) => taskOf(tasks, id).image));
+  const names = new Set(ids.map((id) => taskById(tasks, id).image));
   const planned = [...names].map((name): PlannedImage => ({ name, pin: plan.pins.images[name] }));
   const settings = imageSettings();
   if (!onThisMachine) return forecastImages(planned, settings);

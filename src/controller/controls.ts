@@ -6,7 +6,7 @@ import type { Task } from "../formats/task.ts";
 import { CONTROL_TRIES, EXPECTED_OUTCOME, sampled } from "../ledger/controls.ts";
 import { readLedger } from "../ledger/ledger.ts";
 import { type ControlsRound, recordPins } from "../ledger/run-entries.ts";
-import { hashed, splitByResult, suppliedPatch, taskOf } from "../results/planned-trials.ts";
+import { hashed, splitByResult, suppliedPatch, taskById } from "../results/planned-trials.ts";
 import type { ResultStore } from "../results/result-store.ts";
 import type { PlannedTrial } from "../results/trial-finder.ts";
 import { type RunOptions, runTrials } from "./controller.ts";
@@ -39,7 +39,7 @@ export async function runControls(
         const tryOf = (repeat: number): PlannedTrial => ({
           id: { split: "controls", arm, config, task, repeat },
           configFile,
-          opening: suppliedPatch(patchOf(taskOf(tasks, task))),
+          opening: suppliedPatch(patchOf(taskById(tasks, task))),
           next: (result) => (passed(result) || repeat === CONTROL_TRIES ? undefined : tryOf(repeat + 1)),
         });
         return { task, failure, passed, work: tryOf(1) };

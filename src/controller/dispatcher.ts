@@ -5,7 +5,7 @@ import { FORMAT_VERSION } from "../formats/version.ts";
 import { SET_ASIDE, type Stage } from "../queue/jobs.ts";
 import type { WantedImages } from "../queue/wanted-images.ts";
 import { readJournal } from "../results/folders.ts";
-import { asNamed, splitByResult, taskOf, titleOf } from "../results/planned-trials.ts";
+import { asNamed, splitByResult, taskById, titleOf } from "../results/planned-trials.ts";
 import type { ResultStore } from "../results/result-store.ts";
 import type { PlannedTrial } from "../results/trial-finder.ts";
 import type { OpenTrial } from "./open-trial.ts";
@@ -136,7 +136,7 @@ export class Dispatcher {
   }
 
   #imageOf(id: TrialId): string {
-    return taskOf(this.#parts.tasks, id.task).image;
+    return taskById(this.#parts.tasks, id.task).image;
   }
 
   async #open({ id, opening }: PlannedTrial): Promise<void> {
@@ -175,7 +175,7 @@ export class Dispatcher {
     const work = this.#unfinished.get(trial.key);
     if (!work) return;
     const { id } = work;
-    const task = taskOf(tasks, id.task);
+    const task = taskById(tasks, id.task);
     const events = readJournal(store.experiment, id);
     const summary = events.length === trial.events && summarize(events);
     if (!summary) throw new Error(`The journal of ${this.titleOf(id)} changed on disk during the run. ${GO_ON}`);

@@ -4,7 +4,7 @@ import type { Plan } from "../formats/plan.ts";
 import { Problem, type Task } from "../formats/task.ts";
 import { ATTEMPTS, type GradeJob, queuePrefix, type SolveJob, type Stage, windowKey } from "../queue/jobs.ts";
 import { openQueue } from "../queue/open-queue.ts";
-import { taskOf, titleOf } from "../results/planned-trials.ts";
+import { taskById, titleOf } from "../results/planned-trials.ts";
 import type { PlannedTrial } from "../results/trial-finder.ts";
 
 // A failed job is kept until the controller has read why it failed.
@@ -53,7 +53,7 @@ export class Queues {
   }
 
   #job(stage: Stage, trial: string, { id, configFile }: PlannedTrial): SolveJob | GradeJob {
-    const task = taskOf(this.#tasks, id.task);
+    const task = taskById(this.#tasks, id.task);
     const { name, experiment, controller } = this.#sender;
     const { platform, pins } = this.#plan;
     const job = {

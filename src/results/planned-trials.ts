@@ -133,7 +133,7 @@ export function hashed<Kind extends ConfigFile>(configFile: Kind): { configFile:
   return { configFile, config: configHash(configFile) };
 }
 
-export function taskOf(tasks: Map<string, Task>, id: string): Task {
+export function taskById(tasks: Map<string, Task>, id: string): Task {
   const task = tasks.get(id);
   if (!task) throw new Error(`The dataset has no task ${id}.`);
   return task;
