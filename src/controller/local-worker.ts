@@ -25,7 +25,7 @@ export function startLocalWorker(redis: string, concurrency: number | undefined)
       detached: true,
     });
     // A child that has ended cannot be told, and `keepRunning` deals with its end.
-    begun.then(() => child.send("begin", () => {}));
+    begun.then(() => child.connected && child.send("begin", () => {}));
     return child;
   }
   return { ...keepRunning({ start, stop: (child) => child.kill(), explain }), begin };

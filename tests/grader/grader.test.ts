@@ -1,3 +1,5 @@
+import { once } from "node:events";
+import { readdirSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { isAlive } from "../../rig/fleet.ts";
@@ -80,6 +82,20 @@ describe("the patch's doing", () => {
 
   test("an image with no /tmp gets one for the patch, as the harness would make it", async () => {
     expect((await grade(task.patch, { imageId: await imageAfter("rm -r /tmp") })).outcome).toBe("resolved");
+  });
+
+  test("neither an entrypoint's umask and parent shells nor a patch's programs on the PATH change a verdict", async () => {
+    const changes = 'ENTRYPOINT ["bash", "/entry"]\nENV PATH=/testbed/own:/usr/bin:/bin';
+    const imageId = await imageAfter(`echo 'umask 077; ("$@"; exit); exit' >/entry`, changes);
+    const patch = await patchOf(`${fixes.right}\nmkdir own; ln -s /bin/false own/cat; echo >new`);
+    const eval_script = task.eval_script.replace("\nshellkit-test", "\n[[ $(stat -c %a new) == 644 ]] || exit$&");
+    expect((await grade(patch, { imageId, task: { ...task, eval_script } })).outcome).toBe("resolved");
+    expect((await gradeWith("sleep 999", { imageId, config: { ...config, seconds: 0.1 } })).outcome).toBe("timed_out");
+  });
+
+  test("a patch that only the harness's last way applies resolves", async () => {
+    const { outcome, files } = await grade(task.patch.replace("@@\n ", "@@\n wrong context"));
+    expect([outcome, files["run_instance.log"].match(/Failed to apply/g).length]).toEqual(["resolved", 3]);
   });
 
   test("a patch to a Latin-1 file in a dirty image resolves, in the stock harness too", async () => {
@@ -204,6 +220,17 @@ describe("the machine's doing gives no verdict", () => {
     worker.kill("SIGKILL");
     await until(async () => (await containersOf(hanging.labels)).length === 0);
     await until(() => !isAlive(bridge));
+  });
+
+  test("a worker that is killed while its bridge loads, which leaves no folder", async () => {
+    const folder = temporaryFolder();
+    const worker = startWorker(`const { Bridge } = await import("./dist/worker/grader/bridge.js");
+      process.chdir(${JSON.stringify(folder)});
+      process.env.TMPDIR = ".";
+      new Bridge(${JSON.stringify(await ensureHarness())});
+      process.kill(process.pid, "SIGKILL");`);
+    expect(await once(worker, "exit")).toEqual([null, "SIGKILL"]);
+    await until(() => readdirSync(folder).length === 0);
   });
 
   test("an image without git or a repository, or a task with an unknown parser", async () => {

@@ -137,8 +137,8 @@ def serve(connection):
     print(json.dumps(ending), file=worker, flush=True)
 
 
-def main(address):
-    server = socket.create_server(address, family=socket.AF_UNIX)
+def listen(address):
+    server = socket.create_server(address, family=socket.AF_UNIX, backlog=socket.SOMAXCONN)
     print("listening", flush=True)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     # The input ends when the worker is gone or done.
@@ -151,10 +151,16 @@ def main(address):
             finally:
                 os._exit(0)
         connection.close()
-    # The bridge leads a process group, which holds every grading.
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    os.killpg(os.getpid(), signal.SIGTERM)
-    shutil.rmtree(Path(address).parent, ignore_errors=True)
+
+
+def main(address):
+    try:
+        listen(address)
+    finally:
+        # The bridge leads a process group, which holds every grading.
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        os.killpg(os.getpid(), signal.SIGTERM)
+        shutil.rmtree(Path(address).parent, ignore_errors=True)
 
 
 if __name__ == "__main__":

@@ -65,7 +65,7 @@ export class GradingContainer implements AsyncDisposable {
     const beginning = output.toString("utf8", 0, 500);
     if (beginning.startsWith("OCI runtime exec failed")) throw new Error(`The tests did not start. ${beginning}`);
     // What the tests leave running could use up the processes that the harness's last commands need.
-    this.shell.send("kill -9 -1");
+    this.shell.send("kill_tests");
     return { timed_out, output };
   }
 
@@ -78,7 +78,7 @@ export class GradingContainer implements AsyncDisposable {
     let timed_out = false;
     using _ = this.shell.stopwatch((ms) => {
       timed_out ||= ms >= seconds * 1000;
-      if (timed_out) this.shell.send("kill -9 -1");
+      if (timed_out) this.shell.send("kill_tests");
     });
     const output = new HeadAndTail(OUTPUT_HALF_BYTES);
     const keep = (bytes: Buffer) => output.add(bytes);

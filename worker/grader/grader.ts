@@ -50,7 +50,7 @@ export class Grader implements AsyncDisposable {
     const bridge = await abortable(this.#liveBridge(), signal);
     await using container = await GradingContainer.start(this.#docker, grading);
     try {
-      const graded = await gradeIn(container, bridge, grading);
+      const graded = await abortable(gradeIn(container, bridge, grading), signal, container.shell.ended);
       grading.onGraded?.();
       return { ...graded, flags: flagsOf(patch, task) };
     } catch (error) {
@@ -77,7 +77,7 @@ export class Grader implements AsyncDisposable {
 }
 
 async function gradeIn(container: GradingContainer, bridge: Bridge, grading: Grading) {
-  const { task, patch, imageId, signal } = grading;
+  const { task, patch, imageId } = grading;
   const { seconds, memory_gb } = grading.config;
   const { shell } = container;
   using _ = shell.stopwatch((ms) => {
@@ -87,7 +87,7 @@ async function gradeIn(container: GradingContainer, bridge: Bridge, grading: Gra
   const request = { task: { ...task, image: imageId }, patch, container: container.id, seconds };
   await using harness = await bridge.begin(request);
   const calls = answerCalls(harness, container, seconds);
-  const { outcome, logs } = await abortable(calls, signal, shell.ended, bridge.ended);
+  const { outcome, logs } = await abortable(calls, shell.ended, bridge.ended);
   // To the harness, a container that was killed looks like tests that failed. So it must still answer afterwards.
   const gauges = await shell.gauges();
   if (outcome !== "resolved") checkMachineMemory(gauges, memory_gb);

@@ -1,6 +1,21 @@
 # Copies files and runs git for the harness, in the container's first process. Through Docker's own calls, each of
 # these would take longer than its work.
 
+# Docker's exec would not inherit an entrypoint's umask.
+umask 022
+# Found before the patch is applied, which could put others on the PATH.
+hash cat head mkdir
+
+# Spares the image's entrypoint, if that still runs: the container would end with it.
+kill_tests() {
+  local path
+  if (($$ == 1)); then
+    kill -9 -1
+  else
+    for path in /proc/[0-9]*; do ((${path#/proc/} <= $$)) || kill -9 "${path#/proc/}"; done
+  fi
+}
+
 # write_file PATH, with the bytes as the input.
 write_file() {
   if ((EUID != 0)); then

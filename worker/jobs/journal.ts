@@ -54,7 +54,7 @@ const LAST_ID = `local last = redis.call('XREVRANGE', KEYS[1], '+', '-', 'COUNT'
 
 /** A request waits while the controller is suspended, and while calls in flight have reserved the budget's room. */
 type Wait = "suspended" | "reserved";
-type Answer = ["dismissed" | Wait] | ["stored", budgetLeft?: string] | ["spent", budget: string];
+type AppendReply = ["dismissed" | Wait] | ["stored", budgetLeft?: string] | ["spent", budget: string];
 
 interface Place {
   redis: Redis;
@@ -133,7 +133,7 @@ export class RedisJournal implements Journal {
       ...[keys.journal(trial), keys.run, keys.spent, keys.held, keys.awake],
       ...[trial, this.#lastId, id, JSON.stringify(event), worstCost ?? ""],
       ...[spend.confirmed + spend.possibly_billed, spend.in_flight, keys.presence],
-    )) as Answer;
+    )) as AppendReply;
     switch (answer[0]) {
       case "dismissed":
         throw new Dismissed();
