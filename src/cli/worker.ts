@@ -11,7 +11,7 @@ export default async function (options: { redis: string; concurrency?: number })
   setFlagsFromString("--heap-growing-percent=30");
   using interrupt = onInterrupt();
   // A local worker ends with its controller, which reports its faults from the journals.
-  const local = process.channel !== undefined;
+  const local = process.env.SWETRIAL_LOCAL_WORKER === "1";
   if (local && !process.connected) return;
   process.once("disconnect", () => interrupt.abort());
   // Its controller starts it early, and says when Redis is ready for it.

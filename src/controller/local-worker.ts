@@ -17,7 +17,8 @@ export function startLocalWorker(redis: string, concurrency: number | undefined)
   });
   function start(): ChildProcess {
     const child = fork(packagePath("dist/src/cli/main.js"), ["worker", ...options], {
-      env: { ...process.env, SWETRIAL_REDIS_URL: redis },
+      // A channel does not tell the worker that it is local, since process managers give one too.
+      env: { ...process.env, SWETRIAL_REDIS_URL: redis, SWETRIAL_LOCAL_WORKER: "1" },
       // Every open trial's journal is in its heap, and Node's own limit is for a few.
       execArgv: [`--max-old-space-size=${Math.floor(totalmem() / 2 ** 20)}`],
       stdio: ["ignore", "ignore", "pipe", "ipc"],
