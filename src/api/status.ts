@@ -45,16 +45,16 @@ export async function status(name: string, options: ProjectOptions & { redis?: s
   const experiment = locate(name, options);
   const store = new ResultStore(experiment);
   // First, since it brings the store's spend up to the plan's prices.
-  const standing = standingOf(store);
+  const ofPlan = planStatus(store);
   return {
-    ...standing,
+    ...ofPlan,
     running: isLocked(experiment),
     spend: store.spend(),
     workers: await workersOf(experiment, options.redis),
   };
 }
 
-function standingOf(store: ResultStore): Pick<Status, "registered" | "frozen" | "progress" | "budget"> {
+function planStatus(store: ResultStore): Pick<Status, "registered" | "frozen" | "progress" | "budget"> {
   const { experiment } = store;
   const tries = triesSource(experiment);
   if (tries) {

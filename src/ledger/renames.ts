@@ -22,9 +22,9 @@ export function folderOf(arm: Arm): string {
 export function followRenames(
   arms: readonly Arm[],
   earlier: readonly StoredArm[],
-  runOf: (config: TrialConfig) => string,
+  runKeyOf: (config: TrialConfig) => string,
 ): Arm[] {
-  const wanted = arms.map((arm) => ({ arm, runs: configsOf([arm]).map(runOf) }));
+  const wanted = arms.map((arm) => ({ arm, runs: configsOf([arm]).map(runKeyOf) }));
   type Wanted = (typeof wanted)[number];
   const folders = new Map<Arm, string>();
   const taken = new Set<string>();
@@ -64,9 +64,13 @@ export function withFormalFolders(plan: Plan, ledger: readonly Entry[]): Plan {
 
 /** The arms of `after` that `before` has under another name, each with what it was. */
 export function renamedArms(before: Plan, after: Plan): Map<Arm, Arm> {
-  const runOf = runUnder(after);
-  const earlier = before.arms.map((arm) => ({ name: arm.name, folder: arm.name, runs: configsOf([arm]).map(runOf) }));
-  const oldNames = followRenames(after.arms, earlier, runOf).map(folderOf);
+  const runKeyOf = runUnder(after);
+  const earlier = before.arms.map((arm) => ({
+    name: arm.name,
+    folder: arm.name,
+    runs: configsOf([arm]).map(runKeyOf),
+  }));
+  const oldNames = followRenames(after.arms, earlier, runKeyOf).map(folderOf);
   // If one arm took an old arm's name and another its settings, neither is a rename.
   if (new Set(oldNames).size < oldNames.length) return new Map();
   return new Map(

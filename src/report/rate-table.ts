@@ -30,7 +30,7 @@ export function rateTable(report: Report): Block[] {
 function labelColumns(severalModels: boolean): Column<RateLine>[] {
   return [
     ["Arm", ({ name }) => name],
-    ["Standing", ofArm(standingOf)],
+    ["Standing", ofArm(describeStanding)],
     ["Model", ofArm(({ model }) => (severalModels ? model : null))],
     ["Agent", ofArm(({ agent }) => agent && show.shortened(agent, 40))],
     ["Context", ofArm(contextOf)],
@@ -81,7 +81,7 @@ function linesOf(arm: ArmReport): RateLine[] {
   ].filter((line) => line !== null);
 }
 
-function standingOf({ standing, imported, superseded, stopped }: ArmReport): string {
+function describeStanding({ standing, imported, superseded, stopped }: ArmReport): string {
   const stop = stopped && `stopped early at look ${stopped.look} of ${stopped.looks}`;
   const origin = imported && (standing === "imported" ? null : `imported ${imported}`);
   return [show.words(standing), origin, stop, superseded && "since changed"].filter(Boolean).join(", ");

@@ -46,7 +46,7 @@ function columnOf({ experiment, arms }: Report, { name, repeats, ...row }: Row, 
     row.trials.toSorted((a, b) => a.repeat - b.repeat),
     ({ task }) => task,
   );
-  const runOf = (run: FinishedTrial, counted: FinishedTrial): GridRun => ({
+  const gridRunOf = (run: FinishedTrial, counted: FinishedTrial): GridRun => ({
     repeat: run.repeat,
     cause: failureOf(run, experiment) ?? undefined,
     path: run.id ? trialPath(run.id) : undefined,
@@ -55,7 +55,7 @@ function columnOf({ experiment, arms }: Report, { name, repeats, ...row }: Row, 
     replaced: run !== counted || undefined,
   });
   const runsFor = (task: string) =>
-    (byTask.get(task) ?? []).flatMap((trial) => runsOf(trial).map((run) => runOf(run, trial)));
+    (byTask.get(task) ?? []).flatMap((trial) => runsOf(trial).map((run) => gridRunOf(run, trial)));
   const cells = tasks.map((task) => (planned.has(task) ? runsFor(task) : null));
   const [label = name] = arms.filter((arm) => arm.name === name).map(labelOf);
   // A later version is named as in "small (with reruns)".
