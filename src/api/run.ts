@@ -39,18 +39,20 @@ export async function run(name: string, options: SplitOptions & RunOptions): Pro
   const experiment = locate(name, options);
   await using _lock = await lockExperiment(experiment);
   const { split } = options;
-  const { ledger, plan, tasks, arms, store, work } = await openSplit(experiment, options);
+  const { ledger, plan, tasks, arms, store, work, workOf } = await openSplit(experiment, options);
   const hasPending = splitByResult(store, work).pending.length > 0;
   if (split === "formal" && hasPending) {
     if (!hasStarted(ledger)) await checkBeforeStart(plan, arms, options);
     options.signal?.throwIfAborted();
     recordStart(experiment, plan.fingerprint);
   }
+  // Planned anew, since `work` also leads through the gradings that a trial needed only on its way to the plan's.
+  const results = () => splitByResult(store, hasPending ? workOf(plan) : work).results;
   const toRun = { ...options, store, plan, tasks, work };
   if (split === "formal" && plan.looks) {
     const { runInStages } = await import("../controller/stages.ts");
     await runInStages(toRun);
-    return { results: splitByResult(store, work).results, looks: Looks.of(readLedger(experiment))?.taken ?? [] };
+    return { results: results(), looks: Looks.of(readLedger(experiment))?.taken ?? [] };
   }
   if (hasPending) {
     await runSplit(split, toRun);
@@ -58,7 +60,7 @@ export async function run(name: string, options: SplitOptions & RunOptions): Pro
     // A run may have been killed after its last trial, before it could say so in the ledger.
     anchorResults(store);
   }
-  return { results: splitByResult(store, work).results, looks: [] };
+  return { results: results(), looks: [] };
 }
 
 /** What `run` would do, with its cost projected from tuning. Writes nothing. */
@@ -90,7 +92,7 @@ async function openSplit(experiment: Experiment, { split, arms: chosen }: SplitO
     throw new Refusal(`The ${split} split of ${experiment} has no tasks. See its sample.`);
   }
   store.correctPrices(plan);
-  return { ledger, plan, tasks, arms: chosenArms(plan, arms), store, work: workOf(plan) };
+  return { ledger, plan, tasks, arms: chosenArms(plan, arms), store, work: workOf(plan), workOf };
 }
 
 /** Once the start is in the ledger every amendment is post hoc, so a run that cannot work must not get that far. */

@@ -119,6 +119,8 @@ export class JournalStreams {
 
   /** Frees Redis of a trial. A worker that still has it can write no more. */
   async close(trial: OpenTrial): Promise<void> {
+    // A resumed trial went on under the prices that it began with, which may since have been corrected.
+    this.#settled = sumSpend([this.#settled, { ...NO_SPEND, confirmed: this.#store.correctionOf(trial.id) }]);
     for (;;) {
       const { spend, events } = trial;
       if (trial.stage !== "done" && trial.begun) this.#store.flushJournal(trial.id);

@@ -39,6 +39,7 @@ export class ResultStore {
   /** The sum of the index's entries, and what corrected prices add to it. */
   #indexedSpend: Spend;
   #priceCorrection = 0;
+  #pricedBy: Pick<Plan, "arms"> | undefined;
   /** The trials whose spend is in the index, and that will not run again. */
   readonly #settled = new Set<string>();
   readonly #summaries = new Map<string, JournalSummary>();
@@ -63,8 +64,15 @@ export class ResultStore {
 
   /** From now on, spend counts at this plan's prices wherever those are higher. Gives the dollars that this adds. */
   correctPrices(plan: Pick<Plan, "arms">): number {
+    this.#pricedBy = plan;
     this.#priceCorrection = priceCorrection(this.experiment, this.results.values(), plan);
     return this.#priceCorrection;
+  }
+
+  /** What the corrected prices add to one trial. It counts once the trial has finished. */
+  correctionOf(id: TrialId): number {
+    const result = this.results.get(trialPath(id));
+    return result && this.#pricedBy ? priceCorrection(this.experiment, [result], this.#pricedBy) : 0;
   }
 
   get finishedSpend(): Spend {
@@ -176,6 +184,7 @@ export class ResultStore {
     this.entries += 1;
     this.#indexedSpend = sumSpend([this.#indexedSpend, spend]);
     this.results.set(trialPath(result), result);
+    this.#priceCorrection += this.correctionOf(result);
     if (this.#begunByPath().delete(trialPath(result))) this.#begunChanged = true;
     this.#settled.add(trialPath(result));
   }

@@ -15,6 +15,7 @@ import { recordStart } from "../../src/ledger/run-entries.ts";
 import { trialPath } from "../../src/results/folders.ts";
 import { plannedTrials } from "../../src/results/planned-trials.ts";
 import { ResultStore } from "../../src/results/result-store.ts";
+import { dollars } from "../../src/text/figures.ts";
 import { experiment, holdAt, PRICES, RUN } from "../support/experiment.ts";
 import { otherInstallation } from "../support/installation.ts";
 
@@ -150,10 +151,11 @@ test.concurrent("a tuning trial that was cut short goes on under a new name, pri
   x.edit({ arms: { whole: {} }, model: pricedAt(2), grading: { network: false, seconds: 900 } });
   const toRun = async () => (await dryRun("x", { root: x.path, split: "tuning" })).pending;
   expect(await toRun()).toMatchObject([{ arm: "whole", task: TASKS[0] }]);
-  expect(await x.run(...RUN)).toMatchObject({
-    code: 0,
-    stderr: expect.stringContaining(`whole ${TASKS[0]}: resolved`),
-  });
+  const resumed = await x.run(...RUN);
+  expect(resumed).toMatchObject({ code: 0, stdout: "Done: 1 tuning trial.\n" });
+  expect(resumed.stderr).toContain(`whole ${TASKS[0]}: resolved`);
+  // The trial ended under its old prices, and the same run counts it at the new ones.
+  expect(resumed.stderr).toContain(`${dollars(2 * x.billed())} spent`);
   expect(x.server.totals.calls).toBe(3);
   const [current] = (await reportOf(x)).arms;
   expect(current).toMatchObject({ name: "whole", resolved: 1, missing: 0 });
