@@ -1,3 +1,4 @@
+import binomialCdf from "@stdlib/stats-base-dists-binomial-cdf";
 import { mean, sum } from "../formats/numbers.ts";
 import { recordedCost } from "./costs.ts";
 import { type Differences, intervalOf, testOf } from "./differences.ts";
@@ -122,7 +123,12 @@ function comparePair(pairing: Pairing): Compared {
 function testOnce(differences: Differences, margin: number | null): Partial<Compared> {
   const tested = { ci: intervalOf(differences), ...testOf(differences, margin) };
   const { p_margin } = ordinaryPValues(differences, margin);
-  return differences.test === "t" && p_margin !== null ? { ...tested, p_margin_skewed: p_margin } : tested;
+  if (differences.test !== "t" || margin === null || p_margin === null) return tested;
+  // That test overdoes it when very few tasks lose. A loss of `margin` needs at least that share of tasks to lose, and
+  // the chance of seeing so few is known exactly.
+  const losing = differences.values.filter((value) => value < 0).length;
+  const exact = binomialCdf(losing, differences.values.length, margin);
+  return { ...tested, p_margin_skewed: Math.min(p_margin, exact) };
 }
 
 /** A comparison that was not registered shares its error rate with no other. */

@@ -54,4 +54,7 @@ test("with repeats, non-inferiority that rests on the t test alone gets a warnin
   expect(skewNotices(losing(5))).toEqual([expect.stringMatching(/^Weak evidence: a is non-inferior to b/)]);
   expect(losing(0).non_inferior).toBe(true);
   expect(skewNotices(losing(0))).toEqual([]);
+  // If 10% of the tasks lose, at most 2 of 100 do so with a chance of 0.19%.
+  expect(losing(2).p_margin_skewed).toBeCloseTo(0.00194, 5);
+  expect(skewNotices(losing(2))).toEqual([]);
 });
