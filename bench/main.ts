@@ -3,6 +3,7 @@
 import { writeFileSync } from "node:fs";
 import { cpus, totalmem } from "node:os";
 import { Argument, program } from "commander";
+import { outPath, run } from "../rig/shell.ts";
 import { messageOf } from "../src/formats/errors.ts";
 import { ensureHarness } from "../worker/grader/harness.ts";
 import { HARBOR } from "./frameworks/harbor.ts";
@@ -27,7 +28,6 @@ import { tokens } from "./parts/tokens.ts";
 import { viewer } from "./parts/viewer.ts";
 import { PEERS, peerPython } from "./peers.ts";
 import { realTasks } from "./real-tasks/build.ts";
-import { outPath, run } from "./shell.ts";
 
 const BY_DEFAULT = {
   end_to_end: endToEnd,

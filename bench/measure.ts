@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { run } from "./shell.ts";
+import { run } from "../rig/shell.ts";
 
 export async function timed<Value>(work: () => Promise<Value>): Promise<{ seconds: number; value: Value }> {
   const start = performance.now();

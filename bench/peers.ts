@@ -1,19 +1,14 @@
 import { existsSync, mkdirSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { run, workFolder, writeJsonl } from "../rig/shell.ts";
+import type { HarnessReport } from "../rig/swetrial.ts";
 import { scriptedEnvironment } from "../src/demo/experiment.ts";
 import { HARNESS_VERSION } from "../src/formats/installation.ts";
 import type { Task } from "../src/formats/task.ts";
-import { run, workFolder, writeJsonl } from "./shell.ts";
 import { virtualenv } from "./virtualenv.ts";
 
 export const PEERS = ["mini-swe-agent==2.4.6", `swebench==${HARNESS_VERSION}`];
-
-/** The harness's report on one patch. */
-export interface HarnessReport {
-  resolved: boolean;
-  tests_status?: Record<string, { success: string[]; failure: string[] }>;
-}
 
 /** The Python of mini-swe-agent and the stock harness. */
 export async function peerPython(): Promise<string> {

@@ -1,6 +1,6 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { outPath, run } from "./shell.ts";
+import { outPath, run } from "../rig/shell.ts";
 
 const PYTHONS = ["python3", "python3.13", "python3.12"];
 

@@ -1,15 +1,20 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import type { HarnessReport } from "../bench/peers.ts";
-import { run, workFolder } from "../bench/shell.ts";
 import { scriptedEnvironment, writeScriptedExperiment } from "../src/demo/experiment.ts";
 import { packagePath } from "../src/formats/installation.ts";
 import { JournalEvent } from "../src/formats/journal.ts";
 import { readLines } from "../src/formats/jsonl.ts";
 import { Result } from "../src/formats/result.ts";
 import type { Task } from "../src/formats/task.ts";
+import { run, workFolder } from "./shell.ts";
 
 export const MAIN = packagePath("dist/src/cli/main.js");
+
+/** The harness's report on one patch. */
+export interface HarnessReport {
+  resolved: boolean;
+  tests_status?: Record<string, { success: string[]; failure: string[] }>;
+}
 
 /** A frozen experiment named `bench` in a new folder, with one arm unless `settings` say otherwise. */
 export async function frozenExperiment(tasks: Task[], modelUrl: string, settings: object = {}, main = MAIN) {

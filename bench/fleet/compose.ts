@@ -1,9 +1,9 @@
 // Runs an experiment on docker-compose.yml's Redis and two workers, and restarts that Redis on the way.
 import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
+import { run, workFolder } from "../../rig/shell.ts";
 import { until } from "../../rig/until.ts";
 import { packagePath } from "../../src/formats/installation.ts";
-import { run, workFolder } from "../shell.ts";
 import { demoRun, KEY } from "./demo-run.ts";
 
 const BASE = "swetrial-bench-fleet-base";

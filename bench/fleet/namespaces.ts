@@ -7,10 +7,10 @@ import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { networkInterfaces } from "node:os";
 import { join } from "node:path";
+import { type Place, run, workFolder } from "../../rig/shell.ts";
 import { MAIN } from "../../rig/swetrial.ts";
 import { until } from "../../rig/until.ts";
 import { scriptedEnvironment } from "../../src/demo/experiment.ts";
-import { type Place, run, workFolder } from "../shell.ts";
 import { demoRun, KEY } from "./demo-run.ts";
 
 // The controller gets a namespace too, which leaves this machine's own network as it is.

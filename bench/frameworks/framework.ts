@@ -1,8 +1,8 @@
 // Inspect and Harbor, run on the benchmark's tasks. Each gets the quickest settings that an ordinary user would choose.
 
+import { run } from "../../rig/shell.ts";
 import { scriptedEnvironment } from "../../src/demo/experiment.ts";
 import { packagePath } from "../../src/formats/installation.ts";
-import { run } from "../shell.ts";
 
 /** How long a tool took from its start to its verdicts, and whether each task was resolved, by its id. */
 export interface Lap {

@@ -1,11 +1,11 @@
 import { mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { stringify } from "yaml";
+import { run, workFolder, writeJsonl } from "../../rig/shell.ts";
 import type { ModelRequest, ScriptedReply } from "../../src/demo/model-server.ts";
 import type { Task } from "../../src/formats/task.ts";
 import { timed } from "../measure.ts";
 import { peerPython } from "../peers.ts";
-import { run, workFolder, writeJsonl } from "../shell.ts";
 import { virtualenv } from "../virtualenv.ts";
 import { FOLDER, frameworkEnvironment, type Lap, requireCompose, SERVICE } from "./framework.ts";
 

@@ -1,6 +1,7 @@
 import { cpSync, existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { stringify } from "yaml";
+import { outPath, run, workFolder, writeJsonl } from "../../rig/shell.ts";
 import type { ModelRequest, ScriptedReply } from "../../src/demo/model-server.ts";
 import { playCommands } from "../../src/demo/model-server-script.ts";
 import { NAMED_AGENTS } from "../../src/formats/agent.ts";
@@ -8,7 +9,6 @@ import { HARNESS_VERSION } from "../../src/formats/installation.ts";
 import type { Task } from "../../src/formats/task.ts";
 import { npmInstall } from "../../worker/agents/outside/install/packages.ts";
 import { timed } from "../measure.ts";
-import { outPath, run, workFolder, writeJsonl } from "../shell.ts";
 import { virtualenv } from "../virtualenv.ts";
 import { FOLDER, frameworkEnvironment, type Lap, requireCompose, requireVersion, SERVICE } from "./framework.ts";
 

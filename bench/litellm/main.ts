@@ -1,5 +1,6 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { outPath, run, workFolder } from "../../rig/shell.ts";
 import { frozenExperiment } from "../../rig/swetrial.ts";
 import { freePort } from "../../src/controller/private-redis.ts";
 import { ensureDemoImage } from "../../src/demo/image.ts";
@@ -9,7 +10,6 @@ import { demoFixes, demoTasks } from "../../src/demo/tasks.ts";
 import { eventsOf } from "../../src/formats/journal.ts";
 import { costOf } from "../../src/formats/spend.ts";
 import { startServer } from "../llama/server.ts";
-import { outPath, run, workFolder } from "../shell.ts";
 
 // Runs trials through the LiteLLM proxy, which translates between our API clients and the scripted server.
 

@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import { outPath, run } from "../../rig/shell.ts";
 import { frozenExperiment, type Trial } from "../../rig/swetrial.ts";
 import { freePort } from "../../src/controller/private-redis.ts";
 import { ensureDemoImage } from "../../src/demo/image.ts";
@@ -6,7 +7,6 @@ import { demoTasks } from "../../src/demo/tasks.ts";
 import { packagePath } from "../../src/formats/installation.ts";
 import { eventsOf } from "../../src/formats/journal.ts";
 import { ApiName } from "../../src/formats/model.ts";
-import { outPath, run } from "../shell.ts";
 import { startServer } from "./server.ts";
 
 // Runs a tiny real model on llama.cpp, on each API that is named on the command line, or else on all three.

@@ -1,7 +1,7 @@
 import pLimit from "p-limit";
+import { run } from "../../rig/shell.ts";
 import type { Task } from "../../src/formats/task.ts";
 import { timed } from "../measure.ts";
-import { run } from "../shell.ts";
 
 const COMMANDS = 'source /root/.bashrc; cd /testbed; for command; do bash -c "$command"; done 2>&1; true';
 const EVALUATION = 'cd /testbed; git apply <<<"$1" && bash -c "$2" 2>&1; true';

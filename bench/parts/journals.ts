@@ -1,3 +1,4 @@
+import { type Place, run } from "../../rig/shell.ts";
 import { frozenExperiment, MAIN } from "../../rig/swetrial.ts";
 import { ensureDemoImage } from "../../src/demo/image.ts";
 import { demoTasks } from "../../src/demo/tasks.ts";
@@ -11,7 +12,6 @@ import { eachEvent, trialPath } from "../../src/results/folders.ts";
 import { plannedTrials } from "../../src/results/planned-trials.ts";
 import { ResultStore } from "../../src/results/result-store.ts";
 import { timed, watched } from "../measure.ts";
-import { type Place, run } from "../shell.ts";
 import { copies, modelPlaying, type Part } from "./part.ts";
 
 const PROCESSES = { controller: / run bench /, worker: /main\.js worker/, redis: /(redis|valkey)-server/ };

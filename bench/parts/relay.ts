@@ -1,7 +1,7 @@
+import { run } from "../../rig/shell.ts";
 import { frozenExperiment, type Trial } from "../../rig/swetrial.ts";
 import { eventsOf } from "../../src/formats/journal.ts";
 import { median } from "../measure.ts";
-import { run } from "../shell.ts";
 import { copies, modelPlaying, type Part } from "./part.ts";
 
 /** The size of a request some way into a trial. */

@@ -1,6 +1,6 @@
+import { run, workFolder } from "../../rig/shell.ts";
 import { MAIN } from "../../rig/swetrial.ts";
 import { medianSeconds } from "../measure.ts";
-import { run, workFolder } from "../shell.ts";
 import type { Part } from "./part.ts";
 
 /** The commands that need no experiment. */

@@ -1,9 +1,9 @@
 import { join } from "node:path";
+import { run, workFolder } from "../../rig/shell.ts";
 import { MAIN } from "../../rig/swetrial.ts";
 import { scriptedEnvironment, writeScriptedExperiment } from "../../src/demo/experiment.ts";
 import type { Task } from "../../src/formats/task.ts";
 import { median } from "../measure.ts";
-import { run, workFolder } from "../shell.ts";
 import { modelPlaying, type Part } from "./part.ts";
 
 const KINDS = {

@@ -4,6 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import type { Browser, Page } from "playwright-core";
 import { launchBrowser } from "../../rig/browser.ts";
+import { run, workFolder } from "../../rig/shell.ts";
 import { MAIN } from "../../rig/swetrial.ts";
 import { endingEvents, stepEvents, writtenRun } from "../../rig/written-run.ts";
 import { view } from "../../src/api/view.ts";
@@ -11,7 +12,6 @@ import { sha256 } from "../../src/formats/hash.ts";
 import { trialPath } from "../../src/results/folders.ts";
 import type { PlannedTrial } from "../../src/results/trial-finder.ts";
 import { median, timed } from "../measure.ts";
-import { run, workFolder } from "../shell.ts";
 import { type Part, STRATEGIES } from "./part.ts";
 
 const STEPS = 50;

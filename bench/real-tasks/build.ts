@@ -1,10 +1,10 @@
 import { cpSync, existsSync, readFileSync } from "node:fs";
 import { asyncBufferFromFile, parquetReadObjects } from "hyparquet";
+import { outPath, run, workFolder, writeJsonl } from "../../rig/shell.ts";
 import { NO_OP_PATCH } from "../../src/controller/no-op-patch.ts";
 import { packagePath } from "../../src/formats/installation.ts";
 import { Task } from "../../src/formats/task.ts";
 import { stockHarness } from "../peers.ts";
-import { outPath, run, workFolder, writeJsonl } from "../shell.ts";
 import { RELEASES, type Release } from "./releases.ts";
 
 /** Verified tasks on images built here, less any that the stock harness does not accept. They are built once. */

@@ -2,7 +2,7 @@ import { awakePart } from "./awake.ts";
 import type { Gauges } from "./gauges.ts";
 
 /** Starvation stretches a time limit at most this much, so that a hang still ends on a crowded machine. */
-export const MOST_STRETCH = 3;
+const MOST_STRETCH = 3;
 
 /**
  * Counts the time that a container was given, from gauges that it reads several times a second.

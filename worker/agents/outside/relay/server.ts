@@ -28,7 +28,10 @@ const MEGABYTES_AT_ONCE = 48;
 const LEAST_REQUEST_BYTES = 100_000;
 const KEEP_ALIVE_MS = 15_000;
 /** What the model is asked. A retry may differ in all else, such as an id in its metadata, its cap or `stream`. */
-const QUESTION_KEYS = "system instructions messages input tools functions tool_choice response_format text".split(" ");
+const QUESTION_KEYS = [
+  ...["system", "instructions", "messages", "input", "tools", "functions", "tool_choice"],
+  ...["response_format", "text", "output_config", "stop", "stop_sequences"],
+];
 
 export interface Delivery {
   status: number;
