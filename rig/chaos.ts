@@ -75,6 +75,7 @@ export async function chaos(options: ChaosOptions) {
   return {
     problems: [
       ...differing.map(([trial]) => `${trial} ended differently`),
+      ...[...calm.crashes, ...storm.crashes].map((said) => `a worker crashed: ${said}`),
       ...Object.entries(checks).flatMap(([problem, holds]) => (holds ? [] : problem)),
     ],
     trials: storm.trials.length,
@@ -178,6 +179,7 @@ async function runOnFleet(options: ChaosOptions, moments: Moment[]) {
     billed: costOf(server.totals.usage, PRICES),
     faults,
     unfinished: fleet.unfinished,
+    crashes: fleet.crashes,
     containers: (await containers()).length,
     processes: fleet.survivors().length,
     seconds,

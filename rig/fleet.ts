@@ -15,6 +15,8 @@ export class Fleet {
   controller?: ChildProcess;
   /** What each run that ended by itself with trials missing said. */
   readonly unfinished: string[] = [];
+  /** The last words of each worker that ended though nobody had killed it. */
+  readonly crashes: string[] = [];
   readonly #place: { cwd: string; env: NodeJS.ProcessEnv };
 
   constructor(cwd: string, env: NodeJS.ProcessEnv, workers: number) {
@@ -55,7 +57,7 @@ export class Fleet {
 
   async stop(): Promise<void> {
     for (const worker of this.workers) this.#note(worker);
-    await Promise.all(this.workers.map((worker) => worker.kill() && once(worker, "exit")));
+    await Promise.all(this.workers.splice(0).map((worker) => worker.kill() && once(worker, "exit")));
   }
 
   survivors(): number[] {
@@ -63,7 +65,16 @@ export class Fleet {
   }
 
   #startWorker(): ChildProcess {
-    return spawn(process.execPath, [MAIN, "worker", "--concurrency", "3"], { ...this.#place, stdio: "ignore" });
+    const args = [MAIN, "worker", "--concurrency", "3"];
+    const worker = spawn(process.execPath, args, { ...this.#place, stdio: ["ignore", "ignore", "pipe"] });
+    Promise.all([text(worker.stderr), once(worker, "exit")]).then(([said, [code]]) => {
+      const index = this.workers.indexOf(worker);
+      if (!code || index < 0) return;
+      // A worker that starts while Redis is down rightly refuses to. A fleet's supervisor would start it again.
+      if (said.includes("Cannot use Redis")) this.workers[index] = this.#startWorker();
+      else this.crashes.push(said.slice(-2000));
+    });
+    return worker;
   }
 
   #note({ pid }: ChildProcess): void {

@@ -6,7 +6,7 @@ import { accessTo } from "./access.ts";
 
 export const LONGEST_CALL_MS = 60 * 60_000;
 const PAGE_TIMEOUT_MS = 30_000;
-/** The SDK would ask for 2026-10-21, which refuses any request with `temperature`, `top_p` or `top_k`. */
+/** The SDK would ask for 2026-10-21, which no longer has `temperature`, `top_p` or `top_k`. */
 const ANTHROPIC_VERSION = "2023-06-01";
 /** A shorter key is a placeholder such as `test`, which a model may write for reasons of its own. */
 const SHORTEST_REAL_KEY = 16;
