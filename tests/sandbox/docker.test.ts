@@ -41,3 +41,8 @@ test("a full disk pauses the work, and another error does not", () => {
   const other = new Error("No such image");
   expect(asPause(other)).toBe(other);
 });
+
+test("a full disk pauses the work, whether the error says so by its code or in words", () => {
+  expect(asPause(Object.assign(new Error("write ENOSPC"), { code: "ENOSPC" }))).toBeInstanceOf(Pause);
+  expect(asPause(new Error("mkdir /var/lib/docker/x: no space left on device"))).toBeInstanceOf(Pause);
+});

@@ -47,7 +47,7 @@ export async function enginePlatform(docker: Docker): Promise<Platform> {
 export function asPause(error: unknown): unknown {
   if (error instanceof Pause || !(error instanceof Error)) return error;
   const { code = "", syscall } = error as NodeJS.ErrnoException;
-  if (isFullDisk(error)) {
+  if (code === "ENOSPC" || isFullDisk(error)) {
     return new Pause("The disk is full. Free some space, then run the same command again.", { cause: error });
   }
   if (syscall !== "connect" && !CONNECTION_LOST.test(code)) return error;
